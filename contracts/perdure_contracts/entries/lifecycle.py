@@ -1,0 +1,49 @@
+"""Entries about the agent as a whole."""
+
+from typing import Literal
+
+from perdure_contracts.base import Instant
+from perdure_contracts.entries.base import BaseEntry, Event
+
+
+class Create(Event):
+    kind: Literal["create"] = "create"
+    incarnation: str
+    """Tells this agent from any other of its name. It seeds randomness and idempotency keys."""
+    revision: str
+
+
+class Claim(BaseEntry):
+    """An executor has read the whole log, and writes it from here on."""
+
+    kind: Literal["claim"] = "claim"
+    executor: str
+
+
+class Sleep(BaseEntry):
+    """When the agent's earliest timer falls due, if it still has one."""
+
+    kind: Literal["sleep"] = "sleep"
+    until: Instant | None = None
+
+
+class Wake(Event):
+    kind: Literal["wake"] = "wake"
+
+
+class Crash(BaseEntry):
+    """The agent's own code killed its worker."""
+
+    kind: Literal["crash"] = "crash"
+    reason: str
+
+
+class Park(BaseEntry):
+    """The agent runs no further until someone resumes it."""
+
+    kind: Literal["park"] = "park"
+    reason: str
+
+
+class Resume(BaseEntry):
+    kind: Literal["resume"] = "resume"

@@ -1,0 +1,95 @@
+"""A frame is one message in an agent's log: a few entries, chained to the frame before."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from pydantic import Field, ValidationError
+
+from perdure_contracts.base import Contract
+from perdure_contracts.entries import Entry
+
+FRAME_VERSION = 1
+
+HASH_HEADER = "Perdure-Hash"
+"""SHA-256 of the message's body. It shows damage to the newest frame, which has no successor."""
+WRITER_HEADER = "Perdure-Writer"
+"""The id of the executor that wrote the frame."""
+DUE_HEADER = "Perdure-Due"
+"""The `Instant` from which the agent needs an executor even if nobody asks. Absent when idle."""
+
+
+class Frame(Contract):
+    version: Literal[1]
+    previous: str
+    """The hash of the frame before, or nothing in the first."""
+    entries: list[Entry] = Field(min_length=1)
+
+
+class Head(NamedTuple):
+    """How far a log has been read or written."""
+
+    sequence: int = 0
+    """Of the last frame, in its stream."""
+    hash: str = ""
+    length: int = 0
+    """The number of entries so far."""
+
+
+class BrokenChain(Exception):
+    """A frame is damaged, or is not the one that follows the frame before it."""
+
+
+class NewerFormat(Exception):
+    """Something was stored by a later release than this one."""
+
+
+class _Versioned(Contract):
+    version: int
+
+
+def frame_hash(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()
+
+
+def encode_entry(entry: Entry) -> bytes:
+    return entry.__pydantic_serializer__.to_json(entry, exclude_none=True)
+
+
+def encode_frame(previous: str, entries: Sequence[bytes]) -> bytes:
+    """Join entries that are already encoded, since a writer must know their sizes beforehand."""
+    return b'{"version":%d,"previous":"%s","entries":[%s]}' % (
+        FRAME_VERSION,
+        previous.encode(),
+        b",".join(entries),
+    )
+
+
+def decode_frame(body: bytes) -> Frame:
+    """Read a frame of any released version. This is the one place where old ones are upgraded."""
+    try:
+        return Frame.model_validate_json(body)
+    except ValidationError:
+        version = _Versioned.model_validate_json(body).version
+        if version > FRAME_VERSION:
+            raise NewerFormat(
+                f"The log has a frame of format {version}, and this release reads up to "
+                f"{FRAME_VERSION}. Upgrade perdure."
+            ) from None
+        raise
+
+
+def follow(head: Head, sequence: int, body: bytes, stated_hash: str) -> tuple[Head, list[Entry]]:
+    """Check that a stored frame comes next after `head`. Return the new head and its entries."""
+    where = f"the frame at stream sequence {sequence}, which should begin with entry {head.length},"
+    if frame_hash(body) != stated_hash:
+        raise BrokenChain(f"{where} does not match its own hash")
+    try:
+        frame = decode_frame(body)
+    except ValidationError as error:
+        raise BrokenChain(f"{where} cannot be read: {error.errors()[0]['msg']}") from None
+    if frame.previous != head.hash:
+        raise BrokenChain(f"{where} does not follow the frame before it")
+    if any(entry.index != index for index, entry in enumerate(frame.entries, head.length)):
+        raise BrokenChain(f"{where} numbers its entries otherwise")
+    return Head(sequence, stated_hash, head.length + len(frame.entries)), frame.entries

@@ -1,0 +1,115 @@
+"""What the oplog service answers. History is read from the streams, all else from its index."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from perdure_contracts import limits
+from perdure_contracts.base import Contract, Instant
+from perdure_contracts.endpoints import Endpoint
+from perdure_contracts.entries import Entry
+from perdure_contracts.executor_api import AgentRequest
+from perdure_contracts.payloads import Outcome
+
+AgentStatus = Literal["idle", "running", "parked", "diverged", "corrupt"]
+
+
+class PageRequest(Contract):
+    cursor: str = ""
+    """From the page before."""
+    limit: int = Field(default=100, ge=1, le=limits.PAGE_ITEMS)
+
+
+class HistoryRequest(AgentRequest, PageRequest):
+    wait: float = Field(default=0, ge=0, le=limits.LONG_POLL_SECONDS)
+    """Seconds to wait for an entry, if there is none after the cursor."""
+
+
+class HistoryPage(Contract):
+    """Whole frames, so it may hold somewhat more entries than were asked for."""
+
+    entries: list[Entry]
+    cursor: str
+    more: bool
+    """Whether the log already goes on. Even if not, the cursor serves to follow it."""
+
+
+class ChainReport(Contract):
+    ok: bool
+    frames: int
+    entries: int
+    """How many were whole, from the start."""
+    reason: str | None = None
+
+
+class AgentQuery(PageRequest):
+    app: str | None = None
+    type: str | None = None
+    status: AgentStatus | None = None
+    name: str | None = None
+    """Text that the name holds."""
+
+
+class AgentSummary(Contract):
+    agent: str
+    status: AgentStatus
+    reason: str | None = None
+    """Why it is parked, diverged or corrupt."""
+    revision: str
+    executor: str
+    """The one that last claimed it."""
+    created_at: Instant
+    updated_at: Instant
+    entries: int
+    invocations: int
+    unfinished: int
+
+
+class AgentPage(Contract):
+    agents: list[AgentSummary]
+    cursor: str | None
+    """For the next page, if there is one."""
+
+
+class InvocationSummary(Contract):
+    index: int
+    key: str
+    method: str
+    caller: str
+    status: Literal["queued", "running"] | Outcome
+    accepted_at: Instant
+    finished_at: Instant | None = None
+
+
+class AgentDetail(AgentSummary):
+    recent: list[InvocationSummary]
+    """The newest invocations, newest first."""
+
+
+class EntryQuery(PageRequest):
+    agent: str | None = None
+    app: str | None = None
+    kind: str | None = None
+    tool: str | None = None
+    outcome: Outcome | None = None
+    text: str | None = None
+    """Text that the entry holds, in any letter case. Values kept as blobs are not searched."""
+
+
+class Hit(Contract):
+    agent: str
+    entry: Entry
+
+
+class HitPage(Contract):
+    hits: list[Hit]
+    cursor: str | None
+
+
+HISTORY = Endpoint("history.read", HistoryRequest, HistoryPage, "Read or follow an agent's log.")
+CHECK_CHAIN = Endpoint("history.check", AgentRequest, ChainReport, "Check an agent's hash chain.")
+SEARCH = Endpoint("history.search", EntryQuery, HitPage, "Search all logs, newest first.")
+LIST_AGENTS = Endpoint("history.agents", AgentQuery, AgentPage, "List agents, by id.")
+SHOW_AGENT = Endpoint("history.agent", AgentRequest, AgentDetail, "Describe one agent.")
+
+ENDPOINTS = (HISTORY, CHECK_CHAIN, SEARCH, LIST_AGENTS, SHOW_AGENT)

@@ -1,0 +1,57 @@
+"""An app as it is deployed: its bundle, its manifest and what its code turned out to define."""
+
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from perdure_contracts import limits
+from perdure_contracts.base import Contract, Instant
+from perdure_contracts.manifest import Manifest
+from perdure_contracts.payloads import Blob
+
+
+class Method(Contract):
+    description: str = ""
+    read_only: bool = False
+    parameters: dict[str, JsonValue]
+    """JSON Schema of the arguments, as one object."""
+    returns: dict[str, JsonValue]
+
+
+class AgentType(Contract):
+    description: str = ""
+    methods: dict[str, Method]
+
+
+class RetryPolicy(Contract):
+    """What to do when a tool raises. Waits are in seconds."""
+
+    attempts: int = Field(default=1, ge=1)
+    first_wait: float = Field(default=1.0, ge=0)
+    longest_wait: float = Field(default=60.0, ge=0)
+    factor: float = Field(default=2.0, ge=1)
+
+
+class ToolOptions(Contract):
+    retry: RetryPolicy = Field(default_factory=RetryPolicy)
+    timeout: float = Field(default=limits.TOOL_SECONDS, gt=0)
+    at_most_once: bool = False
+
+
+class Definitions(Contract):
+    """What a worker found when it imported the app's modules."""
+
+    agents: dict[str, AgentType]
+    tools: dict[str, ToolOptions]
+    middleware: list[str]
+
+
+class Revision(Contract):
+    version: Literal[1] = 1
+    id: str
+    """The start of a hash of the bundle's files, so the same files are the same revision."""
+    deployed_at: Instant
+    bundle: Blob
+    """A zip archive of the app's folder."""
+    manifest: Manifest
+    definitions: Definitions

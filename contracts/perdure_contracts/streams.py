@@ -1,0 +1,69 @@
+"""Everything that is kept in JetStream, besides the frames themselves."""
+
+import hashlib
+from typing import Literal
+
+from pydantic import Field
+
+from perdure_contracts.base import Contract, Instant
+from perdure_contracts.names import SHARDS, AgentId
+
+BLOBS = "blobs"
+"""Object store: a `Blob`'s bytes under its hash."""
+CLUSTER = "cluster"
+"""Key-value: the `Layout` under `LAYOUT_KEY`. It is written last, once all else exists."""
+APPS = "apps"
+"""Key-value: an app's current `Revision` under its name."""
+REVISIONS = "revisions"
+"""Key-value: every `Revision` under `<app>.<id>`."""
+CHECKPOINTS = "checkpoints"
+"""Key-value: a shard's `Checkpoint` under its number."""
+HALTS = "halts"
+"""Key-value: a `Halt` under `agent_key`."""
+TOKENS = "tokens"
+"""Key-value: the gateway's tokens."""
+
+BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS)
+LAYOUT_KEY = "layout"
+
+
+def agent_key(agent: AgentId) -> str:
+    """A key-value key for an agent. Keys have a smaller alphabet than names."""
+    return hashlib.sha256(str(agent).encode()).hexdigest()
+
+
+class Layout(Contract):
+    """How shards are spread over streams. It is fixed when the cluster is created."""
+
+    version: Literal[1] = 1
+    streams: int = Field(ge=1, le=SHARDS)
+
+    def stream_of(self, shard: int) -> str:
+        return f"OPLOG_{shard % self.streams}"
+
+    def shards_by_stream(self) -> dict[str, range]:
+        return {self.stream_of(n): range(n, SHARDS, self.streams) for n in range(self.streams)}
+
+
+def shard_subjects(shard: int) -> str:
+    return f"oplog.{shard}.*"
+
+
+class Checkpoint(Contract):
+    """A shard's unfinished work at one stream sequence. A new owner reads on from there."""
+
+    version: Literal[1] = 1
+    sequence: int = 0
+    due: dict[str, Instant] = Field(default_factory=dict)
+    """By subject: when each agent that is not idle needs an executor."""
+
+
+class Halt(Contract):
+    """Why an agent stopped, where that cannot go in its log. It holds until the log grows."""
+
+    version: Literal[1] = 1
+    agent: str
+    status: Literal["diverged", "corrupt"]
+    reason: str
+    length: int
+    """How many entries of the log could be read."""
