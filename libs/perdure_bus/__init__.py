@@ -1,0 +1,1 @@
+"""NATS and PostgreSQL plumbing, and the skeleton that every service is built on."""

@@ -1,0 +1,149 @@
+"""Reading and appending frames, with JetStream's request API and no consumers."""
+
+import asyncio
+import base64
+import itertools
+import json
+from collections.abc import AsyncIterator
+from typing import Any, NamedTuple
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.errors import NoRespondersError
+from nats.js.errors import APIError
+
+from perdure_bus.patience import Patience, is_passing
+from perdure_contracts import limits
+from perdure_contracts.entries import Entry
+from perdure_contracts.frames import HASH_HEADER, BrokenChain, Head, follow, frame_hash
+from perdure_contracts.names import AgentId
+from perdure_contracts.streams import Layout
+
+_ACK_SECONDS = 2.0
+_BATCH_FRAMES = 1000
+
+# JetStream's error codes
+_NO_MESSAGE = 10037
+_WRONG_LAST_SEQUENCE = 10071
+_EARLIER_APPEND_IN_FLIGHT = 10164
+
+
+class StoredFrame(NamedTuple):
+    sequence: int
+    body: bytes
+    stated_hash: str
+
+
+class Superseded(Exception):
+    """Someone else appended to the log first."""
+
+
+class LogStore:
+    def __init__(self, nats: Client, layout: Layout) -> None:
+        self._nats = nats
+        self._layout = layout
+        self._inbox = nats.new_inbox()
+        self._batches: dict[str, asyncio.Queue[Msg]] = {}
+        self._batch_numbers = itertools.count()
+
+    async def open(self) -> None:
+        async def route(message: Msg) -> None:
+            if batch := self._batches.get(message.subject):
+                batch.put_nowait(message)
+
+        await self._nats.subscribe(f"{self._inbox}.*", cb=route, pending_bytes_limit=0)
+
+    async def read(
+        self, agent: AgentId, head: Head | None = None
+    ) -> AsyncIterator[tuple[Head, list[Entry]]]:
+        """The frames after `head`, each checked against the chain, up to the leader's last.
+
+        Raises `BrokenChain` at the first frame that does not follow.
+        """
+        head = head or Head()
+        last = await self.last_sequence(agent)
+        while head.sequence < last:
+            for frame in await Patience(limits.REQUEST_SECONDS)(self._next, agent, head.sequence):
+                head, entries = follow(head, *frame)
+                yield head, entries
+
+    async def last_sequence(self, agent: AgentId) -> int:
+        """Of the agent's newest frame, or 0. The stream's leader answers, so it is not stale."""
+        message = await self._from_leader(agent, {"last_by_subj": agent.subject})
+        return int(message["seq"]) if message else 0
+
+    async def append(self, agent: AgentId, after: int, body: bytes, headers: dict[str, str]) -> int:
+        """Store a frame if the log still ends at sequence `after`, and return its sequence.
+
+        Without an acknowledgement the same frame is sent again, for as long as it takes. Only once
+        that is refused can the log be read to settle it: before, the frame might be on its way.
+        """
+        headers = {**headers, "Nats-Expected-Last-Subject-Sequence": str(after)}
+        try:
+            return await self._publish(agent, body, headers)
+        except Exception as error:
+            if not _is_unsettled(error):
+                raise
+        try:
+            return await Patience(when=_is_unsettled)(self._publish, agent, body, headers)
+        except Superseded:
+            query = {"seq": after + 1, "next_by_subj": agent.subject}
+            stored = await Patience()(self._from_leader, agent, query)
+            if stored and frame_hash(base64.b64decode(stored["data"])) == frame_hash(body):
+                return int(stored["seq"])
+            raise
+
+    async def _publish(self, agent: AgentId, body: bytes, headers: dict[str, str]) -> int:
+        reply = await self._nats.request(agent.subject, body, _ACK_SECONDS, headers=headers)
+        ack = json.loads(reply.data)
+        if error := ack.get("error"):
+            if error.get("err_code") == _WRONG_LAST_SEQUENCE:
+                raise Superseded(str(agent))
+            APIError.from_error(error)
+        return int(ack["seq"])
+
+    async def _from_leader(self, agent: AgentId, query: dict[str, Any]) -> dict[str, Any] | None:
+        subject = f"$JS.API.STREAM.MSG.GET.{self._layout.stream_of(agent.shard)}"
+        reply = await self._nats.request(subject, json.dumps(query).encode(), _ACK_SECONDS)
+        answer = json.loads(reply.data)
+        if error := answer.get("error"):
+            if error.get("err_code") == _NO_MESSAGE:
+                return None
+            APIError.from_error(error)
+        message: dict[str, Any] = answer["message"]
+        return message
+
+    async def _next(self, agent: AgentId, after: int) -> list[StoredFrame]:
+        """Some of the frames after a sequence, which the leader is known to have."""
+        query = {"seq": after + 1, "next_by_subj": agent.subject}
+        if frames := await self._batch(agent, query):
+            return frames
+        # The replica that answered is behind.
+        message = await self._from_leader(agent, query)
+        if message is None:
+            raise BrokenChain(f"the frames after stream sequence {after} have gone")
+        headers = base64.b64decode(message.get("hdrs", "")).decode(errors="replace")
+        stated = headers.partition(f"{HASH_HEADER}: ")[2].partition("\r")[0]
+        return [StoredFrame(message["seq"], base64.b64decode(message.get("data", "")), stated)]
+
+    async def _batch(self, agent: AgentId, query: dict[str, Any]) -> list[StoredFrame]:
+        inbox = f"{self._inbox}.{next(self._batch_numbers)}"
+        replies = self._batches[inbox] = asyncio.Queue()
+        request = query | {"batch": _BATCH_FRAMES, "max_bytes": limits.MESSAGE_BYTES}
+        subject = f"$JS.API.DIRECT.GET.{self._layout.stream_of(agent.shard)}"
+        frames: list[StoredFrame] = []
+        try:
+            await self._nats.publish(subject, json.dumps(request).encode(), reply=inbox)
+            async with asyncio.timeout(_ACK_SECONDS * 2):
+                while "Status" not in (headers := (message := await replies.get()).headers or {}):
+                    sequence = int(headers["Nats-Sequence"])
+                    frames.append(StoredFrame(sequence, message.data, headers.get(HASH_HEADER, "")))
+        finally:
+            del self._batches[inbox]
+        if headers["Status"] == "503":
+            raise NoRespondersError
+        return frames
+
+
+def _is_unsettled(error: BaseException) -> bool:
+    return is_passing(error) or getattr(error, "err_code", None) == _EARLIER_APPEND_IN_FLIGHT

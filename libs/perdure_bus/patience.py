@@ -1,0 +1,60 @@
+"""Trying again, for the faults that pass by themselves."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from typing import ParamSpec, TypeVar
+
+import nats.errors
+import nats.js.errors
+import tenacity
+
+from perdure_contracts.problems import Code, Refusal
+
+log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_PASSING = (
+    TimeoutError,
+    nats.errors.NoRespondersError,
+    nats.errors.OutboundBufferLimitError,
+    nats.errors.ConnectionReconnectingError,
+    nats.js.errors.NoStreamResponseError,
+    nats.js.errors.ServiceUnavailableError,
+)
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether the error only says that a server or a service is away."""
+    if isinstance(error, Refusal):
+        return error.code is Code.UNAVAILABLE
+    return isinstance(error, _PASSING)
+
+
+class Patience:
+    """`await Patience(30)(function, *args)` tries for 30 s. With no limit it tries without end."""
+
+    def __init__(
+        self, seconds: float | None = None, *, when: Callable[[BaseException], bool] = is_passing
+    ) -> None:
+        self._retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(when),
+            wait=tenacity.wait_random_exponential(multiplier=0.02, min=0.01, max=0.5),
+            stop=tenacity.stop_never if seconds is None else tenacity.stop_after_delay(seconds),
+            before_sleep=_report,
+            reraise=True,
+        )
+
+    async def __call__(
+        self, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return await self._retrying.copy()(function, *args, **kwargs)
+
+
+def _report(state: tenacity.RetryCallState) -> None:
+    # At the 8th, 16th, 32nd... failure, so that a long outage does not fill the log.
+    tries = state.attempt_number
+    if tries >= 8 and tries.bit_count() == 1 and state.outcome:
+        what = getattr(state.fn, "__qualname__", "an operation")
+        log.warning("%s has failed %d times: %r", what, tries, state.outcome.exception())

@@ -1,0 +1,155 @@
+"""Which executors are alive, and so who owns each shard. Everyone works this out for themselves.
+
+Two rosters may disagree for a moment. That costs a retry or a refused append, and never a second
+history: the compare-and-set on each append sees to that.
+"""
+
+import asyncio
+import hashlib
+import logging
+import time
+from collections.abc import Callable, Iterable
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.errors import NoRespondersError
+
+from perdure_bus import rpc
+from perdure_bus.patience import Patience, is_passing
+from perdure_contracts import limits
+from perdure_contracts.endpoints import Endpoint, Reply, Request
+from perdure_contracts.executor_api import PRESENCE, PROBE, ROLL_CALL, Presence
+from perdure_contracts.names import SHARDS, AgentId
+from perdure_contracts.problems import Code, Refusal
+
+log = logging.getLogger(__name__)
+
+PROBE_SECONDS = 0.25
+SILENCE_SECONDS = 3.0
+"""How long an executor may leave probes unanswered before it counts as frozen or cut off."""
+GRACE_SECONDS = 2.0
+"""After our own connection was down, how long others get to reconnect as well."""
+
+
+def assign(executors: Iterable[str]) -> list[str]:
+    """Each shard's owner, by rendezvous hashing: a newcomer takes only its own share."""
+    members = list(executors)
+    if not members:
+        return []
+    return [
+        max(members, key=lambda member: hashlib.blake2b(f"{member} {shard}".encode()).digest())
+        for shard in range(SHARDS)
+    ]
+
+
+class Roster:
+    def __init__(self, nats: Client) -> None:
+        self._nats = nats
+        self._heard: dict[str, float] = {}
+        self._owners: list[str] = []
+        self._trust_from = 0.0
+        self._watchers: set[Callable[[], None]] = set()
+
+    @property
+    def members(self) -> list[str]:
+        return sorted(self._heard)
+
+    def owner(self, shard: int) -> str | None:
+        return self._owners[shard] if self._owners else None
+
+    def watch(self, on_change: Callable[[], None]) -> None:
+        self._watchers.add(on_change)
+
+    async def open(self) -> None:
+        await self._nats.subscribe(PRESENCE, cb=self._on_presence)
+        await self._nats.publish(ROLL_CALL)
+
+    async def keep(self) -> None:
+        """Probe the members without end, and drop those that are gone."""
+        reconnects = self._nats.stats["reconnects"]
+        async with asyncio.TaskGroup() as probes:
+            while True:
+                before = time.monotonic()
+                await asyncio.sleep(PROBE_SECONDS)
+                # If we were the ones away, frozen or cut off, the silence says nothing of others.
+                stalled = time.monotonic() - before > SILENCE_SECONDS / 2
+                reconnected = reconnects != (reconnects := self._nats.stats["reconnects"])
+                if stalled or reconnected or not self._nats.is_connected:
+                    self._trust_from = time.monotonic() + GRACE_SECONDS
+                if self._nats.is_connected:
+                    for member in self._heard:
+                        probes.create_task(self._probe(member))
+
+    async def ask(
+        self, agent: AgentId, endpoint: Endpoint[Request, Reply], request: Request, wait: float = 0
+    ) -> Reply:
+        """Ask the agent's owner, and its next owner if that one dies. It must be safe to repeat.
+
+        `wait` is how long the owner may hold the request on purpose.
+        """
+        timeout = wait + limits.WORKER_START_SECONDS
+        try:
+            return await self._ask_owner(agent, endpoint, request, timeout)
+        except Refusal as refusal:
+            if not is_passing(refusal):
+                raise
+        retry = Patience(limits.UNAVAILABLE_SECONDS)
+        return await retry(self._ask_owner, agent, endpoint, request, timeout)
+
+    async def _ask_owner(
+        self, agent: AgentId, endpoint: Endpoint[Request, Reply], request: Request, timeout: float
+    ) -> Reply:
+        shard = agent.shard
+        owner = self.owner(shard)
+        if owner is None:
+            raise Refusal(Code.UNAVAILABLE, "No executor is running. Check `perdure status`.")
+
+        def give_up_if_replaced() -> None:
+            if self.owner(shard) != owner and not deadline.expired():
+                deadline.reschedule(0)
+
+        try:
+            async with asyncio.timeout(None) as deadline:
+                self._watchers.add(give_up_if_replaced)
+                return await rpc.ask(self._nats, endpoint, request, executor=owner, timeout=timeout)
+        except TimeoutError:
+            raise Refusal(Code.UNAVAILABLE, f"{agent} is moving to another executor.") from None
+        finally:
+            self._watchers.discard(give_up_if_replaced)
+
+    async def _on_presence(self, message: Msg) -> None:
+        presence = Presence.model_validate_json(message.data)
+        if presence.leaving:
+            self._drop(presence.executor, "has left")
+            return
+        known = presence.executor in self._heard
+        self._heard[presence.executor] = time.monotonic()
+        if not known:
+            log.info("Executor %s has joined", presence.executor)
+            self._reassign()
+
+    async def _probe(self, member: str) -> None:
+        try:
+            await self._nats.request(PROBE.format(executor=member), timeout=SILENCE_SECONDS)
+        except Exception as error:
+            if not is_passing(error):
+                raise
+            silent = time.monotonic() - self._heard.get(member, 0) >= SILENCE_SECONDS
+            if time.monotonic() > self._trust_from and self._nats.is_connected:
+                if isinstance(error, NoRespondersError):
+                    self._drop(member, "is gone")
+                elif silent:
+                    self._drop(member, "does not answer")
+        else:
+            if member in self._heard:
+                self._heard[member] = time.monotonic()
+
+    def _drop(self, member: str, why: str) -> None:
+        if self._heard.pop(member, None) is not None:
+            log.info("Executor %s %s", member, why)
+            self._reassign()
+
+    def _reassign(self) -> None:
+        self._owners = assign(self._heard)
+        for on_change in list(self._watchers):
+            on_change()

@@ -1,0 +1,130 @@
+"""The skeleton of a service: settings, logs, health, the NATS connection, signals."""
+
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Generic, TypeVar
+
+import uvloop
+from faststream.nats import NatsBroker
+from faststream.security import SASLPlaintext
+from nats.aio.client import Client
+from pydantic import ValidationError
+
+from perdure_bus.health import serve_health
+from perdure_bus.logs import configure_logs
+from perdure_bus.settings import ServiceSettings
+from perdure_contracts import limits
+
+log = logging.getLogger(__name__)
+
+Settings = TypeVar("Settings", bound=ServiceSettings)
+
+
+class Service(Generic[Settings]):
+    """What a service's `app.py` is given to wire itself up."""
+
+    def __init__(
+        self, settings: Settings, broker: NatsBroker, nats: Client, tasks: asyncio.TaskGroup
+    ) -> None:
+        self.settings = settings
+        self.broker = broker
+        self.nats = nats
+        self.readiness: list[Callable[[], str | None]] = []
+        """Further checks for /readyz. Each returns what is wrong, or nothing."""
+        self._tasks = tasks
+        self._running: set[asyncio.Task[None]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run `work` until the service stops. If it raises, the process exits, to be restarted."""
+        task = self._tasks.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+
+    async def close(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+
+Wiring = Callable[[Service[Settings]], AbstractAsyncContextManager[None]]
+"""Sets a service up and calls `broker.start()`, yields while it runs, then winds it down."""
+
+
+def run(name: str, settings_type: type[Settings], wiring: Wiring[Settings]) -> None:
+    """Run a service until SIGTERM or SIGINT."""
+    try:
+        settings = settings_type()
+    except ValidationError as error:
+        for fault in error.errors():
+            variable = f"PERDURE_{str(fault['loc'][0]).upper()}"
+            print(f"The {name} service cannot start. {variable}: {fault['msg']}.", file=sys.stderr)
+        raise SystemExit(2) from None
+    configure_logs(name, settings.log_level)
+    uvloop.run(_serve(name, settings, wiring))
+
+
+def make_broker(name: str, settings: ServiceSettings) -> NatsBroker:
+    async def report(error: Exception) -> None:
+        log.warning("NATS: %r", error)
+
+    return NatsBroker(
+        settings.nats_url.split(","),
+        name=name,
+        security=SASLPlaintext(settings.nats_user, settings.nats_password.get_secret_value()),
+        error_cb=report,
+        max_reconnect_attempts=-1,
+        reconnect_time_wait=0.25,  # type: ignore[arg-type]  # nats-py takes fractions.
+        ping_interval=2,
+        pending_size=4 * limits.MESSAGE_BYTES,
+        graceful_timeout=1,
+        apply_types=False,
+        logger=None,
+    )
+
+
+async def _serve(name: str, settings: Settings, wiring: Wiring[Settings]) -> None:
+    stop = asyncio.Event()
+    serving: Service[Settings] | None = None
+    main = asyncio.current_task()
+    assert main
+
+    def on_signal() -> None:
+        # A service that is still waiting for NATS has nothing to wind down.
+        if serving is None and not stop.is_set():
+            main.cancel()
+        stop.set()
+
+    def unready() -> str | None:
+        if serving is None or stop.is_set():
+            return "stopping" if stop.is_set() else "starting"
+        if not serving.nats.is_connected:
+            return "not connected to NATS"
+        return next(filter(None, (check() for check in serving.readiness)), None)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal)
+    broker = make_broker(name, settings)
+    try:
+        with serve_health(settings, unready):
+            async with asyncio.TaskGroup() as tasks:
+                service = Service(settings, broker, await broker.connect(), tasks)
+                async with wiring(service):
+                    serving = service
+                    log.info("The %s service is ready", name)
+                    await stop.wait()
+                await service.close()
+    except asyncio.CancelledError:
+        log.info("The %s service was stopped while it started", name)
+    finally:
+        await _disconnect(broker)
+
+
+async def _disconnect(broker: NatsBroker) -> None:
+    try:
+        await asyncio.wait_for(broker.stop(), 2)
+    except Exception as error:  # noqa: BLE001 - the process is ending, and NATS may be gone
+        log.warning("Could not leave NATS cleanly: %r", error)

@@ -1,0 +1,53 @@
+"""The handles on JetStream that services share."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from nats.aio.client import Client
+from nats.js import JetStreamContext
+from nats.js.errors import NotFoundError
+
+from perdure_bus.blobs import Blobs
+from perdure_bus.buckets import Bucket
+from perdure_bus.logstore import LogStore
+from perdure_bus.patience import Patience, is_passing
+from perdure_contracts import limits, streams
+from perdure_contracts.revisions import Revision
+from perdure_contracts.streams import Checkpoint, Halt, Layout
+
+
+@dataclass(frozen=True)
+class Storage:
+    jetstream: JetStreamContext
+    layout: Layout
+    logs: LogStore
+    blobs: Blobs
+    apps: Bucket[Revision]
+    revisions: Bucket[Revision]
+    checkpoints: Bucket[Checkpoint]
+    halts: Bucket[Halt]
+
+    @classmethod
+    async def open(cls, nats: Client) -> Self:
+        """Wait until the oplog service has created the streams, then open them."""
+        retry = Patience(when=lambda error: is_passing(error) or isinstance(error, NotFoundError))
+        return await retry(cls._open, nats)
+
+    @classmethod
+    async def _open(cls, nats: Client) -> Self:
+        js = nats.jetstream(timeout=limits.REQUEST_SECONDS)
+        layout = await (await Bucket.open(js, streams.CLUSTER, Layout)).get(streams.LAYOUT_KEY)
+        if layout is None:
+            raise NotFoundError(description="the oplog service has not created the streams yet")
+        storage = cls(
+            jetstream=js,
+            layout=layout,
+            logs=LogStore(nats, layout),
+            blobs=Blobs(await js.object_store(streams.BLOBS)),
+            apps=await Bucket.open(js, streams.APPS, Revision),
+            revisions=await Bucket.open(js, streams.REVISIONS, Revision),
+            checkpoints=await Bucket.open(js, streams.CHECKPOINTS, Checkpoint),
+            halts=await Bucket.open(js, streams.HALTS, Halt),
+        )
+        await storage.logs.open()
+        return storage
