@@ -1,0 +1,1 @@
+"""The `perdure` command, and the local stack that it starts."""

@@ -1,0 +1,3 @@
+from perdure_cli.app import main
+
+main()

@@ -1,0 +1,5 @@
+"""The agents commands."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The apps commands."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The oplog commands."""
+
+import typer
+
+commands = typer.Typer()

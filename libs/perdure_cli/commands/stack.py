@@ -1,0 +1,5 @@
+"""The stack commands."""
+
+import typer
+
+commands = typer.Typer()

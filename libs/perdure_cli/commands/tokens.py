@@ -1,0 +1,5 @@
+"""The tokens commands."""
+
+import typer
+
+commands = typer.Typer()

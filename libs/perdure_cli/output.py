@@ -1,0 +1,43 @@
+"""Printing. Whatever users or agents wrote stays text: it is never markup or a terminal escape."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str) -> str:
+    """`text` with the characters that a terminal would act on spelt out."""
+    return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def say(text: str) -> None:
+    print(inert(text), flush=True)
+
+
+def complain(text: str) -> None:
+    print(inert(text), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    say(json.dumps(value, ensure_ascii=False))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (Column(heading, overflow="fold") for heading in headings)
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else Text(inert(str(cell))) for cell in row))
+    # Wrapped cells are no use to a pipe.
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
