@@ -1,11 +1,13 @@
 """Everything that is kept in JetStream, besides the frames themselves."""
 
 import hashlib
+import json
 from typing import Literal
 
 from pydantic import Field
 
 from perdure_contracts.base import Contract, Instant
+from perdure_contracts.frames import NewerFormat
 from perdure_contracts.names import SHARDS, AgentId
 
 BLOBS = "blobs"
@@ -25,6 +27,7 @@ TOKENS = "tokens"
 
 BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS)
 LAYOUT_KEY = "layout"
+LAYOUT_VERSION = 1
 
 
 def agent_key(agent: AgentId) -> str:
@@ -43,6 +46,15 @@ class Layout(Contract):
 
     def shards_by_stream(self) -> dict[str, range]:
         return {self.stream_of(n): range(n, SHARDS, self.streams) for n in range(self.streams)}
+
+
+def decode_layout(body: bytes) -> Layout:
+    if (version := json.loads(body)["version"]) > LAYOUT_VERSION:
+        raise NewerFormat(
+            f"The cluster's streams have layout {version}, and this release reads up to "
+            f"{LAYOUT_VERSION}. Upgrade perdure."
+        )
+    return Layout.model_validate_json(body)
 
 
 def shard_subjects(shard: int) -> str:

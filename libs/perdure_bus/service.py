@@ -18,10 +18,15 @@ from perdure_bus.health import serve_health
 from perdure_bus.logs import configure_logs
 from perdure_bus.settings import ServiceSettings
 from perdure_contracts import limits
+from perdure_contracts.frames import NewerFormat
 
 log = logging.getLogger(__name__)
 
 Settings = TypeVar("Settings", bound=ServiceSettings)
+
+
+class CannotStart(Exception):
+    """Ends the service with this text and no traceback. It names the cause and the fix."""
 
 
 class Service(Generic[Settings]):
@@ -64,7 +69,11 @@ def run(name: str, settings_type: type[Settings], wiring: Wiring[Settings]) -> N
             print(f"The {name} service cannot start. {variable}: {fault['msg']}.", file=sys.stderr)
         raise SystemExit(2) from None
     configure_logs(name, settings.log_level)
-    uvloop.run(_serve(name, settings, wiring))
+    try:
+        uvloop.run(_serve(name, settings, wiring))
+    except* (CannotStart, NewerFormat) as faults:
+        print(f"The {name} service cannot start. {faults.exceptions[0]}", file=sys.stderr)
+        raise SystemExit(1) from None
 
 
 def make_broker(name: str, settings: ServiceSettings) -> NatsBroker:

@@ -36,9 +36,8 @@ class Storage:
     @classmethod
     async def _open(cls, nats: Client) -> Self:
         js = nats.jetstream(timeout=limits.REQUEST_SECONDS)
-        layout = await (await Bucket.open(js, streams.CLUSTER, Layout)).get(streams.LAYOUT_KEY)
-        if layout is None:
-            raise NotFoundError(description="the oplog service has not created the streams yet")
+        stored = await (await js.key_value(streams.CLUSTER)).get(streams.LAYOUT_KEY)
+        layout = streams.decode_layout(stored.value or b"")
         storage = cls(
             jetstream=js,
             layout=layout,

@@ -1,0 +1,126 @@
+"""Creating everything that is kept in JetStream.
+
+Every step may be repeated, by several replicas at once or after a kill. The number of streams is
+settled first, by compare-and-set, and the layout that other services wait for is written last.
+"""
+
+import contextlib
+import logging
+import uuid
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from nats.aio.client import Client
+from nats.js import JetStreamContext
+from nats.js.api import StorageType, StreamConfig
+from nats.js.errors import APIError, KeyWrongLastSequenceError, NotFoundError
+from nats.js.kv import KeyValue
+
+from perdure_bus.patience import Patience, is_passing
+from perdure_bus.service import CannotStart
+from perdure_contracts import limits, streams
+from perdure_contracts.streams import Layout, decode_layout, shard_subjects
+
+log = logging.getLogger(__name__)
+
+IDENTITY = "perdure.identity"
+"""In a log stream's metadata. It tells the stream from any earlier one of its name."""
+
+_PLAN_KEY = "plan"
+
+# JetStream's error codes
+_NO_PEERS = 10005
+_NAME_IN_USE = 10058
+_NOT_CLUSTERED = 10074
+
+
+async def provision(nats: Client, stream_count: int, replicas: int) -> None:
+    js = nats.jetstream(timeout=limits.REQUEST_SECONDS)
+    await Patience(when=_is_forming)(_provision, js, Layout(streams=stream_count), replicas)
+
+
+async def _provision(js: JetStreamContext, wanted: Layout, replicas: int) -> None:
+    async def ensure(stream: str, create: Callable[[], Awaitable[object]]) -> None:
+        try:
+            stored = (await js.stream_info(stream)).config.num_replicas
+        except NotFoundError:
+            await _create(create, replicas)
+        else:
+            if stored != replicas:
+                log.warning("PERDURE_REPLICAS is %d, but %s keeps its %s", replicas, stream, stored)
+
+    async def ensure_bucket(name: str) -> None:
+        # A direct get may be answered by a replica that is behind.
+        create = partial(
+            js.create_key_value,
+            bucket=name,
+            direct=False,
+            storage=StorageType.FILE,
+            replicas=replicas,
+        )
+        await ensure(f"KV_{name}", create)
+
+    await ensure_bucket(streams.CLUSTER)
+    cluster = await js.key_value(streams.CLUSTER)
+    layout = await _settle(cluster, wanted)
+    for name in streams.BUCKETS:
+        await ensure_bucket(name)
+    await ensure(
+        f"OBJ_{streams.BLOBS}",
+        partial(js.create_object_store, streams.BLOBS, storage=StorageType.FILE, replicas=replicas),
+    )
+    for name, shards in layout.shards_by_stream().items():
+        await ensure(name, partial(js.add_stream, _log_stream(name, shards, replicas)))
+    await _write_once(cluster, streams.LAYOUT_KEY, layout)
+
+
+async def _settle(cluster: KeyValue, wanted: Layout) -> Layout:
+    """The layout that is in use, or else the one that the first replica to come here planned."""
+    try:
+        stored = await cluster.get(streams.LAYOUT_KEY)
+    except NotFoundError:
+        await _write_once(cluster, _PLAN_KEY, wanted)
+        stored = await cluster.get(_PLAN_KEY)
+    layout = decode_layout(stored.value or b"")
+    if layout != wanted:
+        log.warning(
+            "PERDURE_STREAMS is %d, but this cluster was created with %d streams and keeps them",
+            wanted.streams,
+            layout.streams,
+        )
+    return layout
+
+
+async def _write_once(cluster: KeyValue, key: str, layout: Layout) -> None:
+    with contextlib.suppress(KeyWrongLastSequenceError):
+        await cluster.create(key, layout.model_dump_json().encode())
+
+
+async def _create(create: Callable[[], Awaitable[object]], replicas: int) -> None:
+    try:
+        await create()
+    except APIError as error:
+        if error.err_code == _NOT_CLUSTERED:
+            raise CannotStart(
+                f"PERDURE_REPLICAS is {replicas}, but NATS is a single server. "
+                "Set it to 1, or run a NATS cluster."
+            ) from None
+        if error.err_code != _NAME_IN_USE:
+            raise
+
+
+def _log_stream(name: str, shards: range, replicas: int) -> StreamConfig:
+    return StreamConfig(
+        name=name,
+        subjects=[shard_subjects(shard) for shard in shards],
+        storage=StorageType.FILE,
+        num_replicas=replicas,
+        allow_direct=True,
+        metadata={IDENTITY: uuid.uuid4().hex},
+    )
+
+
+def _is_forming(error: BaseException) -> bool:
+    """Whether servers are still joining, or another replica is half-way through a step."""
+    no_peers = getattr(error, "err_code", None) == _NO_PEERS
+    return is_passing(error) or no_peers or isinstance(error, NotFoundError)
