@@ -1,0 +1,7 @@
+"""Cards: all that a durable agent may ever do. docs/cards.md has the grammar and the decision."""
+
+from perdure_gate.cards.grants import Request
+from perdure_gate.cards.initial import initial_cards
+from perdure_gate.cards.wallet import Reach, Wallet
+
+__all__ = ["Reach", "Request", "Wallet", "initial_cards"]
