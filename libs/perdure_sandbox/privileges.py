@@ -1,0 +1,32 @@
+"""Giving up capabilities and resources, for this process and all that it starts."""
+
+import struct
+from collections.abc import Mapping
+
+from perdure_sandbox.syscalls import prctl, syscall
+
+_PR_SET_NO_NEW_PRIVS = 38
+_CAPABILITY_VERSION_3 = 0x20080522
+
+
+def forbid_new_privileges() -> None:
+    """From here on, running a set-uid program gains nothing. Landlock and seccomp require it."""
+    prctl(_PR_SET_NO_NEW_PRIVS, 1)
+
+
+def drop_capabilities() -> None:
+    """Keep the uid, but none of root's powers."""
+    # Without this, uid 0 would get every capability back from its next exec.
+    forbid_new_privileges()
+    syscall("capset", struct.pack("=Ii", _CAPABILITY_VERSION_3, 0), bytes(24))
+
+
+def limit_resources(ceilings: Mapping[str, int]) -> None:
+    """Set hard limits, such as {"NOFILE": 1024}. One that is already lower stays."""
+    import resource  # Windows has no such module.
+
+    for name, ceiling in ceilings.items():
+        which = getattr(resource, f"RLIMIT_{name}")
+        _, hard = resource.getrlimit(which)
+        value = ceiling if hard == resource.RLIM_INFINITY else min(ceiling, hard)
+        resource.setrlimit(which, (value, value))
