@@ -1,0 +1,58 @@
+"""Who is calling, and whether their role allows the route."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+
+from perdure_contracts.problems import Code, Refusal
+from perdure_contracts.tokens import ROLES_WITH, Caller, Permission
+from perdure_gateway.cluster import cluster_of
+
+
+async def authenticate(request: Request) -> None:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        detail = "Send the header `Authorization: Bearer TOKEN`. `perdure token` prints a token."
+        raise Refusal(Code.UNAUTHENTICATED, detail)
+    caller = await cluster_of(request).keyring.identify(token.encode("latin-1").strip())
+    if caller is None:
+        detail = "The token is wrong, or was revoked. Get another with `perdure token create`."
+        raise Refusal(Code.UNAUTHENTICATED, detail)
+    request.state.caller = caller
+
+
+def caller_of(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+def router_for(permission: Permission) -> APIRouter:
+    """A router whose routes check `permission` before they look at anything in the request."""
+    roles = ROLES_WITH[permission]
+
+    class GuardedRoute(APIRoute):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options)
+            self.openapi_extra = {"security": [{"token": list(roles)}]} | (self.openapi_extra or {})
+
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            handle = super().get_route_handler()
+
+            async def guarded(request: Request) -> Response:
+                caller = caller_of(request)
+                if not caller.may(permission):
+                    raise Refusal(
+                        Code.FORBIDDEN,
+                        f'The token "{caller.name}" may not {permission}: its role is '
+                        f"{caller.role}. Use a token with the role {' or '.join(roles)}.",
+                    )
+                # The route was matched on the raw path, so its parameters are still escaped.
+                request.path_params.update({k: unquote(v) for k, v in request.path_params.items()})
+                return await handle(request)
+
+            return guarded
+
+    return APIRouter(route_class=GuardedRoute, generate_unique_id_function=lambda route: route.name)

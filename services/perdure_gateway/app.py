@@ -1,0 +1,88 @@
+"""Wires the gateway: its handles on the cluster, the API, and the HTTP server."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import AsyncIterator, Generator
+
+import uvicorn
+from pydantic import Field, SecretStr
+from starlette.types import ASGIApp
+
+from perdure_bus.roster import Roster
+from perdure_bus.service import Service
+from perdure_bus.settings import ServiceSettings
+from perdure_bus.storage import Storage
+from perdure_contracts import limits
+from perdure_gateway.api import build_api
+from perdure_gateway.cluster import Cluster
+from perdure_gateway.keyring import Keyring
+
+
+class GatewaySettings(ServiceSettings):
+    http_host: str = "127.0.0.1"
+    http_port: int = Field(ge=1, le=65535)
+    admin_token: SecretStr
+
+
+@contextlib.asynccontextmanager
+async def wire(service: Service[GatewaySettings]) -> AsyncIterator[None]:
+    settings = service.settings
+    storage = await Storage.open(service.nats)
+    keyring = await Keyring.open(storage.jetstream, settings.admin_token.get_secret_value())
+    roster = Roster(service.nats)
+    await roster.open()
+    service.spawn(roster.keep())
+    await service.broker.start()
+
+    api = build_api()
+    api.state.cluster = Cluster(service.nats, storage, roster, keyring)
+    server = _Server(api)
+    with _listen(settings.http_host, settings.http_port) as listener:
+        service.spawn(server.serve([listener]))
+        yield
+        await server.drain()
+
+
+class _Server(uvicorn.Server):
+    """uvicorn as one task of a service, which keeps the signals and the logs to itself."""
+
+    def __init__(self, api: ASGIApp) -> None:
+        config = uvicorn.Config(
+            api,
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            headers=[("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")],
+            timeout_keep_alive=limits.KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=limits.DRAIN_SECONDS,
+        )
+        super().__init__(config)
+        self._stopped = asyncio.Event()
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Generator[None, None, None]:
+        yield
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().serve(sockets)
+        self._stopped.set()
+
+    async def drain(self) -> None:
+        self.should_exit = True
+        await self._stopped.wait()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise SystemExit(
+            f"The gateway cannot listen on {host}, port {port}: {error.strerror}. "
+            "Set PERDURE_HTTP_HOST or PERDURE_HTTP_PORT to another."
+        ) from None

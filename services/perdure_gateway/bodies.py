@@ -1,0 +1,63 @@
+"""Reading a request's body within a bound, and answering with users' bytes."""
+
+from typing import Any
+
+from fastapi import Request, Response
+from pydantic_core import from_json
+
+from perdure_contracts import limits
+from perdure_contracts.problems import Code, Refusal
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """The body. It is refused as soon as it is known to pass `limit`, and read no further."""
+    _check_size(int(request.headers.get("Content-Length", 0)), limit)
+    chunks = []
+    size = 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        _check_size(size, limit)
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+async def read_arguments(request: Request) -> str:
+    """The text of the one JSON object in the body, as it was sent."""
+    body = await read_body(request, limits.VALUE_BYTES)
+    try:
+        text = body.decode("utf-8-sig").strip(" \t\r\n") or "{}"
+        from_json(text, allow_inf_nan=False)
+    except UnicodeDecodeError as error:
+        detail = f"The arguments are not UTF-8, from byte {error.start}. Send them as UTF-8."
+        raise Refusal(Code.MALFORMED, detail) from None
+    except ValueError as error:
+        detail = f"The arguments are not JSON: {error}. Send one JSON object."
+        raise Refusal(Code.MALFORMED, detail) from None
+    if not text.startswith("{"):
+        detail = 'The arguments must be one JSON object, such as {"parameter": "value"}.'
+        raise Refusal(Code.INVALID, detail)
+    return text
+
+
+def documented_body(media_type: str, schema: dict[str, Any], *, required: bool) -> dict[str, Any]:
+    """The OpenAPI for a body that a route reads itself. FastAPI would read it with no bound."""
+    return {"requestBody": {"required": required, "content": {media_type: {"schema": schema}}}}
+
+
+class Download(Response):
+    """Bytes that a user or an agent wrote. A browser saves them, and never shows or runs them."""
+
+    media_type = "application/octet-stream"
+
+    def __init__(self, content: bytes, status_code: int = 200) -> None:
+        headers = {
+            "Content-Disposition": "attachment",
+            "Content-Security-Policy": "default-src 'none'; sandbox",
+        }
+        super().__init__(content, status_code, headers)
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        detail = f"The body takes more than this route's limit of {limit:,} bytes. Send less."
+        raise Refusal(Code.TOO_LARGE, detail)

@@ -1,0 +1,23 @@
+"""What a route can reach."""
+
+from dataclasses import dataclass
+
+from nats.aio.client import Client
+from starlette.requests import Request
+
+from perdure_bus.roster import Roster
+from perdure_bus.storage import Storage
+from perdure_gateway.keyring import Keyring
+
+
+@dataclass(frozen=True)
+class Cluster:
+    nats: Client
+    storage: Storage
+    roster: Roster
+    keyring: Keyring
+
+
+def cluster_of(request: Request) -> Cluster:
+    cluster: Cluster = request.app.state.cluster
+    return cluster

@@ -1,0 +1,64 @@
+"""What every request passes through: the token, the raw path, problem documents and metrics."""
+
+import asyncio
+import time
+from urllib.parse import unquote_to_bytes
+
+from prometheus_client import Histogram
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from perdure_contracts.problems import Code, Refusal
+from perdure_gateway.access import authenticate
+from perdure_gateway.problems import response_for
+
+CALLER_LEFT = 499
+"""In metrics, the status of a request whose caller did not stay for the answer."""
+
+_REQUESTS = Histogram(
+    "perdure_http_request_seconds", "Time to answer over HTTP.", ["method", "route", "status"]
+)
+
+
+class Door:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began = time.perf_counter()
+        request = Request(scope)
+        status = CALLER_LEFT
+
+        async def answer(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await _admit(request)
+            await self._app(scope, receive, answer)
+        except ClientDisconnect:
+            pass
+        except asyncio.CancelledError:
+            # The server is stopping, and cancels only to end the request. This ends it better.
+            stopping = Refusal(Code.UNAVAILABLE, "The gateway is stopping. Send the request again.")
+            await response_for(request, stopping)(scope, receive, answer)
+        except Exception as error:  # noqa: BLE001 - the caller is told, and faults are logged
+            await response_for(request, error)(scope, receive, answer)
+        finally:
+            route = scope["route"].path if "route" in scope else "none"
+            _REQUESTS.labels(request.method, route, status).observe(time.perf_counter() - began)
+
+
+async def _admit(request: Request) -> None:
+    scope = request.scope
+    # Once unescaped, the "/" in an agent's name could not be told from one between segments.
+    scope["path"] = scope["raw_path"].decode("latin-1")
+    if scope["path"].startswith("/v1/"):
+        await authenticate(request)
+    try:
+        # Starlette would put U+FFFD for bad bytes, and so take two names for one.
+        unquote_to_bytes(scope["raw_path"] + b"?" + scope["query_string"]).decode()
+    except UnicodeDecodeError:
+        detail = "The URL is not UTF-8. Encode each name as UTF-8, then escape its bytes."
+        raise Refusal(Code.MALFORMED, detail) from None

@@ -1,0 +1,1 @@
+"""The routes. Each router is named for the permission that its routes need."""

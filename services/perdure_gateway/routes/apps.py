@@ -1,0 +1,49 @@
+"""Deploying apps, and describing them."""
+
+import re
+
+from fastapi import Request
+
+from perdure_bus import rpc
+from perdure_contracts import limits
+from perdure_contracts.executor_api import DEPLOY, DeployRequest
+from perdure_contracts.http import AppList, AppView
+from perdure_contracts.names import APP_NAME, suggest
+from perdure_contracts.problems import Code, Refusal
+from perdure_contracts.tokens import Permission
+from perdure_gateway.access import router_for
+from perdure_gateway.bodies import documented_body, read_body
+from perdure_gateway.cluster import cluster_of
+from perdure_gateway.views import app_view
+
+observe = router_for(Permission.OBSERVE)
+deploy = router_for(Permission.DEPLOY)
+
+
+@deploy.post("/v1/apps", openapi_extra=documented_body("application/zip", {}, required=True))
+async def deploy_app(request: Request) -> AppView:
+    """Check a zip archive of an app's folder, and make it the app's current revision."""
+    cluster = cluster_of(request)
+    bundle = await read_body(request, limits.BUNDLE_BYTES)
+    if not bundle:
+        raise Refusal(Code.INVALID, "The body is empty. Send a zip archive of the app's folder.")
+    stored = DeployRequest(bundle=await cluster.storage.blobs.put(bundle))
+    revision = await rpc.ask(cluster.nats, DEPLOY, stored, timeout=limits.SLOW_REQUEST_SECONDS)
+    return app_view(revision)
+
+
+@observe.get("/v1/apps")
+async def list_apps(request: Request) -> AppList:
+    """Every app, by name."""
+    revisions = await cluster_of(request).storage.apps.values()
+    return AppList(apps=sorted(map(app_view, revisions), key=lambda view: view.app))
+
+
+@observe.get("/v1/apps/{app}")
+async def show_app(request: Request, app: str) -> AppView:
+    """An app's agent types, with their methods' descriptions and JSON Schemas."""
+    apps = cluster_of(request).storage.apps
+    if re.fullmatch(APP_NAME, app) and (revision := await apps.get(app)):
+        return app_view(revision)
+    hint = suggest(app, (revision.manifest.app for revision in await apps.values()))
+    raise Refusal(Code.NOT_FOUND, f"There is no app named {app!r}. {hint}")
