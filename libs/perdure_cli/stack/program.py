@@ -1,0 +1,96 @@
+"""One program of the stack: how it is started, found ready, and stopped."""
+
+import abc
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from perdure_cli.stack import files
+from perdure_cli.stack.processes import Process, kill_trees, wait_for, writing_to
+from perdure_contracts import limits
+from perdure_contracts.problems import Code, Refusal
+
+# The rest of the caller's environment is full of others' secrets, and of settings such as PGPORT.
+_INHERITED = ("PATH", "HOME", "LANG", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
+
+
+class StartFailed(Refusal):
+    def __init__(self, program: "Program", what: str) -> None:
+        super().__init__(Code.UNAVAILABLE, f"{program.name} {what}. {files.tail(program.log)}")
+
+
+class Program(abc.ABC):
+    stop_signal = signal.SIGTERM
+
+    def __init__(self, role: str, port: int, log: Path) -> None:
+        self.role = role
+        self.port = port
+        self.log = log
+        self.process: Process | None = None
+        """The latest one, which may have died since."""
+        self._child: subprocess.Popen[bytes] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.log.stem
+
+    @abc.abstractmethod
+    def _launch(self) -> subprocess.Popen[bytes]:
+        """Prepare its files, and spawn it."""
+
+    @abc.abstractmethod
+    def is_ready(self) -> bool: ...
+
+    def start(self) -> None:
+        """Start it, in place of whatever is left of its last run, and wait until it is ready."""
+        self.kill()
+        child = self._child = self._launch()
+        self.process = Process.of(self.role, child.pid)
+        limit = limits.PROCESS_START_SECONDS
+        if not wait_for(lambda: child.poll() is not None or self.is_ready(), limit):
+            self.kill()
+            raise StartFailed(self, f"was not ready after {limit} s")
+        if child.returncode is not None:
+            raise StartFailed(self, f"{describe_exit(child.returncode)} while it started")
+
+    def wait(self) -> int:
+        assert self._child
+        return self._child.wait()
+
+    def stop(self) -> None:
+        """Ask it to stop, and kill it if it does not."""
+        if self.process:
+            self.process.stop(self.stop_signal, limits.PROCESS_STOP_SECONDS)
+        self.kill()
+
+    def kill(self) -> None:
+        """SIGKILL it and its descendants, and wait until they are gone."""
+        child = self._child
+        kill_trees([*filter(None, [self.process]), *writing_to(self.log, self.role)])
+        if child:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(limits.PROCESS_STOP_SECONDS)
+
+    def _spawn(
+        self, command: Sequence[str | Path], env: Mapping[str, str], stdin: int = subprocess.DEVNULL
+    ) -> subprocess.Popen[bytes]:
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        with files.open_private(self.log) as log:
+            return subprocess.Popen(
+                command,
+                env={**inherited, **env},
+                cwd="/",
+                stdin=stdin,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+
+def describe_exit(status: int) -> str:
+    if status < 0:
+        return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"
