@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import BinaryIO
@@ -23,6 +24,15 @@ def write_private(path: Path, text: str) -> None:
 def open_private(path: Path) -> BinaryIO:
     """Open a file for appending, with mode 0600 if it is new."""
     return open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def remove_tree(folder: Path) -> None:
+    """Unlike shutil.rmtree, this copes with what a tool may leave: any depth, and any mode."""
+    if os.path.lexists(folder):
+        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            subprocess.run([*command, "--", folder], capture_output=True)
+    if os.path.lexists(folder):
+        raise OSError(f"{folder} cannot be removed. Remove it yourself, and try again.")
 
 
 def tail(log: Path) -> str:

@@ -5,12 +5,11 @@ import functools
 import os
 import signal
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import tenacity
-
+from perdure_cli.stack.waiting import wait_for
 from perdure_contracts import limits
 from perdure_contracts.problems import Code, Refusal
 
@@ -40,17 +39,6 @@ class Process(NamedTuple):
         if self.is_alive():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, number)
-
-
-def wait_for(condition: Callable[[], object], seconds: float | None = None) -> bool:
-    """Whether `condition` came true in time."""
-    poll = tenacity.Retrying(
-        retry=tenacity.retry_if_not_result(bool),
-        wait=tenacity.wait_exponential(multiplier=0.005, max=0.05),
-        stop=tenacity.stop_never if seconds is None else tenacity.stop_after_delay(seconds),
-        retry_error_callback=lambda _: False,
-    )
-    return bool(poll(condition))
 
 
 def writing_to(log: Path, role: str) -> list[Process]:

@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from perdure_cli.stack import files
-from perdure_cli.stack.processes import Process, kill_trees, wait_for, writing_to
+from perdure_cli.stack.processes import Process, kill_trees, writing_to
+from perdure_cli.stack.waiting import wait_for
 from perdure_contracts import limits
 from perdure_contracts.problems import Code, Refusal
 

@@ -36,7 +36,14 @@ def command_prefix(program: Path, folder: Path) -> list[str]:
         return []
     failures = []
     for way, prefix in WAYS.items():
-        trial = [*prefix, "/bin/sh", "-c", 'test -x "$0" && test -w "$1"', program, folder]
+        trial = [
+            *prefix,
+            "/bin/sh",
+            "-c",
+            'test -x "$0" && test -w "$1"',
+            str(program),
+            str(folder),
+        ]
         try:
             result = subprocess.run(trial, capture_output=True, text=True, errors="replace")
         except OSError as error:

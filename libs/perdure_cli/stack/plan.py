@@ -1,0 +1,93 @@
+"""Which programs make up a stack, and what each is told."""
+
+import os
+from typing import NamedTuple
+
+from perdure_cli.servers import Binary
+from perdure_cli.stack.home import Home
+from perdure_cli.stack.nats import Nats
+from perdure_cli.stack.ports import LOOPBACK, Ports
+from perdure_cli.stack.postgres import Postgres
+from perdure_cli.stack.processes import Process
+from perdure_cli.stack.program import Program
+from perdure_cli.stack.services import Service
+from perdure_contracts.base import Contract
+from perdure_contracts.local import Connection
+
+HTTP_PORT = "http"
+
+_PASSED_ON = ("PERDURE_", "PYTHON", "SSL_CERT_")
+# A service gets a credential only from the table below, never because the caller had it set.
+_WITHHELD = ("PERDURE_TOKEN", "PERDURE_URL", "PERDURE_ADMIN_TOKEN", "PERDURE_DATABASE_URL")
+
+
+class Order(Contract):
+    """What `up` asks of the supervisor. It travels on the command line, so it holds no secret."""
+
+    executors: int
+    nats: Binary
+    postgres: Binary
+    owner: Process | None
+    lock: int
+    """The descriptor of the home's lock, to be closed once the stack is ready."""
+
+
+class Plan(NamedTuple):
+    tiers: list[list[Program]]
+    """In the order in which they stop. They all start at once."""
+    ports: dict[str, int]
+    connection: Connection
+
+
+def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
+    executors = [f"executor-{number}" for number in range(1, order.executors + 1)]
+    last = home.state().ports
+    names = (HTTP_PORT, "nats", "postgres", "oplog", "gateway", *executors)
+    ports = {name: claims.claim(last.get(name)) for name in names}
+
+    secrets = home.secrets()
+    nats = Nats(order.nats, home.nats, ports["nats"], secrets.nats_password, home.log("nats"))
+    postgres = Postgres(
+        order.postgres,
+        home.postgres,
+        ports["postgres"],
+        secrets.postgres_password,
+        home.log("postgres"),
+    )
+    settings = {
+        "oplog": {"PERDURE_DATABASE_URL": postgres.url()},
+        "gateway": {
+            "PERDURE_HTTP_HOST": LOOPBACK,
+            "PERDURE_HTTP_PORT": str(ports[HTTP_PORT]),
+            "PERDURE_ADMIN_TOKEN": secrets.admin_token,
+        },
+        "executor": {"PERDURE_HOME": str(home.path), "PERDURE_WORK_DIR": str(home.work)},
+    }
+
+    def service(name: str) -> Program:
+        env = {**_callers_settings(), **nats.env, **settings[role_of(name)]}
+        return Service(role_of(name), env, ports[name], home.log(name))
+
+    tiers: list[list[Program]] = [
+        [service("gateway")],
+        [service(name) for name in executors],
+        [service("oplog")],
+        [nats, postgres],
+    ]
+    return Plan(tiers, ports, Connection(url=url_of(ports), token=secrets.admin_token))
+
+
+def role_of(name: str) -> str:
+    return name.partition("-")[0]
+
+
+def url_of(ports: dict[str, int]) -> str:
+    return f"http://{LOOPBACK}:{ports[HTTP_PORT]}"
+
+
+def _callers_settings() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(_PASSED_ON) and name not in _WITHHELD
+    }
