@@ -47,7 +47,7 @@ _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1 << 0, 1 << 1
 
 
 class Rule(NamedTuple):
-    """Allows `access` to a file, or to all under a folder. It stays with the inode, not the name."""
+    """Allows `access` to a file, or to all under a folder. It follows the inode, not the name."""
 
     path: str
     access: Access
