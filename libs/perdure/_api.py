@@ -1,0 +1,187 @@
+"""The gateway's routes, one method each. `Client` and the command line stand on this.
+
+An `agent` is `Type/name` or a full id. Documents come as the API sends them (docs/http.md).
+"""
+
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+from http import HTTPStatus
+from typing import Any, Self
+
+import httpx
+
+from perdure._connection import Connection
+from perdure.errors import RequestError
+from perdure_contracts import http, limits
+from perdure_contracts.names import AgentId, suggest
+from perdure_contracts.problems import Code, Refusal
+from perdure_contracts.tokens import Caller, Role, checked_token_name
+
+Document = dict[str, Any]
+
+_WAIT = {"Prefer": f"wait={limits.LONG_POLL_SECONDS}"}
+
+
+class Api:
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self._connection = Connection(url, token)
+        self._apps_by_type: dict[str, list[str]] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def resolve(self, agent: str) -> AgentId:
+        first, slash, rest = agent.partition("/")
+        if not slash:
+            detail = f"{agent!r} does not name an agent. Write Type/name, or app/Type/name."
+            raise RequestError(Code.INVALID, detail)
+        is_full = "/" in rest and not first[:1].isupper()
+        with _as_request_error():
+            return AgentId.parse(agent if is_full else f"{await self._app_of(first)}/{agent}")
+
+    async def invoke(self, agent: str, method: str, args: bytes, key: str) -> str:
+        """The JSON text of the result, however long that takes."""
+        response = await self._post_invocation(agent, method, args, key, _WAIT)
+        if response.status_code == HTTPStatus.ACCEPTED:
+            return await self.result(response.json()["agent"], key)
+        return http.unwrap_result(response.text)
+
+    async def send(self, agent: str, method: str, args: bytes, key: str) -> Document:
+        """Return once the invocation is in the log."""
+        prefer = {"Prefer": "respond-async"}
+        return _document(await self._post_invocation(agent, method, args, key, prefer))
+
+    async def result(self, agent: str, key: str) -> str:
+        path = await self._path(agent, "/result")
+        while True:
+            response = await self._connection.request("GET", path, {"key": key}, headers=_WAIT)
+            if response.status_code != HTTPStatus.ACCEPTED:
+                return http.unwrap_result(response.text)
+
+    async def deploy(self, bundle: bytes) -> Document:
+        headers = {"Content-Type": "application/zip"}
+        response = await self._connection.request("POST", "/v1/apps", headers=headers, body=bundle)
+        self._apps_by_type = {}
+        return _document(response)
+
+    async def apps(self) -> list[Document]:
+        return list((await self._get("/v1/apps"))["apps"])
+
+    def agents(self, **filters: str | None) -> AsyncIterator[Document]:
+        return self._pages("/v1/agents", "agents", filters)
+
+    async def show_agent(self, agent: str) -> Document:
+        return await self._get(await self._path(agent))
+
+    async def resume(self, agent: str) -> None:
+        await self._connection.request("POST", await self._path(agent, "/resume"))
+
+    async def list_files(self, agent: str, path: str = "/") -> list[Document]:
+        return list((await self._get(await self._path(agent, "/files"), path=path))["nodes"])
+
+    async def read_file(self, agent: str, path: str) -> bytes:
+        route = await self._path(agent, "/file")
+        return (await self._connection.request("GET", route, {"path": path})).content
+
+    async def oplog(self, agent: str, follow: bool = False) -> AsyncIterator[Document]:
+        path = await self._path(agent, "/oplog")
+        page = await self._get(path, limit=limits.PAGE_ITEMS)
+        while True:
+            for entry in page["entries"]:
+                yield entry
+            if not (page["more"] or follow):
+                return
+            wait = limits.LONG_POLL_SECONDS if follow else 0
+            page = await self._get(path, limit=limits.PAGE_ITEMS, cursor=page["cursor"], wait=wait)
+
+    async def check_chain(self, agent: str) -> Document:
+        return await self._get(await self._path(agent, "/oplog/check"))
+
+    def search(self, **filters: str | None) -> AsyncIterator[Document]:
+        """Hits from all logs, newest first. The filter `agent` takes a full id."""
+        return self._pages("/v1/search", "hits", filters)
+
+    async def create_token(self, name: str, role: Role) -> Document:
+        with _as_request_error():
+            body = Caller(name=checked_token_name(name), role=role).model_dump_json().encode()
+        request = self._connection.request("POST", "/v1/tokens", body=body, repeatable=False)
+        return _document(await request)
+
+    async def tokens(self) -> list[Document]:
+        return list((await self._get("/v1/tokens"))["tokens"])
+
+    async def revoke_token(self, name: str) -> None:
+        with _as_request_error():
+            path = f"/v1/tokens/{checked_token_name(name)}"
+        await self._connection.request("DELETE", path, repeatable=False)
+
+    async def _post_invocation(
+        self, agent: str, method: str, args: bytes, key: str, prefer: dict[str, str]
+    ) -> httpx.Response:
+        if not method.isidentifier():
+            raise RequestError(
+                Code.INVALID, f"{method!r} is not a method's name. Check its spelling."
+            )
+        with _as_request_error():
+            headers = prefer | {
+                "Content-Type": "application/json",
+                http.KEY_HEADER: http.encode_key(http.checked_key(key)),
+            }
+        path = await self._path(agent, f"/invoke/{method}")
+        return await self._connection.request("POST", path, headers=headers, body=args)
+
+    async def _app_of(self, agent_type: str) -> str:
+        if len(self._apps_by_type.get(agent_type, ())) != 1:
+            apps = await self.apps()
+            self._apps_by_type = {
+                name: [other["app"] for other in apps if name in other["agents"]]
+                for app in apps
+                for name in app["agents"]
+            }
+        match self._apps_by_type.get(agent_type, []):
+            case [app_name]:
+                return app_name
+            case []:
+                known = self._apps_by_type
+                hint = suggest(agent_type, known) if known else "Run `perdure deploy DIR` first."
+                raise Refusal(Code.NOT_FOUND, f"No app has the agent type {agent_type!r}. {hint}")
+            case several:
+                ids = " or ".join(f"{app_name}/{agent_type}/NAME" for app_name in several)
+                detail = f"Several apps have the agent type {agent_type}. Write {ids}."
+                raise Refusal(Code.CONFLICT, detail)
+
+    async def _path(self, agent: str, rest: str = "") -> str:
+        return http.agent_path(await self.resolve(agent)) + rest
+
+    async def _get(self, route: str, /, **query: object) -> Document:
+        return _document(await self._connection.request("GET", route, query))
+
+    async def _pages(
+        self, route: str, field: str, filters: dict[str, str | None]
+    ) -> AsyncIterator[Document]:
+        cursor: str | None = ""
+        while cursor is not None:
+            page = await self._get(route, cursor=cursor, limit=limits.PAGE_ITEMS, **filters)
+            for item in page[field]:
+                yield item
+            cursor = page["cursor"]
+
+
+def _document(response: httpx.Response) -> Document:
+    document: Document = response.json()
+    return document
+
+
+@contextlib.contextmanager
+def _as_request_error() -> Iterator[None]:
+    """What is refused before it is sent raises the same error as what the gateway refuses."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise RequestError(refusal.code, refusal.detail) from None

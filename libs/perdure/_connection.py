@@ -1,0 +1,129 @@
+"""Requests to a gateway: sent again while that may help, and else turned into perdure's errors."""
+
+import contextlib
+from collections.abc import Mapping
+from http import HTTPStatus
+from urllib.parse import urlencode
+
+import httpx
+import tenacity
+from pydantic import ValidationError
+
+from perdure._address import UNREACHABLE, find_address
+from perdure.errors import InvocationFailed, PerdureError, RequestError
+from perdure_contracts import limits
+from perdure_contracts.http import ProblemDocument
+from perdure_contracts.problems import Code
+
+# No request is held open for longer, since a long wait is made of several.
+_TIMEOUT = httpx.Timeout(
+    limits.SLOW_REQUEST_SECONDS + limits.UNAVAILABLE_SECONDS, connect=limits.REQUEST_SECONDS
+)
+# The gateway sends the first two, and a proxy in front of it the others.
+_PASSING = {
+    HTTPStatus.TOO_MANY_REQUESTS,
+    HTTPStatus.SERVICE_UNAVAILABLE,
+    HTTPStatus.BAD_GATEWAY,
+    HTTPStatus.GATEWAY_TIMEOUT,
+}
+_NOT_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+_BACK_OFF = tenacity.wait_random_exponential(multiplier=0.05, min=0.02, max=2)
+
+
+class Connection:
+    def __init__(self, url: str | None, token: str | None) -> None:
+        self._token = token
+        self._address = find_address(url, token)
+        self._reached = False
+        self._http = httpx.AsyncClient(
+            timeout=_TIMEOUT,
+            # Each invocation that is waited for holds a connection, and must not queue others.
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=100),
+            # A proxy from the environment would see the token, and has no way to our loopback.
+            trust_env=not (self._address.is_local or self._address.is_loopback),
+        )
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, object] | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        repeatable: bool = True,
+    ) -> httpx.Response:
+        """A successful response. The request is sent only once unless it is `repeatable`."""
+        if given := {name: value for name, value in (query or {}).items() if value is not None}:
+            path = f"{path}?{urlencode(given, errors='surrogatepass')}"
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(lambda error: repeatable and self._may_pass(error)),
+            wait=_pause,
+            stop=tenacity.stop_before_delay(limits.CLIENT_RETRY_SECONDS),
+            before_sleep=lambda _: self._follow_local_stack(),
+            reraise=True,
+        )
+        try:
+            return await retrying(self._send, method, path, headers or {}, body)
+        except httpx.HTTPStatusError as error:
+            raise self._refusal(error.response) from None
+        except httpx.RequestError as error:
+            raise self._undelivered(error) from error
+
+    async def _send(
+        self, method: str, path: str, headers: Mapping[str, str], body: bytes | None
+    ) -> httpx.Response:
+        url, token, _ = self._address
+        headers = {**headers, "Authorization": f"Bearer {token}"}
+        try:
+            response = await self._http.request(method, url + path, headers=headers, content=body)
+        except httpx.TransportError as error:
+            self._reached |= not isinstance(error, _NOT_CONNECTED)
+            raise
+        self._reached = True
+        if response.headers.get("Content-Type", "").startswith("text/"):
+            # A sign-in page, or another site. The gateway's API never sends a page.
+            raise httpx.HTTPStatusError("A page", request=response.request, response=response)
+        return response.raise_for_status()
+
+    def _may_pass(self, error: BaseException) -> bool:
+        if isinstance(error, httpx.HTTPStatusError):
+            return error.response.status_code in _PASSING
+        # A stack that has never answered is more likely not started than restarting.
+        return self._reached and isinstance(error, httpx.TransportError)
+
+    def _follow_local_stack(self) -> None:
+        if self._address.is_local:
+            with contextlib.suppress(RequestError):  # It is down, and may come back.
+                self._address = find_address(None, self._token)
+
+    def _refusal(self, response: httpx.Response) -> PerdureError:
+        try:
+            problem = ProblemDocument.model_validate_json(response.content)
+        except ValidationError:
+            return RequestError(
+                Code.UNAVAILABLE if response.status_code in _PASSING else Code.MALFORMED,
+                f"{self._address.url} answered {response.status_code} {response.reason_phrase}, "
+                "and not as a perdure gateway does. Check the URL, and any proxy on the way.",
+            )
+        if error := problem.error:
+            return InvocationFailed(error.type, error.message, error.traceback)
+        return RequestError(problem.code, problem.detail)
+
+    def _undelivered(self, error: httpx.RequestError) -> RequestError:
+        fault = f"Nothing answers at {self._address.url} ({str(error) or type(error).__name__})."
+        code = Code.UNAVAILABLE if self._reached else UNREACHABLE
+        if self._address.is_local:
+            return RequestError(code, f"{fault} To start the stack, run `perdure up`.")
+        return RequestError(code, f"{fault} Check the URL, or run `perdure up` there.")
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    asked = ""
+    if isinstance(error, httpx.HTTPStatusError):
+        asked = error.response.headers.get("Retry-After", "")
+    return _BACK_OFF(state) + (int(asked) if asked.isdecimal() else 0)
