@@ -26,7 +26,7 @@ class Service(Program):
 
     def __init__(self, role: str, env: Mapping[str, str], port: int, log: Path) -> None:
         super().__init__(role, port, log)
-        self._env = {**env, "PERDURE_HEALTH_HOST": LOOPBACK, "PERDURE_HEALTH_PORT": str(port)}
+        self.env = {**env, "PERDURE_HEALTH_HOST": LOOPBACK, "PERDURE_HEALTH_PORT": str(port)}
 
     def is_ready(self) -> bool:
         connection = http.client.HTTPConnection(LOOPBACK, self.port, timeout=1)
@@ -41,4 +41,4 @@ class Service(Program):
         return response.status == http.HTTPStatus.OK
 
     def _launch(self) -> subprocess.Popen[bytes]:
-        return self._spawn(service_command(self.role), self._env)
+        return self._spawn(service_command(self.role), self.env)

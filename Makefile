@@ -1,0 +1,49 @@
+# Every target does its own set-up. PYTHON=/path/to/python3 chooses the interpreter for a new .venv.
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test test-full lint contracts constraints
+
+demo: .venv/.runtime
+	$(BIN)/perdure demo
+
+test: .venv/.dev servers
+	$(BIN)/python -m pytest -m "not full" --numprocesses 2
+
+test-full: .venv/.dev servers
+	$(BIN)/python -m pytest -m full
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python contracts/generate.py --check
+
+contracts: .venv/.runtime
+	$(BIN)/python contracts/generate.py
+
+# Pins the newest versions that pyproject.toml allows, in a venv that is then thrown away.
+constraints:
+	set -e; venv=$$(mktemp -d); trap 'rm -rf "$$venv"' EXIT; \
+	sh .ci/make-venv "$$venv"; \
+	"$$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile '.[dev]'; \
+	echo '# Written by `make constraints`.' > "$$venv/pins"; \
+	"$$venv/bin/python" -m pip freeze --exclude perdure >> "$$venv/pins"; \
+	cp "$$venv/pins" constraints.txt
+
+# Ahead of pytest, which would hide a download's progress and count it against a test's time.
+.PHONY: servers
+servers: .venv/.dev
+	$(BIN)/python -m perdure_cli.servers
+
+.venv/.runtime: pyproject.toml constraints.txt
+	sh .ci/make-venv .venv
+	@echo "Installing perdure and its dependencies in .venv."
+	$(INSTALL) --quiet --editable .
+	touch $@
+
+.venv/.dev: .venv/.runtime
+	@echo "Installing the test and lint tools in .venv."
+	$(INSTALL) --quiet --editable '.[dev]'
+	touch $@

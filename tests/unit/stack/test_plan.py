@@ -1,0 +1,32 @@
+from pathlib import Path
+
+from perdure_cli.servers import Binary
+from perdure_cli.stack.home import Home
+from perdure_cli.stack.plan import Order, draw_up
+from perdure_cli.stack.ports import Ports
+from perdure_cli.stack.services import Service
+
+
+def test_each_service_gets_the_callers_settings_and_only_its_own_secrets(tmp_path, monkeypatch):
+    for name in ("PERDURE_TOKEN", "PERDURE_ADMIN_TOKEN", "PERDURE_DATABASE_URL", "CLOUD_KEY"):
+        monkeypatch.setenv(name, "the caller's")
+    monkeypatch.setenv("PERDURE_LAYERS_OFF", "kernel")
+    home = Home(tmp_path)
+    home.create()
+    binary = Binary(path=Path("/unused"), version="0", env={})
+    with Ports() as ports:
+        plan = draw_up(
+            home, Order(executors=1, nats=binary, postgres=binary, owner=None, lock=-1), ports
+        )
+    secrets = {**home.secrets().model_dump(exclude={"version"}), "caller": "the caller's"}
+    services = [one for tier in plan.tiers for one in tier if isinstance(one, Service)]
+
+    assert {one.env["PERDURE_LAYERS_OFF"] for one in services} == {"kernel"}
+    assert {
+        one.role: {name for name, secret in secrets.items() if secret in str(one.env)}
+        for one in services
+    } == {
+        "gateway": {"nats_password", "admin_token"},
+        "executor": {"nats_password"},
+        "oplog": {"nats_password", "postgres_password"},
+    }
