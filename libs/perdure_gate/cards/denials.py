@@ -1,18 +1,16 @@
 """What a denied agent is told: what it tried, what stood in the way, and what to change."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from perdure_contracts import limits
 from perdure_contracts.manifest import MANIFEST_FILE
-from perdure_contracts.payloads import storable
 from perdure_contracts.problems import Refusal
 from perdure_gate.cards.decision import Decision, Held
 from perdure_gate.cards.grants import Place, Request, parse_grant
 from perdure_gate.cards.initial import Origin
 from perdure_gate.cards.paths import path_segments
 from perdure_gate.cards.patterns import Wild
+from perdure_gate.quoting import quoted
 
 _ACTIONS = {
     "filesystem": "{verb} {resource}",
@@ -25,11 +23,6 @@ _ACTIONS = {
 
 # The default card follows these keys of the manifest.
 _LISTS = {"tool": "tools", "env": "env"}
-
-
-def quoted(text: str) -> str:
-    """`text` on one line, as a string that can be pasted into YAML."""
-    return storable(json.dumps(text, ensure_ascii=False), limits.QUOTED_CHARS)
 
 
 @dataclass(frozen=True)
@@ -82,12 +75,12 @@ class Denial:
         kind, _, resource, owner = self.request
         if kind in _LISTS:
             return f"To allow it, list {quoted(owner or resource)} under {self._key(_LISTS[kind])}."
-        advice = "It has the default card. An initialCard replaces that one, and must grant all "
-        advice += "that the agent needs."
         if kind == "filesystem":
-            files = f"agents.{self.agent_type}.files"
-            advice = f"Use a path under /workspace, or list the file under {files}.\n{advice}"
-        return f"{advice}\n{self._add_grant(Place.LOWER_POSITIVE)}"
+            return f"Use a path under /workspace, or list the file under {self._key('files')}."
+        return (
+            f"{self._add_grant(Place.LOWER_POSITIVE)}\n"
+            "An initialCard replaces the default card, so it must grant all that the agent needs."
+        )
 
     def _add_grant(self, *places: Place) -> str:
         request = self.request

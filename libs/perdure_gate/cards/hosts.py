@@ -15,7 +15,7 @@ from perdure_gate.cards.patterns import Pattern, Segments, Wild
 
 _LABEL = re.compile(r"[a-z0-9_-]{1,63}")
 _NAME_CHARS = 253
-_BRACKETED = re.compile(r"\[([^\]]*:[^\]]*)\](?::(.*))?")
+_BRACKETED = re.compile(r"\[([^\]:]*:[^\]]*)\](?::(.*))?")
 # IDNA 2003 (sockets) and IDNA 2008 (httpx) send names with these characters to different hosts.
 _AMBIGUOUS = re.compile("[\u00df\u1e9e\u03c2\u200c\u200d]")
 
@@ -31,23 +31,21 @@ def host_segments(endpoint: str) -> Segments | None:
 
 def host_pattern(text: str) -> Pattern:
     """The pattern of `host` or `host:port`, where the host may be `*` or `*.example.com`."""
-    if "://" in text:
-        host = re.split("[/?#]", text.partition("://")[2])[0].rpartition("@")[2] or "example.com"
-        raise Refusal(Code.INVALID, f'"{text}" is a URL. Name only its host: "{host}".')
-    if "/" in text:
-        raise Refusal(
-            Code.INVALID,
-            f'"{text}" has a path or a range of addresses. Name one host, or host:port.',
-        )
     host, port = _split(text)
-    if port in (None, "*"):
+    if "://" in text:
+        host = re.split("[/?#]", text.partition("://")[2])[0].rpartition("@")[2]
+        fault = f'A URL is not a host. Write "{host or "example.com"}".'
+    elif "/" in text:
+        fault = f'"{text}" has a path or a range of addresses. Name one host, or host:port.'
+    elif port is not None and ":" in host and not text.startswith("["):
+        fault = f'"{text}" can be read in two ways. Write "[{host}]:{port}" or "[{text}]".'
+    elif port in (None, "*"):
         return (Wild.ONE, *_name_pattern(host))
-    if port and _is_port(port):
+    elif port and _is_port(port):
         return (str(int(port)), *_name_pattern(host))
-    raise Refusal(
-        Code.INVALID,
-        f'"{port}" is not a port. Write a number from 1 to 65535, or leave it out for every port.',
-    )
+    else:
+        fault = f'"{port}" is not a port. Write a number from 1 to 65535, or none for every port.'
+    raise Refusal(Code.INVALID, fault)
 
 
 def _name_pattern(host: str) -> Pattern:
@@ -56,26 +54,24 @@ def _name_pattern(host: str) -> Pattern:
     name = host.removeprefix("*.")
     labels = _labels(name)
     if "*" in name or name.startswith("."):
-        fault = f'"{host}" cannot match. A wildcard is the whole first label: "*.example.com".'
+        fault = f'"{host}" is not a host. A wildcard is the whole first label: "*.example.com".'
     elif _AMBIGUOUS.search(name):
         fault = f'Libraries disagree on which host "{name}" is. Write its ASCII (xn--) form.'
     elif labels is None:
         fault = f'"{host}" is not a host. Write a name, an IPv4 address or an [IPv6] address.'
-    elif _LABEL.fullmatch(labels[0]) and not labels[0].isdigit():
-        return labels if name == host else (*labels, Wild.ONE, Wild.MANY)
-    elif name == host and (":" in host or labels == (host.removesuffix("."),)) and len(labels) == 1:
-        return labels
-    else:
+    elif _is_numeric(labels[0]) and not _address(host):
         fault = f'"{host}" is not an address. Write one in full, such as "192.0.2.1".'
+    else:
+        return labels if name == host else (*labels, Wild.ONE, Wild.MANY)
     raise Refusal(Code.INVALID, fault)
 
 
 def _split(endpoint: str) -> tuple[str, str | None]:
     if bracketed := _BRACKETED.fullmatch(endpoint):
         return bracketed[1], bracketed[2]
-    if endpoint.count(":") != 1:
+    host, colon, port = endpoint.rpartition(":")
+    if not colon or (":" in host and not (_address(host) and _is_port(port))):
         return endpoint, None
-    host, _, port = endpoint.partition(":")
     return host, port
 
 
@@ -83,16 +79,30 @@ def _is_port(text: str) -> bool:
     return bool(re.fullmatch("[0-9]{1,5}", text)) and 0 < int(text) < 65536
 
 
-def _labels(host: str) -> Segments | None:
+def _is_numeric(last_label: str) -> bool:
+    return last_label.replace(".", "").isdigit() or ":" in last_label
+
+
+def _address(host: str) -> str | None:
+    """The usual spelling of an address that is written in full."""
     try:
-        if ":" in host:
-            address = ipaddress.IPv6Address(host.partition("%")[0])
-            return (str(address.ipv4_mapped or address),)
-        name = (host if host.isascii() else host.encode("idna").decode()).lower().removesuffix(".")
+        address = ipaddress.ip_address(host.partition("%")[0])
     except ValueError:
         return None
+    return str(getattr(address, "ipv4_mapped", None) or address)
+
+
+def _labels(host: str) -> Segments | None:
+    if ":" in host:
+        return (address,) if (address := _address(host)) else None
+    if len(host.removesuffix(".")) > _NAME_CHARS:
+        return None
+    try:
+        name = (host if host.isascii() else host.encode("idna").decode()).lower().removesuffix(".")
+    except UnicodeError:
+        return None
     labels = name.split(".")
-    if len(name) > _NAME_CHARS or not all(map(_LABEL.fullmatch, labels)):
+    if not all(map(_LABEL.fullmatch, labels)):
         return None
     if name[0].isdigit():
         # The resolver also reads 127.1, 0x7f.0.0.1 and 2130706433 as addresses.

@@ -9,7 +9,7 @@ from perdure_contracts.problems import Code, Refusal
 from perdure_gate.cards.patterns import Pattern, Segments, Wild
 
 _WILDCARDS = {wild.value: wild for wild in Wild}
-_ALTERNATIVES = re.compile(r"\{[^{},]*,[^{}]*\}")
+_GLOB = re.compile(r"[*?]|\{[^{},]*,[^{}]*\}")
 
 
 def path_segments(path: str) -> Segments | None:
@@ -46,11 +46,13 @@ def literal_prefix(pattern: Pattern) -> str:
 def _segment(name: str) -> str | Wild:
     if name in _WILDCARDS:
         return _WILDCARDS[name]
-    if "*" in name or _ALTERNATIVES.search(name):
+    if _GLOB.search(name):
         fault = (
             f'"{name}" is a partial wildcard, which cards do not have. Write one name in full, '
             '"*" for any one name, or "**" for any number of them.'
         )
+    elif name != name.strip().removesuffix(","):
+        fault = f'"{name}" has a space or a comma at one end. Name one path at a time.'
     elif len(name.encode()) > limits.FILE_NAME_BYTES:
         fault = f"A file's name may take {limits.FILE_NAME_BYTES} bytes. Use a shorter one."
     else:

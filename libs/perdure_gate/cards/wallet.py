@@ -7,12 +7,13 @@ from enum import Enum
 from perdure_contracts.manifest import Card
 from perdure_contracts.problems import Refusal
 from perdure_gate.cards.decision import Decision, Held, decide
-from perdure_gate.cards.denials import Denial, quoted
+from perdure_gate.cards.denials import Denial
 from perdure_gate.cards.grants import Place, Request, lists_of, parse_grant
 from perdure_gate.cards.hosts import host_pattern
 from perdure_gate.cards.initial import origins
 from perdure_gate.cards.paths import literal_prefix
 from perdure_gate.cards.patterns import Matcher, Pattern, TooIntricate, Wild
+from perdure_gate.quoting import quoted
 
 
 class Reach(Enum):
