@@ -11,6 +11,9 @@ from perdure_contracts.entries import Entry
 from perdure_contracts.executor_api import AgentRequest
 from perdure_contracts.payloads import Outcome
 
+APPENDED = "appended."
+"""Before a log's subject: where its stream announces each stored frame, headers only."""
+
 AgentStatus = Literal["idle", "running", "parked", "diverged", "corrupt"]
 
 

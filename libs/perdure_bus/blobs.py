@@ -22,12 +22,17 @@ class Blobs:
 
     async def put(self, data: bytes) -> Blob:
         blob = Blob.of(data)
-        try:
-            await self._store.get_info(blob.sha256)
-        except NotFoundError:
+        if not await self.holds(blob):
             options = ObjectMetaOptions(max_chunk_size=limits.FRAME_BYTES)
             await self._store.put(blob.sha256, data, ObjectMeta(blob.sha256, options=options))
         return blob
+
+    async def holds(self, blob: Blob) -> bool:
+        """Whether the store lists the blob. Its bytes are checked when they are read."""
+        try:
+            return (await self._store.get_info(blob.sha256)).size == blob.size
+        except NotFoundError:
+            return False
 
     async def get(self, blob: Blob) -> bytes:
         # Left to itself, nats-py joins the chunks in quadratic time and waits for them without end.

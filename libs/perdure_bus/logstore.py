@@ -15,7 +15,7 @@ from nats.js.errors import APIError
 from perdure_bus.patience import Patience, is_passing
 from perdure_contracts import limits
 from perdure_contracts.entries import Entry
-from perdure_contracts.frames import HASH_HEADER, BrokenChain, Head, follow, frame_hash
+from perdure_contracts.frames import HASH_HEADER, BrokenChain, Head, follow
 from perdure_contracts.names import AgentId
 from perdure_contracts.streams import Layout
 
@@ -29,6 +29,7 @@ _EARLIER_APPEND_IN_FLIGHT = 10164
 
 
 class StoredFrame(NamedTuple):
+    subject: str
     sequence: int
     body: bytes
     stated_hash: str
@@ -54,22 +55,31 @@ class LogStore:
         await self._nats.subscribe(f"{self._inbox}.*", cb=route, pending_bytes_limit=0)
 
     async def read(
-        self, agent: AgentId, head: Head | None = None
+        self, agent: AgentId, head: Head | None = None, *, batch: int = _BATCH_FRAMES
     ) -> AsyncIterator[tuple[Head, list[Entry]]]:
         """The frames after `head`, each checked against the chain, up to the leader's last.
 
-        Raises `BrokenChain` at the first frame that does not follow.
+        They are fetched `batch` at a time. Raises `BrokenChain` at the first that does not follow.
         """
         head = head or Head()
         last = await self.last_sequence(agent)
+        retry = Patience(limits.REQUEST_SECONDS)
+        stream = self._stream_of(agent)
         while head.sequence < last:
-            for frame in await Patience(limits.REQUEST_SECONDS)(self._next, agent, head.sequence):
-                head, entries = follow(head, *frame)
+            frames = await retry(self._next, stream, agent.subject, head.sequence, batch)
+            if not frames:
+                raise BrokenChain(f"the frames after stream sequence {head.sequence} have gone")
+            for frame in frames:
+                head, entries = follow(head, frame.sequence, frame.body, frame.stated_hash)
                 yield head, entries
+
+    async def scan(self, stream: str, after: int) -> list[StoredFrame]:
+        """The next frames of a whole stream, unchecked. Nothing means that there are no more."""
+        return await self._next(stream, ">", after, _BATCH_FRAMES)
 
     async def last_sequence(self, agent: AgentId) -> int:
         """Of the agent's newest frame, or 0. The stream's leader answers, so it is not stale."""
-        message = await self._from_leader(agent, {"last_by_subj": agent.subject})
+        message = await self._from_leader(self._stream_of(agent), {"last_by_subj": agent.subject})
         return int(message["seq"]) if message else 0
 
     async def append(self, agent: AgentId, after: int, body: bytes, headers: dict[str, str]) -> int:
@@ -88,10 +98,13 @@ class LogStore:
             return await Patience(when=_is_unsettled)(self._publish, agent, body, headers)
         except Superseded:
             query = {"seq": after + 1, "next_by_subj": agent.subject}
-            stored = await Patience()(self._from_leader, agent, query)
-            if stored and frame_hash(base64.b64decode(stored["data"])) == frame_hash(body):
+            stored = await Patience()(self._from_leader, self._stream_of(agent), query)
+            if stored and base64.b64decode(stored.get("data", "")) == body:
                 return int(stored["seq"])
             raise
+
+    def _stream_of(self, agent: AgentId) -> str:
+        return self._layout.stream_of(agent.shard)
 
     async def _publish(self, agent: AgentId, body: bytes, headers: dict[str, str]) -> int:
         reply = await self._nats.request(agent.subject, body, _ACK_SECONDS, headers=headers)
@@ -102,8 +115,8 @@ class LogStore:
             APIError.from_error(error)
         return int(ack["seq"])
 
-    async def _from_leader(self, agent: AgentId, query: dict[str, Any]) -> dict[str, Any] | None:
-        subject = f"$JS.API.STREAM.MSG.GET.{self._layout.stream_of(agent.shard)}"
+    async def _from_leader(self, stream: str, query: dict[str, Any]) -> dict[str, Any] | None:
+        subject = f"$JS.API.STREAM.MSG.GET.{stream}"
         reply = await self._nats.request(subject, json.dumps(query).encode(), _ACK_SECONDS)
         answer = json.loads(reply.data)
         if error := answer.get("error"):
@@ -113,31 +126,31 @@ class LogStore:
         message: dict[str, Any] = answer["message"]
         return message
 
-    async def _next(self, agent: AgentId, after: int) -> list[StoredFrame]:
-        """Some of the frames after a sequence, which the leader is known to have."""
-        query = {"seq": after + 1, "next_by_subj": agent.subject}
-        if frames := await self._batch(agent, query):
+    async def _next(self, stream: str, subject: str, after: int, count: int) -> list[StoredFrame]:
+        """Some of the frames after a sequence. Only the leader is believed that there are none."""
+        query = {"seq": after + 1, "next_by_subj": subject}
+        if frames := await self._batch(stream, query | {"batch": count}):
             return frames
-        # The replica that answered is behind.
-        message = await self._from_leader(agent, query)
+        message = await self._from_leader(stream, query)
         if message is None:
-            raise BrokenChain(f"the frames after stream sequence {after} have gone")
+            return []
         headers = base64.b64decode(message.get("hdrs", "")).decode(errors="replace")
         stated = headers.partition(f"{HASH_HEADER}: ")[2].partition("\r")[0]
-        return [StoredFrame(message["seq"], base64.b64decode(message.get("data", "")), stated)]
+        body = base64.b64decode(message.get("data", ""))
+        return [StoredFrame(message["subject"], message["seq"], body, stated)]
 
-    async def _batch(self, agent: AgentId, query: dict[str, Any]) -> list[StoredFrame]:
+    async def _batch(self, stream: str, query: dict[str, Any]) -> list[StoredFrame]:
         inbox = f"{self._inbox}.{next(self._batch_numbers)}"
         replies = self._batches[inbox] = asyncio.Queue()
-        request = query | {"batch": _BATCH_FRAMES, "max_bytes": limits.MESSAGE_BYTES}
-        subject = f"$JS.API.DIRECT.GET.{self._layout.stream_of(agent.shard)}"
+        request = query | {"max_bytes": limits.MESSAGE_BYTES}
+        subject = f"$JS.API.DIRECT.GET.{stream}"
         frames: list[StoredFrame] = []
         try:
             await self._nats.publish(subject, json.dumps(request).encode(), reply=inbox)
             async with asyncio.timeout(_ACK_SECONDS * 2):
                 while "Status" not in (headers := (message := await replies.get()).headers or {}):
-                    sequence = int(headers["Nats-Sequence"])
-                    frames.append(StoredFrame(sequence, message.data, headers.get(HASH_HEADER, "")))
+                    place = headers["Nats-Subject"], int(headers["Nats-Sequence"])
+                    frames.append(StoredFrame(*place, message.data, headers.get(HASH_HEADER, "")))
         finally:
             del self._batches[inbox]
         if headers["Status"] == "503":

@@ -50,9 +50,11 @@ class Service(Generic[Settings]):
         task.add_done_callback(self._running.discard)
 
     async def close(self) -> None:
-        for task in self._running:
-            task.cancel()
-        await asyncio.gather(*self._running, return_exceptions=True)
+        # More than once: Python 3.11's `wait_for`, which nats-py uses, can swallow a cancellation.
+        while self._running:
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait(self._running, timeout=2)
 
 
 Wiring = Callable[[Service[Settings]], AbstractAsyncContextManager[None]]

@@ -12,19 +12,20 @@ from functools import partial
 
 from nats.aio.client import Client
 from nats.js import JetStreamContext
-from nats.js.api import StorageType, StreamConfig
+from nats.js.api import RePublish, StorageType, StreamConfig
 from nats.js.errors import APIError, KeyWrongLastSequenceError, NotFoundError
 from nats.js.kv import KeyValue
 
 from perdure_bus.patience import Patience, is_passing
 from perdure_bus.service import CannotStart
 from perdure_contracts import limits, streams
+from perdure_contracts.oplog_api import APPENDED
 from perdure_contracts.streams import Layout, decode_layout, shard_subjects
 
 log = logging.getLogger(__name__)
 
 IDENTITY = "perdure.identity"
-"""In a log stream's metadata. It tells the stream from any earlier one of its name."""
+"""In a stream's metadata. It tells the stream from any earlier one of its name."""
 
 _PLAN_KEY = "plan"
 
@@ -57,6 +58,7 @@ async def _provision(js: JetStreamContext, wanted: Layout, replicas: int) -> Non
             direct=False,
             storage=StorageType.FILE,
             replicas=replicas,
+            metadata=_new_identity(),
         )
         await ensure(f"KV_{name}", create)
 
@@ -116,8 +118,13 @@ def _log_stream(name: str, shards: range, replicas: int) -> StreamConfig:
         storage=StorageType.FILE,
         num_replicas=replicas,
         allow_direct=True,
-        metadata={IDENTITY: uuid.uuid4().hex},
+        republish=RePublish(src=">", dest=f"{APPENDED}>", headers_only=True),
+        metadata=_new_identity(),
     )
+
+
+def _new_identity() -> dict[str, str]:
+    return {IDENTITY: uuid.uuid4().hex}
 
 
 def _is_forming(error: BaseException) -> bool:

@@ -1,0 +1,204 @@
+"""Keeping the index level with the streams.
+
+Each stream's position is stored in the transaction that stores its rows, by compare-and-set. So a
+kill loses and repeats nothing, and any number of replicas can feed one index. There is no consumer:
+the indexer looks once a second, which makes for large batches, and at once when a query needs it.
+"""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple, TypeVar
+
+from nats.js.api import RawStreamMsg
+from nats.js.errors import NotFoundError, ServiceUnavailableError
+from prometheus_client import Counter, Gauge
+
+from perdure_bus.patience import Patience
+from perdure_bus.postgres import Connection, Database
+from perdure_bus.rpc import as_problem
+from perdure_bus.storage import Storage
+from perdure_contracts import limits, streams
+from perdure_contracts.problems import Code, Refusal
+from perdure_oplog.provision import IDENTITY
+from perdure_oplog.rows import write_frames, write_halts
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_LOOK_SECONDS = 1
+_HALTS = f"KV_{streams.HALTS}"
+_HALTS_AT_ONCE = 100
+
+_INDEXED = Counter("perdure_oplog_frames_indexed", "Frames that this replica put in the index.")
+_LAG = Gauge("perdure_oplog_index_lag", "Messages in the streams that the index has yet to take.")
+
+_ADVANCE = """
+    UPDATE positions SET sequence = $4 WHERE stream = (
+        SELECT stream FROM positions WHERE (stream, identity, sequence) = ($1, $2, $3)
+        FOR UPDATE SKIP LOCKED
+    ) RETURNING true
+"""
+
+
+class Position(NamedTuple):
+    identity: str
+    sequence: int
+
+
+Positions = dict[str, Position]
+"""By stream."""
+
+
+class _Behind(Refusal):
+    def __init__(self, lag: int) -> None:
+        detail = f"The index is catching up, with {lag} messages to go. Try again in a moment."
+        super().__init__(Code.UNAVAILABLE, detail)
+
+
+class Indexer:
+    def __init__(self, database: Database, storage: Storage) -> None:
+        self.fault: str | None = "The index is not set up yet."
+        """Why the index cannot be fed at present."""
+        self._database = database
+        self._jetstream = storage.jetstream
+        self._logs = storage.logs
+        self._streams = [*storage.layout.shards_by_stream(), _HALTS]
+        self._positions: Positions = {}
+        self._wanted = asyncio.Event()
+
+    async def keep(self) -> None:
+        """Feed the index without end. No fault here may take histories down with it."""
+        while True:
+            self._wanted.clear()
+            try:
+                busy = await self._feed()
+            except Exception as error:  # noqa: BLE001 - logged, and shown by /readyz
+                busy, fault = False, as_problem(error).detail
+                if fault != self.fault:
+                    log.warning("The index is not being fed. %s", fault)
+                self.fault = fault
+            else:
+                self.fault = None
+            if not busy:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_LOOK_SECONDS):
+                        await self._wanted.wait()
+
+    async def read(self, query: Callable[[Connection], Awaitable[T]]) -> T:
+        """Run a query on an index that holds all that the streams held when it was asked."""
+        ends = await self._ends()
+
+        async def if_level(connection: Connection) -> T | _Behind:
+            # In the query's own snapshot, since the index may be dropped at any moment.
+            lag = _lag(await _stored_positions(connection), ends)
+            return _Behind(lag) if lag else await query(connection)
+
+        async def attempt() -> T:
+            outcome = await self._database.read(if_level)
+            if isinstance(outcome, _Behind):
+                self._wanted.set()
+                raise outcome
+            return outcome
+
+        retry = Patience(limits.INDEX_WAIT_SECONDS, when=lambda error: isinstance(error, _Behind))
+        return await retry(attempt)
+
+    async def _feed(self) -> bool:
+        """Take one batch from each stream that has any. Return whether to go on at once."""
+        try:
+            self._positions = await self._database.read(_stored_positions)
+        except Refusal:
+            _LAG.set(_lag(self._positions, await self._ends()))
+            raise
+        # Only now, or another replica could have moved a position past the end that we saw.
+        ends = await self._ends()
+        if not self._positions:
+            await self._database.write(lambda connection: _begin_at_zero(connection, ends))
+            return True
+        if any(_is_foreign(place, ends.get(stream)) for stream, place in self._positions.items()):
+            log.warning("The index was built from other streams than these, so it is built again")
+            await self._database.clear()
+            return True
+        advanced = [
+            await self._advance(stream, place, ends[stream])
+            for stream, place in self._positions.items()
+            if place != ends[stream]
+        ]
+        lag = _lag(self._positions, ends)
+        _LAG.set(lag)
+        return lag > 0 and any(advanced)
+
+    async def _advance(self, stream: str, place: Position, end: Position) -> bool:
+        """Index a stream's next messages, unless another replica is doing so."""
+        if stream == _HALTS:
+            frames, halts = [], await self._halts_after(place.sequence)
+        else:
+            frames, halts = await self._logs.scan(stream, place.sequence), []
+        taken = [frame.sequence for frame in frames] + [halt.seq or 0 for halt in halts]
+        # If there are none, the stream's last messages were removed.
+        reached = max(taken, default=end.sequence)
+
+        async def write(connection: Connection) -> bool:
+            if not await connection.fetchval(_ADVANCE, stream, *place, reached):
+                return False
+            if frames:
+                await write_frames(connection, frames)
+            await write_halts(connection, halts)
+            return True
+
+        if advanced := await self._database.write(write):
+            self._positions[stream] = place._replace(sequence=reached)
+            _INDEXED.inc(len(frames))
+        return advanced
+
+    async def _halts_after(self, sequence: int) -> list[RawStreamMsg]:
+        """One at a time and from the leader, since a bucket has no direct gets. Halts are rare."""
+        changes: list[RawStreamMsg] = []
+        with contextlib.suppress(NotFoundError):
+            while len(changes) < _HALTS_AT_ONCE:
+                changes.append(await self._jetstream.get_msg(_HALTS, sequence + 1, ">", next=True))
+                sequence = changes[-1].seq or sequence
+        return changes
+
+    async def _ends(self) -> Positions:
+        ends = await asyncio.gather(*map(self._end, self._streams))
+        return dict(zip(self._streams, ends, strict=True))
+
+    async def _end(self, stream: str) -> Position:
+        info = await self._jetstream.stream_info(stream)
+        if info.cluster and not info.cluster.leader:
+            # During an election any replica answers, however far behind it is.
+            raise ServiceUnavailableError
+        return Position((info.config.metadata or {}).get(IDENTITY, ""), info.state.last_seq)
+
+
+async def _stored_positions(connection: Connection) -> Positions:
+    rows = await connection.fetch("SELECT stream, identity, sequence FROM positions")
+    return {row["stream"]: Position(row["identity"], row["sequence"]) for row in rows}
+
+
+async def _begin_at_zero(connection: Connection, ends: Positions) -> None:
+    await connection.executemany(
+        "INSERT INTO positions VALUES ($1, $2, 0) ON CONFLICT DO NOTHING",
+        [(stream, end.identity) for stream, end in ends.items()],
+    )
+
+
+def _is_foreign(place: Position, end: Position | None) -> bool:
+    """Whether the stream was replaced, by a new one or by an earlier copy of itself."""
+    return end is None or place.identity != end.identity or place.sequence > end.sequence
+
+
+def _lag(positions: Positions, ends: Positions) -> int:
+    lag = 0
+    for stream, end in ends.items():
+        place = positions.get(stream, Position(end.identity, 0))
+        if place.identity == end.identity:
+            lag += max(0, end.sequence - place.sequence)
+        else:
+            # Even if the new stream is empty, the old one's rows have yet to go.
+            lag += max(1, end.sequence)
+    return lag

@@ -1,0 +1,104 @@
+"""Writing frames and halts into the index, inside the caller's transaction."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+
+from nats.js.api import RawStreamMsg
+
+from perdure_bus.logstore import StoredFrame
+from perdure_bus.postgres import Connection
+from perdure_contracts.base import SECOND
+from perdure_contracts.names import AgentId
+from perdure_contracts.problems import Refusal
+from perdure_contracts.streams import Halt
+from perdure_oplog.projection import AgentRow, Batch, Progress, bigint, reason_bytes
+
+log = logging.getLogger(__name__)
+
+_AGENT_COLUMNS = [column.name for column in dataclasses.fields(AgentRow)]
+_PUT_AGENT = f"""
+    INSERT INTO agents ({", ".join(_AGENT_COLUMNS)})
+    VALUES ({", ".join(f"${number}" for number, _ in enumerate(_AGENT_COLUMNS, 1))})
+    ON CONFLICT (agent) DO UPDATE
+    SET {", ".join(f"{column} = excluded.{column}" for column in _AGENT_COLUMNS[1:])}
+"""
+_TOOLS = """
+    SELECT agent, index, tool
+    FROM entries JOIN unnest($1::text[], $2::bigint[]) AS wanted (agent, index) USING (agent, index)
+    WHERE kind = 'start'
+"""
+_PROGRESS = "UPDATE invocations SET status = $3, finished_at = $4 WHERE agent = $1 AND index = $2"
+
+
+async def write_frames(connection: Connection, frames: Sequence[StoredFrame]) -> None:
+    names = {subject: _agent_of(subject) for subject in {frame.subject for frame in frames}}
+    known = await connection.fetch("SELECT * FROM agents WHERE agent = any($1)", [*names.values()])
+    batch = Batch({row["agent"]: AgentRow(**row) for row in known})
+    for frame in frames:
+        if name := names[frame.subject]:
+            batch.add(name, frame)
+    agents = [tuple(vars(agent).values()) for agent in batch.agents.values()]
+    await connection.executemany(_PUT_AGENT, agents)
+    await _write_invocations(connection, batch)
+    await _write_entries(connection, batch)
+
+
+async def write_halts(connection: Connection, changes: Sequence[RawStreamMsg]) -> None:
+    for change in changes:
+        await connection.execute("DELETE FROM halts WHERE key = $1", change.subject)
+        if change.data and change.time and (halt := _halt_of(change.data)):
+            await connection.execute(
+                "INSERT INTO halts VALUES ($1, $2, $3, $4, $5, $6)",
+                change.subject,
+                halt.agent,
+                halt.status,
+                reason_bytes(halt.reason),
+                bigint(halt.length),
+                round(change.time.timestamp() * SECOND),
+            )
+
+
+async def _write_invocations(connection: Connection, batch: Batch) -> None:
+    # Most invocations begin and finish in the batch that accepts them, and so are written once.
+    accepted = [
+        (*row, *batch.progress.pop((row.agent, row.place), Progress("queued")))
+        for row in batch.invocations
+    ]
+    if accepted:
+        await connection.copy_records_to_table("invocations", records=accepted)
+    if earlier := [(*place, *progress) for place, progress in batch.progress.items()]:
+        await connection.executemany(_PROGRESS, earlier)
+
+
+async def _write_entries(connection: Connection, batch: Batch) -> None:
+    tools = {place: row.tool for place, row in batch.entries.items() if row.kind == "start"}
+    if earlier := set(batch.starts.values()) - batch.entries.keys():
+        found = await connection.fetch(_TOOLS, *zip(*earlier, strict=True))
+        tools |= {(row["agent"], row["index"]): row["tool"] for row in found}
+    rows = [
+        row._replace(tool=tools.get(batch.starts[place])) if place in batch.starts else row
+        for place, row in batch.entries.items()
+    ]
+    await connection.copy_records_to_table("entries", records=rows)
+
+
+def _agent_of(subject: str) -> str | None:
+    try:
+        agent = AgentId.from_subject(subject).checked()
+    except (TypeError, Refusal):
+        agent = None
+    if agent and agent.subject == subject:
+        return str(agent)
+    log.warning("%r is no agent's subject, so its messages are not indexed", subject)
+    return None
+
+
+def _halt_of(body: bytes) -> Halt | None:
+    try:
+        halt = Halt.model_validate_json(body)
+        AgentId.parse(halt.agent)
+    except (ValueError, Refusal) as error:
+        log.warning("A halt cannot be read, so it is not indexed: %s", error)
+        return None
+    return halt
