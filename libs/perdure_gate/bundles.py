@@ -13,6 +13,8 @@ from perdure_contracts.problems import Code, Refusal
 
 _UNIX = 3
 _ENCRYPTED = 0x1
+_ENTRY_MARK = b"PK\x01\x02"
+_END_MARK = b"PK\x05\x06"
 # zipfile inflates the other methods with no bound on their output.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OverflowError, ValueError)
@@ -29,17 +31,16 @@ def pack(files: Mapping[str, bytes]) -> bytes:
             member.create_system = _UNIX
             member.external_attr = (stat.S_IFREG | 0o644) << 16
             archive.writestr(member, files[name], zipfile.ZIP_DEFLATED)
-    _check_archive_size(packed.tell())
+    _check_archive(packed.getvalue())
     return packed.getvalue()
 
 
 def unpack(data: bytes) -> dict[str, bytes]:
     """The files in an archive that anyone may have made. Their names are safe to write to."""
-    _check_archive_size(len(data))
+    _check_archive(data)
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            # Other zip programs add an entry for each folder.
-            members = [each for each in archive.infolist() if not each.filename.endswith("/")]
+            members = _members(archive, data)
             _check_sizes([(member.filename, member.file_size) for member in members])
             _check_names([member.orig_filename for member in members])
             return {member.filename: _read(archive, member) for member in members}
@@ -59,6 +60,15 @@ def revision_id(files: Mapping[str, bytes]) -> str:
     return digest.hexdigest()[:16]
 
 
+def _members(archive: zipfile.ZipFile, data: bytes) -> list[zipfile.ZipInfo]:
+    # After one wrong length, zipfile skips the rest of the directory and says nothing.
+    count_at = data.rindex(_END_MARK) + 10
+    if len(archive.infolist()) != int.from_bytes(data[count_at : count_at + 2], "little"):
+        raise zipfile.BadZipFile("its directory is damaged")
+    # Other zip programs add an entry for each folder.
+    return [each for each in archive.infolist() if each.file_size or each.filename[-1:] != "/"]
+
+
 def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG):
         fault = "is a link or a device. Put a plain file in its place."
@@ -74,13 +84,15 @@ def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     raise Refusal(Code.INVALID, f"The bundle's file {member.filename!r} {fault}")
 
 
-def _check_archive_size(size: int) -> None:
-    if size > limits.BUNDLE_BYTES:
-        raise Refusal(
-            Code.TOO_LARGE,
-            f"The bundle takes {size:,} bytes, and may take {limits.BUNDLE_BYTES:,}. "
-            "Move large files out of the app's folder.",
-        )
+def _check_archive(data: bytes) -> None:
+    if len(data) > limits.BUNDLE_BYTES:
+        fault = f"The bundle takes {len(data):,} bytes, and may take {limits.BUNDLE_BYTES:,}."
+    elif data.count(_ENTRY_MARK) > limits.BUNDLE_ZIP_ENTRIES:
+        # Counted here, because zipfile builds an object for each before it can be asked.
+        fault = f"The bundle has more than {limits.BUNDLE_ZIP_ENTRIES:,} zip entries."
+    else:
+        return
+    raise Refusal(Code.TOO_LARGE, f"{fault} Move what the app does not need out of its folder.")
 
 
 def _check_sizes(sizes: Sequence[tuple[str, int]]) -> None:

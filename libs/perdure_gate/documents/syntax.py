@@ -19,7 +19,7 @@ TOO_DEEP = f"This is nested more than {limits.YAML_DEPTH} deep, or an alias refe
 TOO_MANY = f"The file has more than {limits.YAML_NODES:,} values, with its aliases written out."
 
 _TAB = "YAML does not allow a tab here. Use spaces."
-_ODD_INDENT = re.compile(r" *([^\S ])\s*[^\s#]")
+_ODD_SPACE = re.compile(r" *(?:- +)?(?:\w+:|-)?([^\S ])\s*[^\s#]")
 
 
 class _OutOfBounds(yaml.MarkedYAMLError):
@@ -58,11 +58,11 @@ class Source:
     def advice(self, line: int) -> str | None:
         """What its author is likely to have got wrong on a line that YAML misread."""
         text = self._lines[line - 1]
-        if not (odd := _ODD_INDENT.match(text)):
+        if not (odd := _ODD_SPACE.match(text)):
             return self._advise(text)
         if odd[1] == "\t":
             return _TAB
-        return f"This line is indented with the character U+{ord(odd[1]):04X}. Use plain spaces."
+        return f"The character U+{ord(odd[1]):04X} only looks like a space. Use a plain one."
 
     def compose(self) -> yaml.Node:
         """The root of the file's one document."""
