@@ -15,11 +15,13 @@ from perdure_cli.stack.home import Home, State
 from perdure_cli.stack.plan import Order, role_of, url_of
 from perdure_cli.stack.processes import Process, kill_trees, writing_to
 from perdure_cli.stack.program import describe_exit
-from perdure_cli.stack.services import python_command
+from perdure_cli.stack.services import SERVICES, python_command
 from perdure_cli.stack.waiting import poll, wait_for
 from perdure_contracts import limits
 from perdure_contracts.local import Connection
 from perdure_contracts.problems import Code, Refusal
+
+_ROLES = ("supervisor", "nats", "postgres", *SERVICES)
 
 # The supervisor stops four tiers, one after another.
 _STOP_SECONDS = 5 * limits.PROCESS_STOP_SECONDS
@@ -113,7 +115,8 @@ class LocalStack:
     def processes(self) -> list[Process]:
         """The living processes that are provably this home's, with or without a supervisor."""
         found = {one.pid: one for one in self._home.state().processes if one.is_alive()}
-        for log in self._home.logs.glob("*.log") if self._home.exists() else ():
+        logs = self._home.logs.glob("*.log") if self._home.exists() else ()
+        for log in (log for log in logs if role_of(log.stem) in _ROLES):
             for process in writing_to(log, role_of(log.stem)):
                 found.setdefault(process.pid, process)
         return list(found.values())

@@ -1,0 +1,90 @@
+"""perdure as a new user gets it: installed in a new venv, and run far from the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from perdure_cli.stack import files
+
+pytestmark = [pytest.mark.full, pytest.mark.timeout(1200)]
+
+CHECKOUT = Path(__file__).parents[2]
+ORDINARY_UID = 65534
+IS_ROOT = os.geteuid() == 0
+# Root's own interpreter may lie in root's home, which nobody else can enter.
+PYTHON = "/usr/bin/python3" if IS_ROOT else sys.executable
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, umask=0o022, **options)
+    assert result.returncode == 0, f"{command}:\n{result.stdout}\n{result.stderr}"
+    return result
+
+
+@pytest.fixture(scope="module")
+def folder():
+    """Unlike pytest's own folders, one that every user may enter."""
+    path = Path(tempfile.mkdtemp(prefix="perdure-install-"))
+    path.chmod(0o755)
+    yield path
+    files.remove_tree(path)
+
+
+@pytest.fixture(scope="module")
+def repository(folder):
+    """The checkout as it is now, committed or not, in a repository of its own."""
+    path = folder / "repository"
+    listing = run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=CHECKOUT).stdout
+    for name in listing.split("\0"):
+        if (CHECKOUT / name).is_file():
+            (path / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, path / name)
+    git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.com")
+    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--no-verify", "-mAll"]):
+        run(*git, *arguments, cwd=path)
+    return path
+
+
+def install(venv, requirement):
+    run("sh", CHECKOUT / ".ci" / "make-venv", venv, env={**os.environ, "PYTHON": PYTHON})
+    run(venv / "bin" / "pip", "install", "--constraint", CHECKOUT / "constraints.txt", requirement)
+    return venv / "bin" / "perdure"
+
+
+@pytest.fixture(scope="module")
+def from_wheel(folder, repository):
+    run(sys.executable, "-m", "build", "--outdir", folder / "dist", repository)
+    [wheel] = (folder / "dist").glob("*.whl")
+    return install(folder / "wheel-venv", wheel)
+
+
+def demo(perdure, cwd, env=os.environ, **options):
+    env = {name: value for name, value in env.items() if name != "PYTHONPATH"}
+    result = run(perdure, "demo", "--json", cwd=cwd, env=env, **options)
+    assert json.loads(result.stdout)["ok"] is True
+    return result
+
+
+def test_the_wheel_runs_the_demo(from_wheel, tmp_path):
+    demo(from_wheel, tmp_path)
+
+
+def test_an_install_from_git_runs_the_demo(folder, repository, tmp_path):
+    demo(install(folder / "git-venv", f"git+{repository.as_uri()}"), tmp_path)
+
+
+def test_an_ordinary_user_with_an_empty_home_runs_the_demo(from_wheel, folder):
+    home = folder / "user"
+    home.mkdir(mode=0o700)
+    user = {"user": ORDINARY_UID, "group": ORDINARY_UID, "extra_groups": []} if IS_ROOT else {}
+    if IS_ROOT:
+        os.chown(home, ORDINARY_UID, ORDINARY_UID)
+    ours = ("PERDURE_", "XDG_", "TMPDIR")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    demo(from_wheel, home, {**env, "HOME": str(home), "PATH": "/usr/bin:/bin"}, **user)
