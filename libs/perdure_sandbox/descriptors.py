@@ -3,14 +3,14 @@
 import functools
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
-from perdure_sandbox.scaffolding import RESERVED
+from perdure_contracts import limits
 
 # Taken now, since the worker will replace os.stat with one that gives logical times.
-_stat, _lstat = os.stat, os.lstat
+_stat = os.stat
 
 
 class _Opening(threading.local):
@@ -18,12 +18,12 @@ class _Opening(threading.local):
 
 
 class Descriptors:
-    def __init__(self, folders: Sequence[str]) -> None:
-        """`folders` are searched for a descriptor that os.open did not give out."""
-        self._folders = folders
-        self._known: dict[int, str] = {}
+    def __init__(self) -> None:
         self.opening = _Opening()
         """The os.open that this thread is making."""
+        self.seen = deque[str](maxlen=limits.FILES_COUNT)
+        """Paths in recent use. A descriptor from the built-in open is looked for among them."""
+        self._known: dict[int, str] = {}
 
     def follow_os_open(self) -> None:
         """The audit event of os.open leaves out `dir_fd`, so note it. The call is not changed."""
@@ -45,21 +45,20 @@ class Descriptors:
         os.open = noting_open
 
     def path(self, fd: int) -> str | None:
-        """None if the file has no name, or none that the worker could use."""
+        """The real path. None if the file has no name, or was not opened by this process."""
         wanted = _stat(fd)
         # What was noted may be stale: descriptors are closed and reused, and files are renamed.
-        with suppress(OSError, KeyError):
-            if os.path.samestat(_stat(self._known[fd]), wanted):
-                return os.path.realpath(self._known[fd])
-        for path in self._everything() if wanted.st_nlink else ():
-            with suppress(OSError):
-                if os.path.samestat(_lstat(path), wanted):
-                    self._known[fd] = path
-                    return path
+        if self._leads_to(self._known.get(fd, ""), wanted):
+            return os.path.realpath(self._known[fd])
+        for path in reversed(self.seen.copy()) if wanted.st_nlink else ():
+            if self._leads_to(path, wanted):
+                self._known[fd] = path
+                return os.path.realpath(path)
         return None
 
-    def _everything(self) -> Iterator[str]:
-        for top in self._folders:
-            for folder, folders, files in os.walk(top):
-                folders[:] = [name for name in folders if (folder, name) != ("/", RESERVED)]
-                yield from (folder, *(os.path.join(folder, name) for name in files))
+    @staticmethod
+    def _leads_to(path: str, wanted: os.stat_result) -> bool:
+        try:
+            return os.path.samestat(_stat(path), wanted)
+        except OSError:
+            return False

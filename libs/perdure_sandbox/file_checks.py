@@ -28,7 +28,7 @@ class FileChecks:
         self._enforcing = Layer.INTERPRETER in confinement.layers
         self._chmod_is_void = Layer.KERNEL in confinement.layers and not view.host
         self._named_tops = {path.split("/")[1] for path in wallet.named_paths()}
-        self.descriptors = Descriptors([view.root, *filter(None, [view.temp])])
+        self.descriptors = Descriptors()
 
     def check(self, uses: Iterable[Use]) -> None:
         """Judge the uses that make up one operation. Only if all pass is the watcher told."""
@@ -106,6 +106,8 @@ class FileChecks:
 
     def _judge(self, verb: str, real: str) -> str | None:
         """Raise if it is denied. Returns the agent's path, if the watcher is to be told of it."""
+        if verb != "stat":
+            self.descriptors.seen.append(real)
         path = self._view.agent_path(real)
         if path is None:
             if self._enforcing and not self._allows_outside(verb, real):

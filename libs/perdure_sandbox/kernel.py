@@ -12,6 +12,8 @@ from perdure_sandbox.landlock import DELETE, LIST, READ, WRITE, Access, Rule
 from perdure_sandbox.runtime import DEVICES
 from perdure_sandbox.view import View
 
+_LOOK = READ | LIST
+
 
 def restrict(view: View, plan: Plan, hosts: Hosts) -> None:
     for path, cover in plan.covers.items():
@@ -24,16 +26,16 @@ def restrict(view: View, plan: Plan, hosts: Hosts) -> None:
 
 
 def _runtime_rules(view: View) -> Iterator[Rule]:
-    yield Rule(view.code, READ | LIST)
+    yield Rule(view.code, _LOOK)
     yield from (Rule(view.host + device, READ | WRITE) for device in DEVICES)
     if view.temp:
-        yield Rule(view.temp, READ | LIST | WRITE | DELETE | Access.REFER)
+        yield Rule(view.temp, _LOOK | WRITE | DELETE | Access.REFER)
     if view.host:
-        yield Rule(view.host, READ | LIST)
+        yield Rule(view.host, _LOOK)
         return
     for tree, shown in view.runtime.layout(view.hidden).items():
         if shown:
-            yield from (Rule(part, READ | LIST) for part in landlock.around(tree, view.hidden))
+            yield from (Rule(part, _LOOK) for part in landlock.around(tree, view.hidden))
     # Imports need the listing even of a folder that has a hidden one inside.
     for folder in view.runtime.imported_from:
         if view.is_readable(folder):

@@ -131,7 +131,8 @@ def _bind(source: str, target: str) -> None:
     if os.path.isdir(source):
         _new_folder(target)
     else:
-        _new_folder(os.path.dirname(target))
+        if not os.path.isdir(folder := os.path.dirname(target)):
+            os.makedirs(folder)
         os.mknod(target)
     namespaces.bind(source, target)
 

@@ -1,9 +1,13 @@
 """Giving up capabilities and resources, for this process and all that it starts."""
 
 import struct
+import sys
 from collections.abc import Mapping
 
 from perdure_sandbox.syscalls import prctl, syscall
+
+if sys.platform != "win32":
+    import resource
 
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION_3 = 0x20080522
@@ -23,8 +27,6 @@ def drop_capabilities() -> None:
 
 def limit_resources(ceilings: Mapping[str, int]) -> None:
     """Set hard limits, such as {"NOFILE": 1024}. One that is already lower stays."""
-    import resource  # Windows has no such module.
-
     for name, ceiling in ceilings.items():
         which = getattr(resource, f"RLIMIT_{name}")
         _, hard = resource.getrlimit(which)

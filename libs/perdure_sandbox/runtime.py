@@ -47,11 +47,15 @@ class Runtime:
     def layout(self, hidden: Collection[str]) -> dict[str, bool]:
         """Each path at which what can be seen changes, and whether it can. Outer ones are first."""
         changes: dict[str, bool] = {}
-        for path in sorted(self.trees.union(hidden)):
-            outer = [shown for folder, shown in changes.items() if within(path, folder)]
+        outer: list[str] = []
+        # With the slash, all that lies under a folder sorts right after it.
+        for path in sorted(self.trees.union(hidden), key=lambda path: path + "/"):
+            while outer and not within(path, outer[-1]):
+                outer.pop()
             shown = path not in hidden
-            if shown != (outer[-1] if outer else False):
+            if shown != (changes[outer[-1]] if outer else False):
                 changes[path] = shown
+                outer.append(path)
         return changes
 
 
@@ -66,7 +70,7 @@ def _survey(search_path: tuple[str, ...]) -> Runtime:
     names = {name for name in names if os.path.realpath(name) != "/"}
     links: dict[str, str] = {}
     trees = {_follow(name, links) for name in names if os.path.exists(name)}
-    imported_from = map(os.path.realpath, search_path)
+    imported_from = map(os.path.realpath, filter(os.path.isdir, search_path))
     return Runtime(frozenset(names), frozenset(trees), links, frozenset(imported_from))
 
 

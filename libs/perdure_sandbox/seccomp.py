@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import functools
 import struct
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -65,7 +66,7 @@ def assemble(rules: Iterable[Rule], target: Architecture) -> bytes:
     ]
     for rule in rules:
         if (number := target.calls[rule.call]) is not None:
-            body = _body(rule)
+            body = _body(rule.error, rule.when)
             program += [_step(_IF_EQUAL, number, no=len(body)), *body]
     return b"".join([*program, _step(_RETURN, _ALLOW)])
 
@@ -79,13 +80,14 @@ def install(rules: Iterable[Rule]) -> None:
     prctl(_PR_SET_SECCOMP, _MODE_FILTER, header)
 
 
-def _body(rule: Rule) -> list[bytes]:
+@functools.cache
+def _body(error: int, when: tuple[Argument, ...]) -> list[bytes]:
     # Built backwards, since a test that fails jumps over all that follows it.
-    steps = [_step(_RETURN, _ERRNO | rule.error)]
-    for test in reversed(rule.when):
+    steps = [_step(_RETURN, _ERRNO | error)]
+    for test in reversed(when):
         steps = _test(test, skip=len(steps)) + steps
     # The tests have overwritten the call's number, which the next rule needs.
-    return [*steps, _step(_LOAD, _NUMBER_AT)] if rule.when else steps
+    return [*steps, _step(_LOAD, _NUMBER_AT)] if when else steps
 
 
 def _test(test: Argument, skip: int) -> list[bytes]:

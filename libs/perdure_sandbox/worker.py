@@ -6,10 +6,11 @@ import posixpath
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 
 from perdure_contracts import limits
 from perdure_gate.cards import Reach, Wallet
-from perdure_sandbox import file_rules, kernel, private_root, privileges
+from perdure_sandbox import file_rules, kernel, landlock, private_root, privileges
 from perdure_sandbox.confinement import Confinement, Watcher
 from perdure_sandbox.file_checks import FileChecks
 from perdure_sandbox.hosts import Hosts
@@ -38,6 +39,8 @@ def warm_up() -> None:
     """For a fork server, once sys.path is final: do now what each worker would otherwise repeat."""
     find_runtime()
     Confinement.model_rebuild()
+    with suppress(OSError):
+        landlock.abi()  # Any call would do: the first one loads the C library.
 
 
 def confine(confinement: Confinement, watcher: Watcher) -> Confined:
