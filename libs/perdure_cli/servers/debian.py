@@ -40,7 +40,8 @@ def install(server: Server, root: Path, scratch: Path) -> Binary:
     programs = sorted(root.glob(f"{server.debian_folder}/{server.program}"))
     if not programs:
         raise Unusable(f"its package holds no {server.program}")
-    libraries = ":".join(map(str, root.glob("**/lib/*-linux-gnu*")))
+    folders = (*root.glob("lib/*-linux-gnu*"), *root.glob("usr/lib/*-linux-gnu*"))
+    libraries = ":".join(map(str, folders))
     return examine(server, programs[-1], {"LD_LIBRARY_PATH": libraries} if libraries else {})
 
 
@@ -93,4 +94,5 @@ def _run(command: list[str], folder: Path) -> None:
     except subprocess.TimeoutExpired:
         raise Unusable(f"{command[0]} took over {limits.DOWNLOAD_SECONDS} s") from None
     if result.returncode:
-        raise Unusable(f"{command[0]} failed: {' '.join(result.stderr.split())}")
+        errors = (line for line in result.stderr.splitlines() if not line.startswith("W: "))
+        raise Unusable(f"{command[0]} failed: {' '.join(errors)}")
