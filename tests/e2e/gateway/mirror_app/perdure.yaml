@@ -1,0 +1,6 @@
+app: mirror
+modules: [mirror]
+agents:
+  Mirror:
+    tools:
+      polish: {}

@@ -1,0 +1,81 @@
+from perdure_cli.app_folder import read_app
+from tests.e2e.gateway.mirroring import MIRROR_APP, fresh_name
+from tests.support.waiting import until
+
+AGENT = "/v1/apps/{app}/agents/{type}/{name}"
+
+ADMINS = {"admin"}
+OPERATORS = ADMINS | {"operator"}
+HOLDERS = OPERATORS | {"viewer", "approver"}
+ANYONE = HOLDERS | {None}
+
+# Written out by hand, so that it is a second opinion on the gateway's own table.
+WHO_MAY = {
+    ("GET", "/healthz"): ANYONE,
+    ("GET", "/readyz"): ANYONE,
+    ("GET", "/openapi.json"): ANYONE,
+    ("GET", "/v1/apps"): HOLDERS,
+    ("GET", "/v1/apps/{app}"): HOLDERS,
+    ("GET", "/v1/agents"): HOLDERS,
+    ("GET", AGENT): HOLDERS,
+    ("POST", AGENT + "/invoke/{method}"): OPERATORS,
+    ("GET", AGENT + "/result"): OPERATORS,
+    ("GET", AGENT + "/oplog"): OPERATORS,
+    ("GET", AGENT + "/oplog/check"): OPERATORS,
+    ("GET", AGENT + "/files"): OPERATORS,
+    ("GET", AGENT + "/file"): OPERATORS,
+    ("POST", AGENT + "/resume"): OPERATORS,
+    ("GET", "/v1/search"): OPERATORS,
+    ("GET", "/v1/blobs/{sha256}/{size}"): OPERATORS,
+    ("POST", "/v1/apps"): ADMINS,
+    ("POST", "/v1/tokens"): ADMINS,
+    ("GET", "/v1/tokens"): ADMINS,
+    ("DELETE", "/v1/tokens/{name}"): ADMINS,
+}
+
+
+def test_the_table_has_every_route_that_the_api_describes(web):
+    paths = web.get("/openapi.json").json()["paths"]
+    assert {(method.upper(), path) for path in paths for method in paths[path]} == set(WHO_MAY)
+
+
+def test_every_route_admits_just_the_roles_that_it_should(web):
+    name = fresh_name()
+    fields = {"app": "mirror", "type": "Mirror", "name": name, "method": "count"}
+    agent = AGENT.format(**fields)
+    file = {"path": "/workspace/a", "hexadecimal": "00" * 40_000}
+    web.post(f"{agent}/invoke/write", json=file, headers={"Idempotency-Key": "k"})
+    entries = web.get(f"{agent}/oplog").json()["entries"]
+    fields |= next(entry["args_blob"] for entry in entries if "args_blob" in entry)
+    until(lambda: web.get(agent).is_success)
+    extras = {
+        ("GET", AGENT + "/result"): {"params": {"key": "k"}},
+        ("GET", AGENT + "/file"): {"params": {"path": "/workspace/a"}},
+        ("POST", "/v1/apps"): {"content": read_app(MIRROR_APP)},
+        ("POST", "/v1/tokens"): {"json": {"name": name, "role": "viewer"}},
+    }
+
+    wrong = []
+    for role in ANYONE:
+        holder = {"name": f"{role}-{name}", "role": role}
+        token = role and web.post("/v1/tokens", json=holder).json()["token"]
+        for route, allowed in WHO_MAY.items():
+            request = web.build_request(
+                route[0], route[1].format(**fields), **extras.get(route, {})
+            )
+            del request.headers["Authorization"]
+            if token:
+                request.headers["Authorization"] = f"Bearer {token}"
+            response = web.send(request)
+            expected = (200, 201, 204) if role in allowed else (403,) if role else (401,)
+            if response.status_code not in expected:
+                wrong.append((role, route, response.status_code, response.text))
+    assert wrong == []
+
+
+def test_the_log_names_the_token_that_invoked(web, agent):
+    name = fresh_name()
+    token = web.post("/v1/tokens", json={"name": name, "role": "operator"}).json()["token"]
+    web.post(f"{agent}/invoke/count", headers={"Authorization": f"Bearer {token}"})
+    entries = web.get(f"{agent}/oplog").json()["entries"]
+    assert [entry["caller"] for entry in entries if entry["kind"] == "invoke"] == [name]
