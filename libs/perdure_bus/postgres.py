@@ -159,7 +159,9 @@ class Database:
         return outcome
 
     async def _transact(self, work: Callable[[Connection], Awaitable[T]], *, readonly: bool) -> T:
-        async with asyncio.timeout(limits.UNAVAILABLE_SECONDS), self._pool.acquire() as connection:
+        # Someone is waiting for a read, and should hear from us before giving up.
+        seconds = limits.STATEMENT_SECONDS + 1 if readonly else limits.UNAVAILABLE_SECONDS
+        async with asyncio.timeout(seconds), self._pool.acquire() as connection:
             try:
                 transaction = connection.transaction(
                     isolation="repeatable_read" if readonly else "read_committed", readonly=readonly

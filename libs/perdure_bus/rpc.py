@@ -29,8 +29,9 @@ async def ask(
 ) -> Reply:
     """Send the request once. Whether it is safe to send again is for the caller to know."""
     subject = endpoint.subject.format(executor=executor)
+    body = _encode(request, "request")
     try:
-        reply = await nats.request(subject, request.model_dump_json().encode(), timeout)
+        reply = await nats.request(subject, body, timeout)
     except Exception as error:
         if not is_passing(error):
             raise
@@ -90,7 +91,16 @@ def _parse(endpoint: Endpoint[Request, Reply], body: bytes) -> Request:
 
 
 def _reply(body: Contract, headers: dict[str, str] | None = None) -> NatsResponse:
-    return NatsResponse(body.model_dump_json().encode(), headers=headers)
+    return NatsResponse(_encode(body, "reply"), headers=headers)
+
+
+def _encode(message: Contract, what: str) -> bytes:
+    body = message.model_dump_json().encode()
+    # Headers count too. An oversized reply would be dropped, and look like a service that is away.
+    if len(body) > (room := limits.MESSAGE_BYTES - limits.KIB):
+        detail = f"The {what} takes {len(body)} bytes, and a message holds {room}. Make it smaller."
+        raise Refusal(Code.TOO_LARGE, detail)
+    return body
 
 
 async def _body(message: NatsMessage) -> bytes:
