@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from perdure_contracts.entries.base import Command, Event, Note
-from perdure_contracts.entries.calls import Abandon, Attempt, End, Setback, Start
+from perdure_contracts.entries.calls import Abandon, Admit, Attempt, End, Setback, Start
 from perdure_contracts.entries.invocations import Begin, Finish, Invoke
 from perdure_contracts.entries.lifecycle import Claim, Crash, Create, Park, Resume, Sleep, Wake
 from perdure_contracts.entries.notes import Denial, Log
@@ -22,6 +22,7 @@ Entry = Annotated[
     | Begin
     | Finish
     | Start
+    | Admit
     | Setback
     | Attempt
     | Abandon
@@ -35,7 +36,7 @@ Output = Annotated[Start | Abandon | Finish | Denial | Log, Field(discriminator=
 """The entries that an agent's code can cause. The executor writes all others on its own account."""
 
 __all__ = [
-    "Abandon", "Attempt", "Begin", "Claim", "Command", "Crash", "Create", "Denial", "End", "Entry",
-    "Event", "Finish", "Invoke", "Log", "Note", "Output", "Park", "Resume", "Setback", "Sleep",
-    "Start", "Wake",
+    "Abandon", "Admit", "Attempt", "Begin", "Claim", "Command", "Crash", "Create", "Denial", "End",
+    "Entry", "Event", "Finish", "Invoke", "Log", "Note", "Output", "Park", "Resume", "Setback",
+    "Sleep", "Start", "Wake",
 ]  # fmt: skip

@@ -17,6 +17,13 @@ class Start(Command):
     args: Payload
 
 
+class Admit(BaseEntry):
+    """The call has passed its middleware, so from here on the tool may have run."""
+
+    kind: Literal["admit"] = "admit"
+    start: int
+
+
 class Setback(BaseEntry):
     """An attempt failed, and there will be another."""
 

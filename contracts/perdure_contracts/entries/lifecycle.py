@@ -21,10 +21,11 @@ class Claim(BaseEntry):
 
 
 class Sleep(BaseEntry):
-    """When the agent's earliest timer falls due, if it still has one."""
+    """The agent only waits, with no call running, so it can leave memory."""
 
     kind: Literal["sleep"] = "sleep"
     until: Instant | None = None
+    """When its earliest timer falls due."""
 
 
 class Wake(Event):

@@ -1,0 +1,80 @@
+"""Telling whether code does what its log says, and saying so when it does not."""
+
+import linecache
+import os
+import sys
+from types import FrameType
+
+from perdure_contracts.entries import Abandon, Begin, Finish, Start
+from perdure_contracts.entries.base import BaseEntry
+from perdure_contracts.payloads import Blob, Payload, storable
+
+_NOT_THE_APP = {"perdure", "perdure_replay", *sys.stdlib_module_names}
+
+
+class Diverged(Exception):
+    def __init__(
+        self, index: int, logged: BaseEntry | None, issued: BaseEntry | None, source: str
+    ) -> None:
+        lines = [
+            f"The code no longer does what entry {index} of its log says.",
+            f"  The log:  {_describe(logged)}",
+            f"  The code: {_describe(issued)}",
+        ]
+        if source:
+            path, _, number = source.rpartition(":")
+            text = linecache.getline(path, int(number)).strip()
+            lines.append(f"  At {os.path.basename(path)}:{number}: {text}")
+        super().__init__("\n".join(lines))
+
+
+def same_command(logged: BaseEntry, issued: BaseEntry) -> bool:
+    match logged, issued:
+        case Start() as logged, Start() as issued:
+            return logged.tool == issued.tool and _same_payload(logged.args, issued.args)
+        case Abandon() as logged, Abandon() as issued:
+            return logged.start == issued.start
+        case Finish() as logged, Finish() as issued:
+            # Callers get the logged result, so one that holds, say, a process id does no harm.
+            return logged.outcome == issued.outcome
+    return False
+
+
+def describe_frame(frame: FrameType) -> str:
+    """`path:line`, or nothing for a frame of perdure or the standard library."""
+    if frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_APP:
+        return ""
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def calling_line() -> str:
+    frame: FrameType | None = sys._getframe(1)
+    # A task that runs a tool directly has only the loop beneath it, and then the worker.
+    while frame and frame.f_code.co_name != "run_until_idle":
+        if source := describe_frame(frame):
+            return source
+        frame = frame.f_back
+    return ""
+
+
+def _same_payload(logged: Payload, issued: Payload) -> bool:
+    if isinstance(logged, Blob) and isinstance(issued, str):
+        return logged == Blob.of(issued.encode())
+    return logged == issued
+
+
+def _describe(entry: BaseEntry | None) -> str:
+    match entry:
+        case Start(args=Blob(size=size)):
+            return f"calls {entry.tool} with {size} bytes of arguments"
+        case Start(args=str(args)):
+            return f"calls {entry.tool} with {storable(args, 400)}"
+        case Abandon():
+            return f"stops waiting for the call at entry {entry.start}"
+        case Finish(error=None):
+            return "returns"
+        case Finish(error=error) if error:
+            return f"raises {error.type}: {storable(error.message, 400)}"
+        case Begin():
+            return "begins the next invocation"
+    return "waits"
