@@ -1,0 +1,102 @@
+"""What the decorators note about an agent, a tool or a middleware, and how it is found again."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any, Self
+
+from perdure._signatures import Signature
+from perdure.errors import DefinitionError
+from perdure_contracts.revisions import AgentType, Definitions, Method, ToolOptions
+
+MARK = "__perdure__"
+"""The attribute, of a decorated class or function, that holds its definition."""
+
+
+@dataclass(frozen=True)
+class ToolDefinition:
+    name: str
+    function: Callable[..., Any]
+    signature: Signature
+    options: ToolOptions
+
+
+@dataclass(frozen=True)
+class MiddlewareDefinition:
+    name: str
+    function: Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class MethodDefinition:
+    function: Callable[..., Any]
+    signature: Signature
+
+    def describe(self) -> Method:
+        parameters, returns = self.signature.schemas()
+        description = inspect.getdoc(self.function) or ""
+        return Method(description=description, parameters=parameters, returns=returns)
+
+
+@dataclass(frozen=True)
+class AgentDefinition:
+    name: str
+    cls: type
+    takes_name: bool
+    methods: dict[str, MethodDefinition]
+
+    def construct(self, name: str) -> object:
+        return self.cls(name) if self.takes_name else self.cls()
+
+    def describe(self) -> AgentType:
+        return AgentType(
+            description=inspect.cleandoc(self.cls.__doc__ or ""),
+            methods={name: method.describe() for name, method in self.methods.items()},
+        )
+
+
+def agent_definition(cls: type) -> AgentDefinition:
+    definition = vars(cls).get(MARK) if isinstance(cls, type) else None
+    if not isinstance(definition, AgentDefinition):
+        raise DefinitionError(f"{cls!r} is not an agent. Mark its class with @perdure.agent.")
+    return definition
+
+
+@dataclass
+class App:
+    """The definitions in an app's modules."""
+
+    agents: dict[str, AgentDefinition] = field(default_factory=dict)
+    tools: dict[str, ToolDefinition] = field(default_factory=dict)
+    middleware: dict[str, MiddlewareDefinition] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, modules: Iterable[ModuleType]) -> Self:
+        app = cls()
+        tables: dict[type, tuple[str, dict[str, Any]]] = {
+            AgentDefinition: ("agent types", app.agents),
+            ToolDefinition: ("tools", app.tools),
+            MiddlewareDefinition: ("middlewares", app.middleware),
+        }
+        for module in modules:
+            for value in list(vars(module).values()):
+                if not (inspect.isclass(value) or inspect.isfunction(value)):
+                    continue
+                if definition := vars(value).get(MARK):
+                    kind, table = tables[type(definition)]
+                    if table.setdefault(definition.name, definition) is not definition:
+                        raise DefinitionError(
+                            f'The app has two {kind} named "{definition.name}", one of them in '
+                            f"{module.__name__}. Rename one."
+                        )
+        return app
+
+    def describe(self) -> Definitions:
+        for tool in self.tools.values():
+            tool.signature.schemas()  # Faulty annotations should fail the deployment, not a call.
+        return Definitions(
+            agents={name: agent.describe() for name, agent in self.agents.items()},
+            tools={name: tool.options for name, tool in self.tools.items()},
+            middleware=list(self.middleware),
+        )

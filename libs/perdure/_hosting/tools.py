@@ -1,0 +1,80 @@
+"""Runs one link of a call's chain: a middleware, or the tool itself."""
+
+import asyncio
+import contextvars
+import functools
+import inspect
+import json
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor
+
+import pydantic_core
+
+from perdure._definitions import App, ToolDefinition
+from perdure._hosting import results
+from perdure._signatures import BadValue
+from perdure_contracts.calls import Call, Session, Tool
+from perdure_contracts.names import AgentId
+from perdure_contracts.payloads import Result
+from perdure_contracts.worker import Run
+
+Proceed = Callable[[str], Awaitable[Result]]
+
+
+async def run_link(app: App, run: Run, proceed: Proceed, threads: Executor | None) -> Result:
+    tool = app.tools[run.tool]
+    try:
+        if run.middleware is None:
+            value = await _run_tool(tool, run.args, threads)
+        else:
+            value = await _run_middleware(app, tool, run, proceed)
+        return Result.ok(tool.signature.encode_result(value))
+    except BaseException as error:
+        if results.is_out_of_memory(error):
+            raise MemoryError from error
+        return results.call_result(error)
+
+
+async def _run_tool(tool: ToolDefinition, args: str, threads: Executor | None) -> object:
+    positional, named = tool.signature.decode(args)
+    body = functools.partial(tool.function, *positional, **named)
+    if inspect.iscoroutinefunction(tool.function):
+        return await body()
+    loop = asyncio.get_running_loop()
+    thread = loop.run_in_executor(threads, contextvars.copy_context().run, _no_stop_iteration, body)
+    # A thread cannot be cancelled. Outlasting it lets the executor see that it is still busy.
+    try:
+        value = await asyncio.shield(thread)
+    except asyncio.CancelledError:
+        await asyncio.wait([thread])
+        raise
+    return await value if inspect.isawaitable(value) else value
+
+
+def _no_stop_iteration(body: Callable[[], object]) -> object:
+    try:
+        return body()
+    except StopIteration as error:  # A future cannot carry this one, and would never finish.
+        raise RuntimeError("The tool raised StopIteration") from error
+
+
+async def _run_middleware(app: App, tool: ToolDefinition, run: Run, proceed: Proceed) -> object:
+    assert run.middleware
+    # Validated here, out of the agent's reach, so that middleware judges what the tool will get.
+    args = tool.signature.normalise(run.args)
+    call = Call(
+        client=AgentId.parse(run.agent).type,
+        session=Session(id=run.agent),
+        tool=Tool(name=tool.name),
+        args=json.loads(args),
+    )
+
+    async def underlying(passed: Call) -> object:
+        if passed.tool.name != tool.name:
+            raise BadValue(f'The middleware "{run.middleware}" may change arguments, not the tool.')
+        text = pydantic_core.to_json(passed.args, bytes_mode="base64", inf_nan_mode="strings")
+        return results.value_of(
+            await proceed(tool.signature.normalise(text.decode())), tool.signature
+        )
+
+    return await app.middleware[run.middleware].function(call, underlying)

@@ -1,0 +1,123 @@
+"""A folder of an agent's files, read as changes and written from them."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from perdure_contracts import limits
+from perdure_contracts.files import Change, Node, NodeKind
+
+CHANGES = TypeAdapter(list[Change])
+
+_KINDS: dict[int, NodeKind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
+
+Fingerprints = dict[str, tuple[str, bool, bytes]]
+
+
+class UnfitFiles(Exception):
+    """The files cannot be kept in a log."""
+
+
+class Tree:
+    """A folder that untrusted code has written to, so no link in it is ever followed."""
+
+    def __init__(self, root: Path, skip: Callable[[Path, str], bool]) -> None:
+        """`skip` says which names, directly in `root`, are not the agent's."""
+        self.root = root
+        self._skip = skip
+
+    def nodes(self) -> list[Node]:
+        return sorted((node for node, _, _ in self._walk()), key=lambda node: node.path)
+
+    def read(self, path: str) -> Change | None:
+        return next((_read(*found) for found in self._walk() if found[0].path == path), None)
+
+    def copy_to(self, folder: Path) -> Fingerprints:
+        fingerprints = {}
+        for found in self._walk():
+            change = _read(*found)
+            apply(folder, [change])
+            fingerprints[change.path] = _fingerprint(change)
+        return fingerprints
+
+    def changes_since(self, before: Fingerprints) -> list[Change]:
+        gone, changed = dict(before), []
+        for found in self._walk():
+            change = _read(*found)
+            if gone.pop(change.path, None) != _fingerprint(change):
+                changed.append(change)
+        return [Change(path=path, kind="deleted") for path in sorted(gone, reverse=True)] + changed
+
+    def _walk(self) -> Iterator[tuple[Node, int, str]]:
+        """Each node, parents first, with its folder's descriptor and its name there."""
+        count = size = 0
+        for top, folders, files, descriptor in os.fwalk(self.root, onerror=_reraise):
+            parent = top[len(str(self.root)) :]
+            for names in (folders, files):
+                names[:] = sorted(n for n in names if parent or not self._skip(self.root, n))
+            for name in folders + files:
+                path = f"{parent}/{name}"
+                status = os.stat(name, dir_fd=descriptor, follow_symlinks=False)
+                kind = _KINDS.get(stat.S_IFMT(status.st_mode))
+                if kind is None:
+                    continue
+                count, size = count + 1, size + (length := status.st_size * (kind == "file"))
+                _check(path, count, size)
+                yield Node(path=path, kind=kind, size=length), descriptor, name
+
+
+def apply(root: Path, changes: Iterable[Change]) -> None:
+    for change in changes:
+        path = root / change.path.lstrip("/")
+        # A file is rewritten in place: its card may allow writing to it, and not deleting it.
+        if os.path.lexists(path) and (change.kind == "link" or _kind(path) != change.kind):
+            shutil.rmtree(path) if _kind(path) == "folder" else path.unlink()
+        if change.kind == "folder":
+            path.mkdir(exist_ok=True)
+        elif change.kind == "link":
+            path.symlink_to(os.fsdecode(change.content))
+        elif change.kind == "file":
+            mode = 0o755 if change.executable else 0o644
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+                file.write(change.content)
+                if bool(os.fstat(file.fileno()).st_mode & stat.S_IXUSR) != change.executable:
+                    os.fchmod(file.fileno(), mode)
+
+
+def _kind(path: Path) -> NodeKind | None:
+    return _KINDS.get(stat.S_IFMT(path.lstat().st_mode))
+
+
+def _read(node: Node, folder: int, name: str) -> Change:
+    if node.kind == "folder":
+        return Change(path=node.path, kind="folder")
+    if node.kind == "link":
+        target = os.fsencode(os.readlink(name, dir_fd=folder))
+        return Change(path=node.path, kind="link", content=target)
+    with open(os.open(name, os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+        executable = bool(os.fstat(file.fileno()).st_mode & stat.S_IXUSR)
+        content = file.read(node.size) or b""
+    return Change(path=node.path, kind="file", content=content, executable=executable)
+
+
+def _fingerprint(change: Change) -> tuple[str, bool, bytes]:
+    return change.kind, change.executable, hashlib.sha256(change.content).digest()
+
+
+def _check(path: str, count: int, size: int) -> None:
+    if count > limits.FILES_COUNT or size > limits.FILES_BYTES:
+        raise UnfitFiles(
+            f"An agent may keep {limits.FILES_COUNT} files and folders, of "
+            f"{limits.FILES_BYTES // limits.MIB} MiB in all. Delete some, or keep them elsewhere."
+        )
+    if not path.isascii() and path.encode(errors="ignore").decode() != path:
+        raise UnfitFiles(f"The name {path!a} is not UTF-8. Rename the file.")
+
+
+def _reraise(error: OSError) -> None:
+    raise error

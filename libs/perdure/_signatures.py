@@ -1,0 +1,160 @@
+"""A function's arguments and result, to and from JSON text, by their annotations."""
+
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Annotated, Any
+
+import pydantic
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
+
+from perdure.errors import DefinitionError
+from perdure_contracts import limits
+from perdure_contracts.names import suggest
+from perdure_contracts.payloads import exceeds
+
+# By default pydantic would write NaN as null, and bytes as if they were UTF-8.
+_LOSSLESS = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="strings")
+_EXACTLY: dict[str, Any] = {"by_alias": True, "round_trip": True, "warnings": "error"}
+
+
+class BadValue(ValueError):
+    """Arguments or a result do not fit their annotations, or cannot be stored."""
+
+
+class Signature:
+    def __init__(self, function: Callable[..., Any], name: str, *, is_method: bool) -> None:
+        self._function = function
+        self._name = name
+        parameters = list(inspect.signature(function).parameters.values())[is_method:]
+        for parameter in parameters:
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                raise DefinitionError(
+                    f"{name} takes {parameter}, but its arguments travel as one JSON object. "
+                    "Name each of them, or take a list or a dict."
+                )
+        self._signature = inspect.Signature(parameters)
+
+    def encode(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> str:
+        """The arguments as the function will receive them: validated, with defaults filled in."""
+        return self._dump(self._validate(args, kwargs))
+
+    def encode_given(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> str:
+        """Only the arguments that were given, so that the deployed code supplies the defaults."""
+        model = self._validate(args, kwargs)
+        return self._dump(model, include=model.model_fields_set)
+
+    def normalise(self, text: str) -> str:
+        return self._dump(self._parse(text))
+
+    def decode(self, text: str) -> tuple[list[Any], dict[str, Any]]:
+        """The positional and the keyword arguments to call the function with."""
+        values = dict(
+            zip(self._signature.parameters, vars(self._parse(text)).values(), strict=True)
+        )
+        positional = [
+            values.pop(name)
+            for name, parameter in self._signature.parameters.items()
+            if parameter.kind is parameter.POSITIONAL_ONLY
+        ]
+        return positional, values
+
+    def encode_result(self, value: object) -> str:
+        what = f"The result of {self._name}"
+        try:
+            text = self._result.dump_json(self._result.validate_python(value), **_EXACTLY).decode()
+        except ValidationError as error:
+            raise BadValue(f"{what} does not fit its annotation: {self._faults(error)}") from None
+        except ValueError as error:
+            raise BadValue(f"{what} cannot be stored as JSON: {error}") from None
+        return _within_limit(text, what)
+
+    def decode_result(self, text: str) -> Any:
+        try:
+            return self._result.validate_json(text)
+        except ValidationError as error:
+            faults = self._faults(error)
+            raise BadValue(f"The result of {self._name} cannot be read back: {faults}") from None
+
+    def schemas(self) -> tuple[dict[str, JsonValue], dict[str, JsonValue]]:
+        """JSON Schemas of the arguments and of the result."""
+        try:
+            return self._model.model_json_schema(), self._result.json_schema(mode="serialization")
+        except (pydantic.PydanticUserError, NameError) as error:
+            cause = str(error).partition(". Set ")[0].partition("\n")[0]
+            raise DefinitionError(
+                f"The annotations of {self._name} cannot be turned into JSON: {cause}. Use types "
+                "that pydantic can validate, or begin a helper's name with an underscore."
+            ) from None
+
+    # The annotations are read on first use, since they may name classes that are defined later.
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        return typing.get_type_hints(self._function, include_extras=True)
+
+    @cached_property
+    def _model(self) -> type[BaseModel]:
+        # The fields are numbered, because a parameter may well be called `json` or `model_config`.
+        fields: dict[str, Any] = {
+            f"field_{number}": (
+                Annotated[self._hints.get(name, Any), Field(alias=name)],
+                ... if parameter.default is parameter.empty else parameter.default,
+            )
+            for number, (name, parameter) in enumerate(self._signature.parameters.items())
+        }
+        config = ConfigDict(**_LOSSLESS, extra="forbid")
+        return pydantic.create_model(self._function.__name__, __config__=config, **fields)
+
+    @cached_property
+    def _result(self) -> TypeAdapter[Any]:
+        annotation = self._hints.get("return", Any)
+        try:
+            return TypeAdapter(annotation, config=_LOSSLESS)
+        except pydantic.PydanticUserError:
+            return TypeAdapter(annotation)  # A model or a dataclass has a configuration of its own.
+
+    def _validate(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> BaseModel:
+        try:
+            given = self._signature.bind_partial(*args, **kwargs).arguments if args else kwargs
+            return self._model.model_validate(given)
+        except TypeError as error:
+            raise BadValue(f"Wrong arguments for {self._name}: {error}.") from None
+        except ValidationError as error:
+            raise BadValue(f"Wrong arguments for {self._name}: {self._faults(error)}") from None
+
+    def _parse(self, text: str) -> BaseModel:
+        try:
+            return self._model.model_validate_json(text)
+        except ValidationError as error:
+            raise BadValue(f"Wrong arguments for {self._name}: {self._faults(error)}") from None
+
+    def _dump(self, model: BaseModel, include: set[str] | None = None) -> str:
+        what = f"The arguments of {self._name}"
+        try:
+            text = model.model_dump_json(include=include, **_EXACTLY)
+        except ValueError as error:
+            raise BadValue(f"{what} cannot be stored as JSON: {error}") from None
+        return _within_limit(text, what)
+
+    def _faults(self, error: ValidationError) -> str:
+        """One sentence for each fault. The values are left out, since they may be secret."""
+        sentences = []
+        for fault in error.errors(include_input=False)[:10]:
+            where = ".".join(map(str, fault["loc"]))
+            if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
+                hint = suggest(where, self._signature.parameters)
+                sentences.append(f'There is no parameter "{where}". {hint}')
+            else:
+                sentences.append(f"{where}: {fault['msg']}." if where else f"{fault['msg']}.")
+        return " ".join(sentences)
+
+
+def _within_limit(text: str, what: str) -> str:
+    if exceeds(text, limits.VALUE_BYTES):
+        raise BadValue(
+            f"{what} would take more than {limits.VALUE_BYTES // limits.MIB} MiB as JSON. "
+            "Keep the data elsewhere, and pass its name."
+        )
+    return text
