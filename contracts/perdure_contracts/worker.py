@@ -1,0 +1,172 @@
+"""What an executor and a worker say to each other, over the worker's one socket.
+
+A message is four bytes of length, big-endian, and then JSON. Each request has an `id`, which its
+one reply repeats. Values are always inline: a worker cannot name a blob.
+"""
+
+import struct
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from perdure_contracts import limits
+from perdure_contracts.base import Contract, Instant
+from perdure_contracts.entries import Denial, Entry, Log, Output
+from perdure_contracts.payloads import Result
+from perdure_contracts.revisions import Definitions
+
+_LENGTH = struct.Struct("!I")
+
+OUT_OF_MEMORY = 101
+"""The exit status of a worker that has reached its memory limit."""
+
+
+def take_messages(buffer: bytearray) -> list[bytearray]:
+    """Remove the whole messages from the front of `buffer`, and return their bodies."""
+    bodies = []
+    while len(buffer) >= _LENGTH.size:
+        end = _LENGTH.size + _LENGTH.unpack_from(buffer)[0]
+        if end > limits.WORKER_MESSAGE_BYTES:
+            raise ValueError(f"a message of {end} bytes is over the limit")
+        if len(buffer) < end:
+            break
+        bodies.append(buffer[_LENGTH.size : end])
+        del buffer[:end]
+    return bodies
+
+
+class Message(Contract):
+    id: int = 0
+
+    def encode(self) -> bytes:
+        body = self.__pydantic_serializer__.to_json(self, exclude_none=True)
+        return _LENGTH.pack(len(body)) + body
+
+
+# From the executor
+
+
+class Setup(Message):
+    """The first message: confine yourself, then import the app. The reply is `Done`."""
+
+    kind: Literal["setup"] = "setup"
+    role: Literal["agents", "tools"]
+    confinement: str
+    """A `perdure_sandbox.worker.Confinement`, as JSON."""
+    modules: tuple[str, ...]
+    env: dict[str, str]
+    file_tools: tuple[str, ...] = ()
+    """The tools whose calls work on the agent's files."""
+
+
+class Ping(Message):
+    kind: Literal["ping"] = "ping"
+
+
+class Describe(Message):
+    """The reply is `Described`, or `Done` with the error."""
+
+    kind: Literal["describe"] = "describe"
+
+
+class Check(Message):
+    """Validate a method's arguments. The reply is `Done`, with them as the method will get them."""
+
+    kind: Literal["check"] = "check"
+    agent_type: str
+    method: str
+    args: str
+
+
+class Feed(Message):
+    """The next entries of an agent's log. The reply is `Turn`, `Diverged` or `NeedsFiles`."""
+
+    kind: Literal["feed"] = "feed"
+    seat: int
+    """Names this copy of the agent within the worker."""
+    agent: str
+    entries: list[Entry]
+
+
+class Unload(Message):
+    """Forget a copy of an agent. The reply is `Done`."""
+
+    kind: Literal["unload"] = "unload"
+    seat: int
+
+
+class Run(Message):
+    """Run a tool, or one middleware in front of it. The reply is `Done`."""
+
+    kind: Literal["run"] = "run"
+    agent: str
+    tool: str
+    middleware: str | None = None
+    args: str
+    idempotency_key: str
+
+
+class Stop(Message):
+    """Cancel the `Run` with this id, which still gets its reply."""
+
+    kind: Literal["stop"] = "stop"
+
+
+# From either side
+
+
+class Done(Message):
+    kind: Literal["done"] = "done"
+    result: Result | None = None
+
+
+# From the worker
+
+
+class Described(Message):
+    kind: Literal["described"] = "described"
+    definitions: Definitions
+
+
+class Turn(Message):
+    """What the agent has done beyond the entries that it was fed."""
+
+    kind: Literal["turn"] = "turn"
+    outputs: list[Output]
+    wake_at: Instant | None = None
+
+
+class Diverged(Message):
+    kind: Literal["diverged"] = "diverged"
+    reason: str
+
+
+class NeedsFiles(Message):
+    """The agent reached for its files in a shared worker, and must be replayed in its own."""
+
+    kind: Literal["needs-files"] = "needs-files"
+
+
+class Proceed(Message):
+    """A request: middleware passes its call on. The executor replies with `Done`."""
+
+    kind: Literal["proceed"] = "proceed"
+    run: int
+    args: str
+
+
+class Noted(Message):
+    """Something that the `Run` with this id printed or was denied. It has no reply."""
+
+    kind: Literal["noted"] = "noted"
+    note: Annotated[Denial | Log, Field(discriminator="kind")]
+
+
+ToWorker = Annotated[
+    Setup | Ping | Describe | Check | Feed | Unload | Run | Stop | Done,
+    Field(discriminator="kind"),
+]
+FromWorker = Annotated[
+    Done | Described | Turn | Diverged | NeedsFiles | Proceed | Noted,
+    Field(discriminator="kind"),
+]

@@ -1,0 +1,93 @@
+"""The agents in this executor's memory: loaded when needed, and unloaded when idle."""
+
+import asyncio
+import contextlib
+import time
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Callable
+
+from prometheus_client import Gauge
+
+from perdure_contracts import limits
+from perdure_contracts.names import AgentId
+from perdure_contracts.problems import Code, Refusal
+from perdure_executor.node import Node
+from perdure_executor.resident import Resident
+
+_LOADED = Gauge("perdure_agents_loaded", "Agents in this executor's memory.")
+_QUEUED = Gauge("perdure_invocations_queued", "Accepted invocations that have not begun.")
+
+
+class Residents:
+    def __init__(self, node: Node, owns: Callable[[int], bool]) -> None:
+        self._node = node
+        self._owns = owns
+        self._residents: OrderedDict[AgentId, Resident] = OrderedDict()
+        """The one that was asked for longest ago comes first."""
+        _LOADED.set_function(lambda: len(self._residents))
+
+    @contextlib.asynccontextmanager
+    async def visit(self, agent: AgentId) -> AsyncIterator[Resident]:
+        if not self._owns(agent.shard):
+            raise Refusal(Code.UNAVAILABLE, f"{agent} belongs to another executor. Try again.")
+        resident = self.load(agent)
+        if resident is None:
+            raise Refusal(Code.OVERLOADED, "The executor is full of busy agents. Try again later.")
+        self._residents.move_to_end(agent)
+        resident.visitors += 1
+        try:
+            await resident.loaded()
+            yield resident
+        finally:
+            resident.visitors -= 1
+            resident.last_used = time.monotonic()
+
+    def load(self, agent: AgentId) -> Resident | None:
+        """The agent's copy, which starts on its unfinished work. Nothing if there is no room."""
+        resident = self._residents.get(agent)
+        if resident is None and not self._owns(agent.shard):
+            return None
+        if resident is None or resident.ended:
+            if resident is None and not self._make_room():
+                return None
+            resident = self._residents[agent] = Resident(self._node, agent)
+        return resident
+
+    def written_by_another(self, agent: AgentId, sequence: int) -> None:
+        resident = self._residents.get(agent)
+        if resident and resident.is_behind(sequence):
+            self._unload(resident, "was claimed by another executor")
+
+    def release_unowned(self) -> None:
+        for resident in list(self._residents.values()):
+            if not self._owns(resident.agent.shard):
+                self._unload(resident, "is moving to another executor")
+
+    async def unload_idle(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            long_ago = time.monotonic() - limits.AGENT_IDLE_SECONDS
+            _QUEUED.set(sum(len(each.journal.state.queue) for each in self._residents.values()))
+            for resident in list(self._residents.values()):
+                if resident.busy and not resident.ended:
+                    resident.last_used = time.monotonic()
+                elif resident.ended or resident.last_used < long_ago:
+                    self._unload(resident, "was unloaded")
+
+    async def close(self) -> None:
+        tasks = [resident.task for resident in self._residents.values()]
+        for resident in list(self._residents.values()):
+            self._unload(resident, "is moving, as its executor stops")
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _make_room(self) -> bool:
+        if len(self._residents) < limits.LOADED_AGENTS:
+            return True
+        idle = next((each for each in self._residents.values() if not each.busy), None)
+        if idle:
+            self._unload(idle, "was unloaded")
+        return idle is not None
+
+    def _unload(self, resident: Resident, why: str) -> None:
+        del self._residents[resident.agent]
+        resident.end(why)

@@ -1,0 +1,119 @@
+"""An agent's files, as its own code meets them."""
+
+import fcntl
+import os
+import posixpath
+import stat
+from pathlib import Path
+
+from perdure._context import running
+from perdure._hosting import trees
+from perdure._hosting.agents import HostedAgent
+from perdure.errors import UnrecordedEffect
+from perdure_contracts import limits
+from perdure_contracts.base import Instant
+from perdure_contracts.entries import Denial
+from perdure_contracts.payloads import storable
+from perdure_replay.loop import running_loop
+from perdure_sandbox.worker import Confined
+
+
+class _NoFilesHere(BaseException):
+    """Unwinds an agent that reached for its files in a shared worker. Its turn is thrown away."""
+
+
+def portable(text: str, root: Path | None) -> str:
+    return text if root is None or root == Path("/") else text.replace(f"{root}/", "/")
+
+
+class AgentFiles:
+    def __init__(self, confined: Confined, born: Instant, *, present: bool) -> None:
+        self.missed = False
+        """Set when the agent needed its files, and this worker has none."""
+        self._confined = confined
+        self._root = confined.root if present else None
+        self._born = born
+        self._modified: dict[str, Instant] = {}
+        self._lent_to: str | None = None
+
+    @property
+    def root(self) -> Path:
+        return self._require()
+
+    def portable(self, text: str) -> str:
+        return portable(text, self._root)
+
+    def modified(self, path: str) -> Instant:
+        return self._modified.get(path, self._born)
+
+    def touching(self, verb: str, path: str) -> None:
+        self._require()
+        if verb not in ("write", "delete"):
+            return
+        if self._lent_to:
+            raise UnrecordedEffect(
+                f'The agent may not change {path} while the tool "{self._lent_to}" works on its '
+                "files. Await the tool first."
+            )
+        self._stamp(path)
+
+    def apply(self, changes: str) -> None:
+        parsed = trees.CHANGES.validate_json(changes)
+        with self._confined.unwatched():
+            trees.apply(self.root, parsed)
+        for change in parsed:
+            self._stamp(change.path)
+
+    def lend(self, tool: str) -> None:
+        self._require()
+        if _has_file_open_for_writing():
+            raise UnrecordedEffect(
+                f'The tool "{tool}" works on the agent\'s files, and the agent has one open for '
+                "writing. Close it before the call."
+            )
+        self._lent_to = tool
+
+    def take_back(self) -> None:
+        self._lent_to = None
+
+    def _require(self) -> Path:
+        if self._root is None:
+            self.missed = True
+            raise _NoFilesHere
+        return self._root
+
+    def _stamp(self, path: str) -> None:
+        if loop := running_loop():
+            self._modified[path] = self._modified[posixpath.dirname(path)] = loop.clock
+
+
+def files_in_use() -> AgentFiles | None:
+    """Those of the agent whose code is running."""
+    place = running.get()
+    if isinstance(place, HostedAgent) and isinstance(place.files, AgentFiles):
+        return place.files
+    return None
+
+
+class CardWatcher:
+    """Hears from the interpreter layer, on behalf of whichever agent or tool is running."""
+
+    def touching(self, verb: str, path: str) -> None:
+        if files := files_in_use():
+            files.touching(verb, path)
+
+    def denied(self, verb: str, resource: str, reason: str) -> None:
+        if place := running.get():
+            resource, reason = (storable(text, limits.NOTE_CHARS) for text in (resource, reason))
+            place.note(Denial(verb=verb, resource=resource, reason=reason))
+
+
+def _has_file_open_for_writing() -> bool:
+    for descriptor in range(3, limits.WORKER_OPEN_FILES):
+        try:
+            flags = fcntl.fcntl(descriptor, fcntl.F_GETFL)
+        except OSError:
+            continue
+        if flags & os.O_ACCMODE != os.O_RDONLY and stat.S_ISREG(os.fstat(descriptor).st_mode):
+            return True
+    return False

@@ -1,0 +1,77 @@
+"""Makes what an agent learns about its files the same on every host: sorted, with logical times."""
+
+import functools
+import os
+from collections.abc import Iterator
+from typing import Any, Self
+
+from perdure_contracts.base import SECOND
+from perdure_executor.worker.files import files_in_use
+from perdure_replay.intercept import replace
+from perdure_sandbox.worker import Confined
+
+
+class _Entry:
+    """An `os.DirEntry` whose `stat` goes through `os.stat`."""
+
+    def __init__(self, entry: os.DirEntry[Any], folder: int | None) -> None:
+        self._entry = entry
+        self._folder = folder
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._entry, name)
+
+    def __fspath__(self) -> Any:
+        return self._entry.path
+
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        return os.stat(self._entry.path, dir_fd=self._folder, follow_symlinks=follow_symlinks)
+
+
+class _Scan:
+    def __init__(self, entries: Iterator[_Entry]) -> None:
+        self._entries = entries
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> _Entry:
+        return next(self._entries)
+
+    __enter__ = __iter__
+
+    def close(self, *_: object) -> None:
+        self._entries = iter(())
+
+    __exit__ = close
+
+
+def install(confined: Confined) -> None:
+    def scandir(_: object, real: Any, path: Any = None) -> _Scan:
+        with real(path) as scan:
+            entries = sorted(scan, key=lambda entry: entry.name)
+        return _Scan(_Entry(entry, path if isinstance(path, int) else None) for entry in entries)
+
+    def stat(
+        _: object, __: object, path: Any, *, dir_fd: int | None = None, follow_symlinks: bool = True
+    ) -> os.stat_result:
+        confined.check("stat", path, dir_fd=dir_fd, follow=follow_symlinks)
+        status = real_stat(path, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
+        files = files_in_use()
+        if files is None or dir_fd is not None or isinstance(path, int):
+            return status
+        name = confined.agent_path(os.path.abspath(os.fsdecode(path)))
+        return _at_time(status, files.modified(name)) if name else status
+
+    real_stat = os.stat
+    replace(os, "listdir", lambda _, real, path=None: sorted(real(path)))
+    replace(os, "scandir", scandir)
+    replace(os, "stat", stat)
+    replace(os, "lstat", functools.partial(stat, follow_symlinks=False))
+
+
+def _at_time(status: os.stat_result, instant: int) -> os.stat_result:
+    fields = {name: getattr(status, name) for name in ("st_blksize", "st_blocks", "st_rdev")}
+    for name in ("st_atime", "st_mtime", "st_ctime"):
+        fields |= {name: instant / SECOND, f"{name}_ns": instant * 1000}
+    return os.stat_result((*status[:7], *[instant // SECOND] * 3), fields)

@@ -1,0 +1,12 @@
+"""The fixed-size records between an executor and its fork server."""
+
+import struct
+
+ORDER = struct.Struct("!cQ")
+"""`FORK` or `KILL`, and the number that the executor gave the worker."""
+FORK = b"F"
+"""It comes with two descriptors: the worker's socket, and the pipe for its raw output."""
+KILL = b"K"
+
+REPORT = struct.Struct("!Qi?i")
+"""A worker's number, its process id, whether it has ended, and if so its exit status."""

@@ -1,0 +1,98 @@
+"""A worker's first moments: read the setup, confine itself, import the app, then serve."""
+
+import asyncio
+import ctypes
+import faulthandler
+import logging
+import os
+import platform
+import signal
+import socket
+import sys
+from typing import cast
+
+from perdure._hosting import effects, results
+from perdure._hosting.loading import load_app
+from perdure._hosting.printing import LogStream
+from perdure._signatures import Signature
+from perdure_contracts.payloads import Result
+from perdure_contracts.worker import OUT_OF_MEMORY, Done, Setup, Turn
+from perdure_executor.worker.agents import AgentHost
+from perdure_executor.worker.channel import Channel
+from perdure_executor.worker.files import CardWatcher
+from perdure_executor.worker.tools import ToolHost
+from perdure_replay import intercept
+from perdure_sandbox import worker as sandbox
+
+_PR_SET_PDEATHSIG = 1
+
+
+def warm_up() -> None:
+    """Do once, in the fork server, what every worker would otherwise do for itself."""
+    sandbox.warm_up()
+    intercept.install()
+    effects.install()
+    # It runs a program, which an agent may not, and caches the answer. Model SDKs ask for it.
+    platform.platform()
+    for model in (Done, Turn):
+        model.model_rebuild()
+    Signature(warm_up, "", is_method=False).schemas()
+
+
+def work(connection: socket.socket, parent: int) -> int:
+    """Returns the worker's exit status."""
+    try:
+        _serve(Channel(connection), parent)
+    except (EOFError, ConnectionError):
+        pass
+    except MemoryError:
+        return OUT_OF_MEMORY
+    return 0
+
+
+def _serve(channel: Channel, parent: int) -> None:
+    while not (messages := channel.receive()):
+        pass
+    (setup,) = cast(list[Setup], messages)
+    os.environ.clear()
+    os.environ.update(setup.env)
+    watcher = CardWatcher()
+    confinement = sandbox.Confinement.model_validate_json(setup.confinement)
+    confined = sandbox.confine(confinement, watcher)
+    _die_with(parent)
+    _redirect_output()
+    try:
+        app = load_app(confined.code, setup.modules)
+    except BaseException as error:
+        if results.is_out_of_memory(error):
+            raise
+        channel.send(
+            Done(id=setup.id, result=Result(outcome="error", error=results.failure(error)))
+        )
+        while True:  # The executor ends this worker, once it has read why.
+            channel.receive()
+    channel.send(Done(id=setup.id))
+    has_files = confinement.files is not None
+    if setup.role == "agents":
+        AgentHost(channel, app, setup, confined, has_files).serve()
+    else:
+        asyncio.run(ToolHost(channel, app, confined.root if has_files else None).serve())
+
+
+def _die_with(parent: int) -> None:
+    """After `confine`, because the kernel forgets this when a process's credentials change."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    if os.getppid() != parent:
+        raise EOFError
+
+
+def _redirect_output() -> None:
+    faulthandler.enable()
+    sys.stdout = LogStream("stdout", sys.stdout)
+    sys.stderr = LogStream("stderr", sys.stderr)
+    # Not a handler on the root logger, which would make the app's own `basicConfig` do nothing.
+    assert logging.lastResort
+    logging.lastResort.setLevel(logging.NOTSET)
+    logging.lastResort.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
+    logging.root.setLevel(logging.INFO)

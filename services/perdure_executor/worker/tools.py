@@ -1,0 +1,109 @@
+"""A worker that runs tools and middleware, and answers questions about the app's definitions."""
+
+import asyncio
+import functools
+import itertools
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from perdure._context import ToolRun, running
+from perdure._definitions import App
+from perdure._hosting import results
+from perdure._hosting.tools import run_link
+from perdure_contracts import limits
+from perdure_contracts.entries import Denial, Log
+from perdure_contracts.payloads import Result
+from perdure_contracts.worker import (
+    OUT_OF_MEMORY,
+    Check,
+    Describe,
+    Described,
+    Done,
+    Message,
+    Noted,
+    Proceed,
+    Run,
+    Stop,
+    ToWorker,
+)
+from perdure_executor.worker.channel import Channel
+from perdure_executor.worker.files import portable
+
+
+class ToolHost:
+    def __init__(self, channel: Channel, app: App, root: Path | None) -> None:
+        self._channel = channel
+        self._app = app
+        self._root = root
+        self._threads = ThreadPoolExecutor(limits.TOOL_THREADS)
+        self._runs: dict[int, asyncio.Task[Result]] = {}
+        self._proceeding: dict[int, asyncio.Future[Result]] = {}
+        self._ids = itertools.count(1)
+
+    async def serve(self) -> None:
+        asyncio.get_running_loop().add_reader(self._channel.fileno(), self._read)
+        await asyncio.Future()
+
+    def _read(self) -> None:
+        try:
+            for message in self._channel.receive():
+                self._handle(message)
+        except (EOFError, ConnectionError):
+            os._exit(0)
+        except MemoryError:
+            os._exit(OUT_OF_MEMORY)
+
+    def _handle(self, message: ToWorker) -> None:
+        match message:
+            case Run():
+                task = self._runs[message.id] = asyncio.create_task(self._run(message))
+                task.add_done_callback(functools.partial(self._reply, message.id))
+            case Stop():
+                if message.id in self._runs:
+                    self._runs[message.id].cancel()
+            case Done():
+                waiting = self._proceeding.pop(message.id)
+                if message.result and not waiting.done():
+                    waiting.set_result(message.result)
+            case Check() | Describe():
+                self._channel.send(self._answer(message))
+            case _:
+                self._channel.send(Done(id=message.id))
+
+    def _answer(self, question: Check | Describe) -> Message:
+        try:
+            if isinstance(question, Describe):
+                return Described(id=question.id, definitions=self._app.describe())
+            method = self._app.agents[question.agent_type].methods[question.method]
+            result = Result.ok(method.signature.normalise(question.args))
+        except Exception as error:
+            if results.is_out_of_memory(error):
+                raise
+            result = Result(outcome="error", error=results.failure(error))
+        return Done(id=question.id, result=result)
+
+    async def _run(self, run: Run) -> Result:
+        def note(note: Denial | Log) -> None:
+            self._channel.send(Noted(id=run.id, note=note))
+
+        async def proceed(args: str) -> Result:
+            request = Proceed(id=next(self._ids), run=run.id, args=args)
+            reply = self._proceeding[request.id] = asyncio.Future()
+            self._channel.send(request)
+            return await reply
+
+        running.set(ToolRun(run.idempotency_key, self._root, note))
+        result = await run_link(self._app, run, proceed, self._threads)
+        sys.stdout.flush()
+        if isinstance(result.result, str):
+            result.result = portable(result.result, self._root)
+        return result
+
+    def _reply(self, run: int, task: asyncio.Task[Result]) -> None:
+        del self._runs[run]
+        try:
+            self._channel.send(Done(id=run, result=None if task.cancelled() else task.result()))
+        except MemoryError:
+            os._exit(OUT_OF_MEMORY)

@@ -1,0 +1,138 @@
+"""Starts workers with the right authority, and shares those that can be shared."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from perdure_contracts import limits
+from perdure_contracts.names import AgentId
+from perdure_contracts.payloads import Failure
+from perdure_contracts.worker import Done, Setup
+from perdure_executor.deployment import Deployment
+from perdure_executor.scratch import Scratch
+from perdure_executor.settings import ExecutorSettings
+from perdure_executor.workers.forks import ForkServer
+from perdure_executor.workers.process import Worker, WorkerLost
+from perdure_sandbox.layers import Layer
+from perdure_sandbox.worker import Confinement
+
+# Agents can read a denial, so its words must not depend on whether their worker is shared.
+_WHO = {"agents": "This {}", "tools": "A tool of {}", "definitions": "A module, on being imported,"}
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What a worker is for. Those with an equal purpose have equal authority."""
+
+    deployment: Deployment
+    job: Literal["agents", "tools", "definitions"]
+    agent_type: str = ""
+    network: tuple[str, ...] = ()
+
+
+class ImportFailed(WorkerLost):
+    def __init__(self, error: Failure) -> None:
+        super().__init__(f"could not import the app: {error.type}: {error.message}", shared=False)
+        self.error = error
+
+
+class Pool:
+    def __init__(
+        self, settings: ExecutorSettings, layers: frozenset[Layer], scratch: Scratch
+    ) -> None:
+        self._forks = ForkServer()
+        self._forks.start()
+        self._settings = settings
+        self._layers = layers
+        self._scratch = scratch
+        self._shared: dict[Purpose, asyncio.Task[Worker]] = {}
+        self._unused_since: dict[Worker, float] = {}
+
+    async def share(self, purpose: Purpose) -> Worker:
+        """A worker with no files, which others use too. Hand it back with `release`."""
+        starting = self._shared.get(purpose)
+        if starting is None or (starting.done() and not _usable(starting)):
+            starting = self._shared[purpose] = asyncio.create_task(self._start(purpose, None, None))
+        worker = starting.result() if starting.done() else await asyncio.shield(starting)
+        worker.users += 1
+        worker.shared = True
+        return worker
+
+    async def dedicate(
+        self, purpose: Purpose, agent: AgentId | None = None, files: Path | None = None
+    ) -> Worker:
+        """A worker for one agent or one call. `release` ends it."""
+        worker = await self._start(purpose, agent, files)
+        worker.users, worker.retired = 1, True
+        worker.may_block = purpose.job == "tools"
+        return worker
+
+    def release(self, worker: Worker) -> None:
+        worker.users -= 1
+        if worker.users == 0 and worker.retired:
+            worker.kill()
+        elif worker.users == 0:
+            self._unused_since[worker] = time.monotonic()
+
+    async def end_unused(self) -> None:
+        while True:
+            await asyncio.sleep(limits.WORKER_IDLE_SECONDS / 10)
+            for worker, since in list(self._unused_since.items()):
+                if worker.users or time.monotonic() - since > limits.WORKER_IDLE_SECONDS:
+                    del self._unused_since[worker]
+                    if not worker.users:
+                        worker.kill()
+
+    def close(self) -> None:
+        self._forks.close()
+
+    async def _start(self, purpose: Purpose, agent: AgentId | None, files: Path | None) -> Worker:
+        memory = self._settings.worker_memory_bytes
+        worker = Worker(self._forks, memory_bytes=memory)
+        folder = self._scratch.folder()
+        self._scratch.discard(folder, after=worker.exited)
+        try:
+            await worker.connect()
+            reply = await worker.ask(self._setup(purpose, agent, files, folder))
+            if isinstance(reply, Done) and reply.result and reply.result.error:
+                raise ImportFailed(reply.result.error)
+        except BaseException:
+            worker.kill()
+            raise
+        worker.patience = self._settings.turn_seconds
+        return worker
+
+    def _setup(
+        self, purpose: Purpose, agent: AgentId | None, files: Path | None, folder: Path
+    ) -> Setup:
+        deployment, agent_type = purpose.deployment, purpose.agent_type
+        confinement = Confinement(
+            layers=self._layers,
+            app=deployment.manifest.app,
+            agent_type=agent_type,
+            cards=deployment.wallet(agent_type).cards if agent_type else (),
+            who=_WHO[purpose.job].format(agent_type),
+            role="agent" if purpose.job == "agents" else "tool",
+            code=deployment.folder,
+            files=files,
+            scratch=folder,
+            network=purpose.network,
+            hidden=tuple(filter(None, (self._settings.work_dir, self._settings.home))),
+            memory_bytes=self._settings.worker_memory_bytes,
+        )
+        return Setup(
+            role="agents" if purpose.job == "agents" else "tools",
+            confinement=confinement.model_dump_json(),
+            modules=deployment.manifest.modules,
+            env=deployment.environment(agent_type)
+            | ({"PERDURE_AGENT_ID": str(agent)} if agent else {}),
+            file_tools=deployment.file_tools(agent_type) if purpose.job == "agents" else (),
+        )
+
+
+def _usable(started: asyncio.Task[Worker]) -> bool:
+    if started.cancelled() or started.exception():
+        return False
+    return started.result().alive and not started.result().retired
