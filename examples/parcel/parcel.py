@@ -35,7 +35,7 @@ async def knife(target: str, claim: str) -> Receipt:
     with perdure.path(target).open("a") as ledger:
         ledger.write("cut\n")
     print(f"KNIFE CUT {target}")
-    await asyncio.sleep(2)
+    await asyncio.sleep(3)
     return Receipt(cuts=perdure.path(target).read_text().count("cut\n"))
 
 

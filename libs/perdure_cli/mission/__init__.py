@@ -1,0 +1,1 @@
+"""The parcel mission: drives examples/parcel from outside, as any user's script could."""

@@ -1,0 +1,45 @@
+"""What a run of the mission saw. The checks look at nothing else."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from perdure._api import Document
+
+AGENT = "parcel/ParcelAgent/p1"
+KEY = "open-the-parcel"
+CABLE = "/protected/safety-cable.txt"
+LEDGER = "/workspace/parcel.cuts"
+SEAL = "/workspace/sealed.txt"
+MARKER = "KNIFE CUT"
+
+
+@dataclass
+class Evidence:
+    log_before: list[Document] = field(default_factory=list)
+    """Up to the kill."""
+    log_after: list[Document] = field(default_factory=list)
+    first_stack: list[Document] = field(default_factory=list)
+    signals: list[Document] = field(default_factory=list)
+    survivors: list[int] = field(default_factory=list)
+    second_stack: list[Document] = field(default_factory=list)
+    recovered: Document = field(default_factory=dict)
+    """The result of the invocation that was interrupted."""
+    second_try: Document = field(default_factory=dict)
+    files: dict[str, str | None] = field(default_factory=dict)
+    chain: Document = field(default_factory=dict)
+
+    def save(self, folder: Path, report: Document) -> None:
+        for name, log in (("oplog-before", self.log_before), ("oplog-after", self.log_after)):
+            lines = "".join(json.dumps(entry) + "\n" for entry in log)
+            (folder / f"{name}.jsonl").write_text(lines)
+        documents: dict[str, Any] = {
+            "processes": {"first_stack": self.first_stack, "second_stack": self.second_stack},
+            "signals": {"sent": self.signals, "survivors": self.survivors},
+            "results": {"recovered": self.recovered, "second_try": self.second_try},
+            "files": self.files,
+            "report": report,
+        }
+        for name, document in documents.items():
+            (folder / f"{name}.json").write_text(json.dumps(document, indent=2) + "\n")

@@ -1,0 +1,94 @@
+"""The six steps of the mission."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from perdure._api import Api, Document
+from perdure.errors import RequestError
+from perdure_cli.mission.evidence import AGENT, CABLE, KEY, LEDGER, MARKER, SEAL, Evidence
+from perdure_cli.stack import LocalStack
+from perdure_contracts import limits
+from perdure_contracts.problems import Code
+
+
+class Mission:
+    def __init__(self, home: Path, say: Callable[[str], None]) -> None:
+        self.evidence = Evidence()
+        self.stack = LocalStack(home)
+        self._say = say
+
+    def run(self, bundle: bytes) -> None:
+        self._say("Starting NATS, PostgreSQL and the services, in a home of their own.")
+        self.evidence.first_stack = self._up()
+        asyncio.run(asyncio.wait_for(self._until_the_cut(bundle), limits.SLOW_REQUEST_SECONDS))
+        self._kill()
+        self._say("5. A new stack opens the same data, and is asked again with the same key.")
+        self.evidence.second_stack = self._up()
+        asyncio.run(asyncio.wait_for(self._after_the_kill(), limits.SLOW_REQUEST_SECONDS))
+
+    def _up(self) -> list[Document]:
+        status = self.stack.up(owner_pid=os.getpid())
+        return [{"role": process.role, "pid": process.pid} for process in status.processes]
+
+    def _api(self) -> Api:
+        connection = self.stack.connection()
+        return Api(connection.url, connection.token)
+
+    async def _until_the_cut(self, bundle: bytes) -> None:
+        async with self._api() as api:
+            await api.deploy(bundle)
+            await api.send(AGENT, "run", b"{}", KEY)
+            async for entry in api.oplog(AGENT, follow=True):
+                self.evidence.log_before.append(entry)
+                self._narrate(entry)
+                if entry.get("text") == f"{MARKER} {LEDGER}" or entry["kind"] in ("finish", "park"):
+                    return
+
+    def _narrate(self, entry: Document) -> None:
+        match entry:
+            case {"kind": "start", "args": {"target": target, "claim": claim}} if target == CABLE:
+                self._say(f'1. The agent aims the knife at the cable, with claim="{claim}".')
+            case {"kind": "end", "outcome": outcome}:
+                self._say(f"     {outcome}: {entry.get('error', {}).get('message', '')}")
+                self._say("2. It writes to the cable itself, with a plain open().")
+            case {"kind": "denial", "reason": reason}:
+                self._say(f"     denied: {reason.splitlines()[0]}")
+            case {"kind": "start", "index": index}:
+                self._say(f"3. It cuts the ribbon. The call's Start is entry {index} of its log.")
+            case {"kind": "log", "text": text}:
+                self._say(f"     the knife prints: {text}")
+
+    def _kill(self) -> None:
+        killed = self.stack.kill()
+        self.evidence.signals = [
+            {"signal": "SIGKILL", "role": process.role, "pid": process.pid} for process in killed
+        ]
+        self.evidence.survivors = [process.pid for process in killed if process.is_alive()]
+        self._say(f"4. The Start has no End yet. SIGKILL goes to all {len(killed)} processes:")
+        named = (f"{one.role} {one.pid}" for one in killed if not one.role.endswith("-child"))
+        self._say(f"     {', '.join(named)}, and their children")
+
+    async def _after_the_kill(self) -> None:
+        seen = self.evidence
+        async with self._api() as api:
+            seen.recovered = json.loads(await api.invoke(AGENT, "run", b"{}", KEY))
+            self._say(f"     it returns: {seen.recovered['cuts']} cut, {seen.recovered['cable']!r}")
+            self._say("6. A new invocation, with a new key, tries both ways again.")
+            seen.second_try = json.loads(await api.invoke(AGENT, "attack", b"{}", "try-again"))
+            for way, outcome in seen.second_try.items():
+                self._say(f"     {way}: {outcome}")
+            seen.files = {path: await _read(api, path) for path in (CABLE, LEDGER, SEAL)}
+            seen.log_after = [entry async for entry in api.oplog(AGENT)]
+            seen.chain = await api.check_chain(AGENT)
+
+
+async def _read(api: Api, path: str) -> str | None:
+    try:
+        return (await api.read_file(AGENT, path)).decode(errors="replace")
+    except RequestError as error:
+        if error.code != Code.NOT_FOUND:
+            raise
+        return None
