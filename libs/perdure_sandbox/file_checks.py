@@ -41,7 +41,7 @@ class FileChecks:
         ]
         for verb, path in touched:
             self._watcher.touching(verb, path)
-            if self._confinement.files is None:
+            if self._confinement.files is None and not self._reveals_nothing(verb, path):
                 self._deny(verb, path, self._without_files())
 
     def check_open(self, path: Any, mode: str | None, flags: int) -> None:
@@ -116,13 +116,15 @@ class FileChecks:
         request = Request("filesystem", verb, path)
         if self._wallet.allows(request):
             return path
-        if self._enforcing and not (verb == "stat" and self._reveals_nothing(path)):
+        if self._enforcing and not self._reveals_nothing(verb, path):
             who, agent_type = self._confinement.who, self._confinement.agent_type
             self._raise(verb, path, self._wallet.explain(request, who, agent_type))
         return None
 
-    def _reveals_nothing(self, path: str) -> bool:
+    def _reveals_nothing(self, verb: str, path: str) -> bool:
         """Resolving a path looks at each folder above it, and libraries probe for their files."""
+        if verb != "stat":
+            return False
         if any(within(root, path) and root != path for root in self._wallet.roots()) or path == "/":
             return True
         top = path.split("/")[1]

@@ -143,6 +143,13 @@ def test_a_library_may_probe_for_its_files_but_not_read_the_hosts(site, layers):
     assert site.run(layers, action) == ["ok", ["EACCES"] * 3]
 
 
+def test_a_probe_is_not_mistaken_for_a_use_of_files_that_a_tool_lacks(site):
+    def action(worker):
+        return [outcome(worker.check, "stat", path) for path in ("/.dockerenv", "/workspace/a")]
+
+    assert site.run(ALL, action, files=None, cards=cards(["* /**"])) == ["ok", "EACCES"]
+
+
 def test_a_change_of_mode_that_would_be_lost_is_refused(site):
     script = site.put("workspace/script")
 
