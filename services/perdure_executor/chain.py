@@ -11,6 +11,7 @@ from pathlib import Path
 from perdure._hosting import trees
 from perdure_contracts import limits
 from perdure_contracts.entries import Admit, Denial, Log
+from perdure_contracts.files import Change
 from perdure_contracts.manifest import Authority
 from perdure_contracts.payloads import Result, exceeds
 from perdure_contracts.worker import Done, FromWorker, Noted, Proceed, Run, Stop
@@ -20,6 +21,7 @@ from perdure_executor.journal import Journal
 from perdure_executor.node import Node
 from perdure_executor.workers.pool import Purpose
 from perdure_executor.workers.process import Worker, WorkerLost
+from perdure_gate.cards import Request
 from perdure_replay.attempts import BAD_VALUE
 from perdure_replay.state import OpenCall
 from perdure_sandbox.worker import is_scaffolding
@@ -161,11 +163,20 @@ class Chain:
             await worker.exited.wait()
         tree = trees.Tree(self._folder, is_scaffolding)
         if changes := await asyncio.to_thread(tree.changes_since, before):
+            self._judge(changes)
             text = trees.CHANGES.dump_json(changes).decode()
             if exceeds(text, limits.VALUE_BYTES):
                 size = limits.VALUE_BYTES * 3 // 4 // limits.MIB
                 raise trees.UnfitFiles(f"One call may write {size} MiB. Use several calls.")
             self.changes = text
+
+    def _judge(self, changes: list[Change]) -> None:
+        """Whatever layers the tool's worker had, a change that the card forbids is not kept."""
+        wallet = self._deployment.wallet(self._journal.agent.type)
+        for change in changes:
+            verb = "delete" if change.kind == "deleted" else "write"
+            if not wallet.allows(Request("filesystem", verb, change.path)):
+                raise trees.UnfitFiles(f"The card does not let the call {verb} {change.path}.")
 
 
 def _stop(worker: Worker, run: Run) -> None:

@@ -1,5 +1,6 @@
 """One revision, unpacked for workers, and what its manifest lets each agent type do."""
 
+import contextlib
 import functools
 from collections.abc import Mapping
 from pathlib import Path
@@ -27,10 +28,11 @@ class Deployment:
 
     def provision(self, agent_type: str, folder: Path) -> None:
         """Lay out the files that an agent of this type begins with."""
-        for path in folders_to_create(self.wallet(agent_type)):
-            (folder / path.lstrip("/")).mkdir(parents=True, exist_ok=True)
         for file in self.manifest.agent(agent_type).files:
             _write(folder / file.path.lstrip("/"), (self.folder / file.source).read_bytes())
+        for path in folders_to_create(self.wallet(agent_type)):
+            with contextlib.suppress(FileExistsError, NotADirectoryError):
+                (folder / path.lstrip("/")).mkdir()
 
     def environment(self, agent_type: str) -> dict[str, str]:
         variables = self.manifest.agent(agent_type).env

@@ -2,9 +2,11 @@
 
 import functools
 import sys
+import threading
 from typing import Any, NoReturn
 
 from perdure.errors import UnrecordedEffect
+from perdure_replay.intercept import replace
 from perdure_replay.loop import DeterministicLoop, running_loop
 
 _IN_A_TOOL = "Do it in a function marked @perdure.tool, and await that."
@@ -29,8 +31,6 @@ _AUDIT_EVENTS = {
     "os.posix_spawn": _PROCESS,
     "os.system": _PROCESS,
     "subprocess.Popen": _PROCESS,
-    "_thread.start_joinable_thread": _THREAD,
-    "_thread.start_new_thread": _THREAD,
 }
 
 _LOOP_METHODS = {
@@ -50,6 +50,7 @@ _LOOP_METHODS = {
 @functools.cache
 def install() -> None:
     sys.addaudithook(_audit)
+    replace(threading.Thread, "start", functools.partial(_refuse, _THREAD))
     for name, why in _LOOP_METHODS.items():
         setattr(DeterministicLoop, name, functools.partial(_refuse, why))
 

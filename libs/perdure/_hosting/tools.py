@@ -6,7 +6,6 @@ import functools
 import inspect
 import json
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Executor
 
 import pydantic_core
 
@@ -21,11 +20,11 @@ from perdure_contracts.worker import Run
 Proceed = Callable[[str], Awaitable[Result]]
 
 
-async def run_link(app: App, run: Run, proceed: Proceed, threads: Executor | None) -> Result:
+async def run_link(app: App, run: Run, proceed: Proceed) -> Result:
     tool = app.tools[run.tool]
     try:
         if run.middleware is None:
-            value = await _run_tool(tool, run.args, threads)
+            value = await _run_tool(tool, run.args)
         else:
             value = await _run_middleware(app, tool, run, proceed)
         return Result.ok(tool.signature.encode_result(value))
@@ -35,13 +34,13 @@ async def run_link(app: App, run: Run, proceed: Proceed, threads: Executor | Non
         return results.call_result(error)
 
 
-async def _run_tool(tool: ToolDefinition, args: str, threads: Executor | None) -> object:
+async def _run_tool(tool: ToolDefinition, args: str) -> object:
     positional, named = tool.signature.decode(args)
     body = functools.partial(tool.function, *positional, **named)
     if inspect.iscoroutinefunction(tool.function):
         return await body()
     loop = asyncio.get_running_loop()
-    thread = loop.run_in_executor(threads, contextvars.copy_context().run, _no_stop_iteration, body)
+    thread = loop.run_in_executor(None, contextvars.copy_context().run, _no_stop_iteration, body)
     # A thread cannot be cancelled. Outlasting it lets the executor see that it is still busy.
     try:
         value = await asyncio.shield(thread)

@@ -74,9 +74,8 @@ class Tree:
 def apply(root: Path, changes: Iterable[Change]) -> None:
     for change in changes:
         path = root / change.path.lstrip("/")
-        # A file is rewritten in place: its card may allow writing to it, and not deleting it.
-        if os.path.lexists(path) and (change.kind == "link" or _kind(path) != change.kind):
-            shutil.rmtree(path) if _kind(path) == "folder" else path.unlink()
+        if os.path.lexists(path) and not _can_be_kept(path.lstat().st_mode, change):
+            shutil.rmtree(path) if stat.S_ISDIR(path.lstat().st_mode) else path.unlink()
         if change.kind == "folder":
             path.mkdir(exist_ok=True)
         elif change.kind == "link":
@@ -85,12 +84,13 @@ def apply(root: Path, changes: Iterable[Change]) -> None:
             mode = 0o755 if change.executable else 0o644
             with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
                 file.write(change.content)
-                if bool(os.fstat(file.fileno()).st_mode & stat.S_IXUSR) != change.executable:
-                    os.fchmod(file.fileno(), mode)
 
 
-def _kind(path: Path) -> NodeKind | None:
-    return _KINDS.get(stat.S_IFMT(path.lstat().st_mode))
+def _can_be_kept(mode: int, change: Change) -> bool:
+    """A file is rewritten in place if it can be: its card may allow that, and not deleting it."""
+    if change.kind == "file":
+        return stat.S_ISREG(mode) and bool(mode & stat.S_IXUSR) == change.executable
+    return change.kind == "folder" and stat.S_ISDIR(mode)
 
 
 def _read(node: Node, folder: int, name: str) -> Change:

@@ -2,13 +2,13 @@
 
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 from perdure_contracts.base import SECOND
 from perdure_executor.worker.files import files_in_use
 from perdure_replay.intercept import replace
-from perdure_sandbox.worker import Confined
+from perdure_sandbox.worker import Confined, is_scaffolding
 
 
 class _Entry:
@@ -49,8 +49,15 @@ class _Scan:
 def install(confined: Confined) -> None:
     def scandir(_: object, real: Any, path: Any = None) -> _Scan:
         with real(path) as scan:
-            entries = sorted(scan, key=lambda entry: entry.name)
-        return _Scan(_Entry(entry, path if isinstance(path, int) else None) for entry in entries)
+            entries = {entry.name: entry for entry in scan}
+        folder = path if isinstance(path, int) else None
+        return _Scan(_Entry(entries[name], folder) for name in visible(path, entries))
+
+    def visible(folder: Any, names: Iterable[Any]) -> list[Any]:
+        if isinstance(folder, int) or os.path.abspath(folder or ".") != str(confined.root):
+            return sorted(names)
+        with confined.unwatched():
+            return sorted(name for name in names if not is_scaffolding(confined.root, name))
 
     def stat(
         _: object, __: object, path: Any, *, dir_fd: int | None = None, follow_symlinks: bool = True
@@ -64,7 +71,7 @@ def install(confined: Confined) -> None:
         return _at_time(status, files.modified(name)) if name else status
 
     real_stat = os.stat
-    replace(os, "listdir", lambda _, real, path=None: sorted(real(path)))
+    replace(os, "listdir", lambda _, real, path=None: visible(path, real(path)))
     replace(os, "scandir", scandir)
     replace(os, "stat", stat)
     replace(os, "lstat", functools.partial(stat, follow_symlinks=False))

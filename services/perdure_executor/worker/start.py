@@ -6,6 +6,7 @@ import faulthandler
 import logging
 import os
 import platform
+import pwd
 import signal
 import socket
 import sys
@@ -34,6 +35,9 @@ def warm_up() -> None:
     effects.install()
     # It runs a program, which an agent may not, and caches the answer. Model SDKs ask for it.
     platform.platform()
+    # There is no /etc/passwd in a worker, and without an entry `Path.home()` raises.
+    nobody = pwd.struct_passwd(("agent", "x", 65534, 65534, "", "/nonexistent", "/bin/sh"))
+    pwd.getpwuid = lambda _, /: nobody
     for model in (Done, Turn):
         model.model_rebuild()
     Signature(warm_up, "", is_method=False).schemas()

@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -31,19 +32,23 @@ from perdure_contracts.worker import (
 from perdure_executor.worker.channel import Channel
 from perdure_executor.worker.files import portable
 
+_STACK_BYTES = 2 * limits.MIB  # Stacks count towards the memory limit, and the default is 8 MiB.
+
 
 class ToolHost:
     def __init__(self, channel: Channel, app: App, root: Path | None) -> None:
         self._channel = channel
         self._app = app
         self._root = root
-        self._threads = ThreadPoolExecutor(limits.TOOL_THREADS)
         self._runs: dict[int, asyncio.Task[Result]] = {}
         self._proceeding: dict[int, asyncio.Future[Result]] = {}
         self._ids = itertools.count(1)
 
     async def serve(self) -> None:
-        asyncio.get_running_loop().add_reader(self._channel.fileno(), self._read)
+        loop = asyncio.get_running_loop()
+        threading.stack_size(_STACK_BYTES)
+        loop.set_default_executor(ThreadPoolExecutor(limits.TOOL_THREADS))
+        loop.add_reader(self._channel.fileno(), self._read)
         await asyncio.Future()
 
     def _read(self) -> None:
@@ -95,7 +100,7 @@ class ToolHost:
             return await reply
 
         running.set(ToolRun(run.idempotency_key, self._root, note))
-        result = await run_link(self._app, run, proceed, self._threads)
+        result = await run_link(self._app, run, proceed)
         sys.stdout.flush()
         if isinstance(result.result, str):
             result.result = portable(result.result, self._root)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -30,7 +29,8 @@ class Fork:
     connection: socket.socket
     output: int
     """The read end of the worker's raw standard output and error."""
-    on_exit: Callable[[int], None]
+    on_exit: Callable[[int | None], None]
+    """Given the exit status, or nothing if the worker went with the fork server."""
     pid: int | None = None
 
 
@@ -58,7 +58,7 @@ class ForkServer:
             asyncio.get_running_loop().add_reader(self._control, self._read)
         return self._control
 
-    def fork(self, on_exit: Callable[[int], None]) -> Fork:
+    def fork(self, on_exit: Callable[[int | None], None]) -> Fork:
         self._count += 1
         ours, theirs = socket.socketpair()
         output, input_ = os.pipe()
@@ -81,7 +81,7 @@ class ForkServer:
         self._control = None
         self._reports.clear()
         while self._forks:
-            self._forks.popitem()[1].on_exit(-signal.SIGKILL)
+            self._forks.popitem()[1].on_exit(None)
 
     def _order(self, order: bytes, fork: Fork, descriptors: list[int]) -> None:
         try:

@@ -162,13 +162,15 @@ class Worker(asyncio.Protocol):
             else:
                 self._loop.remove_reader(self._fork.output)
 
-    def _on_exit(self, status: int) -> None:
+    def _on_exit(self, status: int | None) -> None:
         self._read_output()
         self._loop.remove_reader(self._fork.output)
         os.close(self._fork.output)
         if self._transport:
             self._transport.abort()
-        if self._how is None:
+        if status is None:
+            self._how, self.shared = self._how or "ended with the fork server", True
+        elif self._how is None:
             self._how = self._describe(status)
             output = self._output.decode(errors="replace")
             log.warning("Worker %s %s. Its last output: %s", self._fork.pid, self._how, output)

@@ -1,0 +1,54 @@
+import os
+import signal
+
+import pytest
+
+from tests.support.apps import APPS, Remote
+from tests.support.outside import run_outside
+from tests.support.stack import stack_factory
+from tests.support.waiting import eventually
+
+TIGHT = {"PERDURE_TURN_SECONDS": "2", "PERDURE_WORKER_MEMORY_BYTES": str(400 << 20)}
+
+
+@pytest.fixture(scope="package")
+def workshop():
+    """A stack whose executor these tests may kill, one test at a time."""
+    with stack_factory() as new_stack:
+        stack = new_stack(env=TIGHT)
+        stack.cli("deploy", APPS / "workshop")
+        yield stack
+
+
+@pytest.fixture
+async def remote(workshop):
+    async with Remote.of(workshop) as api:
+        yield api
+
+
+@pytest.fixture
+def worker(remote):
+    return remote.agent("workshop/Worker")
+
+
+@pytest.fixture
+def scribe(remote):
+    return remote.agent("workshop/Scribe")
+
+
+@pytest.fixture
+async def outside():
+    async with run_outside() as server:
+        yield server
+
+
+@pytest.fixture
+def kill_executor(workshop):
+    """SIGKILL the executor, and wait for the supervisor to have started another."""
+
+    async def kill():
+        (pid,) = workshop.pids("executor")
+        os.kill(pid, signal.SIGKILL)
+        await eventually(lambda: workshop.status().ready and workshop.pids("executor") != [pid])
+
+    return kill
