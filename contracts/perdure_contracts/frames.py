@@ -19,13 +19,6 @@ DUE_HEADER = "Perdure-Due"
 """The `Instant` from which the agent needs an executor even if nobody asks. Absent when idle."""
 
 
-class Frame(Contract):
-    version: Literal[1]
-    previous: str
-    """The hash of the frame before, or nothing in the first."""
-    entries: list[Entry] = Field(min_length=1)
-
-
 class Head(NamedTuple):
     """How far a log has been read or written."""
 
@@ -34,6 +27,26 @@ class Head(NamedTuple):
     hash: str = ""
     length: int = 0
     """The number of entries so far."""
+
+
+class Lineage(Contract):
+    """Which entries make up the agent as it is. A load reads it from the newest frame."""
+
+    base: int = 0
+    """The index of the newest snapshot, fork or tombstone, or of a create after a tombstone."""
+    start: Head = Head()
+    """Where the log stood before the frame that holds `base`."""
+    skips: tuple[tuple[int, int], ...] = ()
+    """The ranges of indexes after `base` that reverts have undone, each without its end."""
+
+
+class Frame(Contract):
+    version: Literal[1]
+    previous: str
+    """The hash of the frame before, or nothing in the first."""
+    lineage: Lineage | None = None
+    """Left out for as long as every entry counts."""
+    entries: list[Entry] = Field(min_length=1)
 
 
 class BrokenChain(Exception):
@@ -56,11 +69,12 @@ def encode_entry(entry: Entry) -> bytes:
     return entry.__pydantic_serializer__.to_json(entry, exclude_none=True)
 
 
-def encode_frame(previous: str, entries: Sequence[bytes]) -> bytes:
+def encode_frame(previous: str, entries: Sequence[bytes], lineage: Lineage | None = None) -> bytes:
     """Join entries that are already encoded, since a writer must know their sizes beforehand."""
-    return b'{"version":%d,"previous":"%s","entries":[%s]}' % (
+    return b'{"version":%d,"previous":"%s",%s"entries":[%s]}' % (
         FRAME_VERSION,
         previous.encode(),
+        b'"lineage":%s,' % lineage.model_dump_json().encode() if lineage else b"",
         b",".join(entries),
     )
 

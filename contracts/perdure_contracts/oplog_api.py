@@ -14,7 +14,7 @@ from perdure_contracts.payloads import Outcome
 APPENDED = "appended."
 """Before a log's subject: where its stream announces each stored frame, headers only."""
 
-AgentStatus = Literal["idle", "running", "parked", "diverged", "corrupt"]
+AgentStatus = Literal["idle", "running", "interrupted", "parked", "diverged", "corrupt"]
 
 
 class PageRequest(Contract):
@@ -24,6 +24,8 @@ class PageRequest(Contract):
 
 
 class HistoryRequest(AgentRequest, PageRequest):
+    since: int = Field(default=0, ge=0)
+    """Without a cursor: leave out the entries before this index."""
     wait: float = Field(default=0, ge=0, le=limits.LONG_POLL_SECONDS)
     """Seconds to wait for an entry, if there is none after the cursor."""
 

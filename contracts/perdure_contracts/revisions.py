@@ -18,8 +18,18 @@ class Method(Contract):
     returns: dict[str, JsonValue]
 
 
+class SnapshotPolicy(Contract):
+    """A snapshot is due when one of these has passed since the last."""
+
+    invocations: int | None = Field(default=None, ge=1)
+    entries: int | None = Field(default=None, ge=1)
+    seconds: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+
+
 class AgentType(Contract):
     description: str = ""
+    ephemeral: bool = False
+    snapshot: SnapshotPolicy | None = None
     methods: dict[str, Method]
 
 
@@ -34,7 +44,7 @@ class RetryPolicy(Contract):
 
 class ToolOptions(Contract):
     retry: RetryPolicy = Field(default_factory=RetryPolicy)
-    timeout: float = Field(default=limits.TOOL_SECONDS, gt=0)
+    timeout: float = Field(default=limits.TOOL_SECONDS, gt=0, allow_inf_nan=False)
     at_most_once: bool = False
 
 
@@ -44,6 +54,8 @@ class Definitions(Contract):
     agents: dict[str, AgentType]
     tools: dict[str, ToolOptions]
     middleware: list[str]
+    packages: dict[str, str] = Field(default_factory=dict)
+    """The version of each third-party distribution that importing the app loaded."""
 
 
 class Revision(Contract):

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from perdure_contracts.base import Contract, Instant
+from perdure_contracts.entries import Finish
 from perdure_contracts.frames import NewerFormat
 from perdure_contracts.names import SHARDS, AgentId
 
@@ -24,8 +25,14 @@ HALTS = "halts"
 """Key-value: a `Halt` under `agent_key`."""
 TOKENS = "tokens"
 """Key-value: the gateway's tokens."""
+RECEIPTS = "receipts"
+"""Key-value: a `Receipt` under `receipt_key`, for `limits.KEY_DAYS`."""
+SECRETS = "secrets"
+"""Key-value: stored secrets, encrypted."""
+AUDIT = "AUDIT"
+"""A stream: the calls of ephemeral agents, as frames with no chain, under `audit_subject`."""
 
-BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS)
+BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS, RECEIPTS, SECRETS)
 LAYOUT_KEY = "layout"
 LAYOUT_VERSION = 1
 
@@ -33,6 +40,14 @@ LAYOUT_VERSION = 1
 def agent_key(agent: AgentId) -> str:
     """A key-value key for an agent. Keys have a smaller alphabet than names."""
     return hashlib.sha256(str(agent).encode()).hexdigest()
+
+
+def receipt_key(agent: AgentId, key: str) -> str:
+    return f"{agent_key(agent)}.{hashlib.sha256(key.encode()).hexdigest()}"
+
+
+def audit_subject(agent: AgentId) -> str:
+    return f"audit.{agent.subject.partition('.')[2]}"
 
 
 class Layout(Contract):
@@ -79,3 +94,15 @@ class Halt(Contract):
     reason: str
     length: int
     """How many entries of the log could be read."""
+
+
+class Receipt(Contract):
+    """A finished invocation that lies behind a snapshot.
+
+    In the snapshot itself, a week of keys would make recovery as slow as the week was busy.
+    """
+
+    version: Literal[1] = 1
+    index: int
+    digest: str
+    finish: Finish

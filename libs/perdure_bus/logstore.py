@@ -11,11 +11,12 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import NoRespondersError
 from nats.js.errors import APIError
+from pydantic import ValidationError
 
 from perdure_bus.patience import Patience, is_passing
 from perdure_contracts import limits
 from perdure_contracts.entries import Entry
-from perdure_contracts.frames import HASH_HEADER, BrokenChain, Head, follow
+from perdure_contracts.frames import HASH_HEADER, BrokenChain, Head, Lineage, decode_frame, follow
 from perdure_contracts.names import AgentId
 from perdure_contracts.streams import Layout
 
@@ -72,6 +73,18 @@ class LogStore:
             for frame in frames:
                 head, entries = follow(head, frame.sequence, frame.body, frame.stated_hash)
                 yield head, entries
+
+    async def lineage(self, agent: AgentId, sequence: int | None = None) -> Lineage | None:
+        """As the frame at `sequence` states it, or else the newest. Nothing if there is no log."""
+        query = {"last_by_subj": agent.subject} if sequence is None else {"seq": sequence}
+        message = await self._from_leader(self._stream_of(agent), query)
+        if message is None and sequence is not None:
+            raise BrokenChain(f"the frame at stream sequence {sequence} has gone")
+        try:
+            frame = message and decode_frame(base64.b64decode(message.get("data", "")))
+        except ValidationError:
+            raise BrokenChain("a frame that says where its history begins cannot be read") from None
+        return (frame.lineage or Lineage()) if frame else None
 
     async def scan(self, stream: str, after: int) -> list[StoredFrame]:
         """The next frames of a whole stream, unchecked. Nothing means that there are no more."""

@@ -13,7 +13,7 @@ from perdure_bus.logstore import LogStore
 from perdure_bus.patience import Patience, is_passing
 from perdure_contracts import limits, streams
 from perdure_contracts.revisions import Revision
-from perdure_contracts.streams import Checkpoint, Halt, Layout
+from perdure_contracts.streams import Checkpoint, Halt, Layout, Receipt
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Storage:
     revisions: Bucket[Revision]
     checkpoints: Bucket[Checkpoint]
     halts: Bucket[Halt]
+    receipts: Bucket[Receipt]
 
     @classmethod
     async def open(cls, nats: Client) -> Self:
@@ -47,6 +48,7 @@ class Storage:
             revisions=await Bucket.open(js, streams.REVISIONS, Revision),
             checkpoints=await Bucket.open(js, streams.CHECKPOINTS, Checkpoint),
             halts=await Bucket.open(js, streams.HALTS, Halt),
+            receipts=await Bucket.open(js, streams.RECEIPTS, Receipt),
         )
         await storage.logs.open()
         return storage

@@ -28,6 +28,7 @@ IDENTITY = "perdure.identity"
 """In a stream's metadata. It tells the stream from any earlier one of its name."""
 
 _PLAN_KEY = "plan"
+_DAY = 86400
 
 # JetStream's error codes
 _NO_PEERS = 10005
@@ -56,6 +57,7 @@ async def _provision(js: JetStreamContext, wanted: Layout, replicas: int) -> Non
             js.create_key_value,
             bucket=name,
             direct=False,
+            ttl=limits.KEY_DAYS * _DAY if name == streams.RECEIPTS else None,
             storage=StorageType.FILE,
             replicas=replicas,
             metadata=_new_identity(),
@@ -73,6 +75,7 @@ async def _provision(js: JetStreamContext, wanted: Layout, replicas: int) -> Non
     )
     for name, shards in layout.shards_by_stream().items():
         await ensure(name, partial(js.add_stream, _log_stream(name, shards, replicas)))
+    await ensure(streams.AUDIT, partial(js.add_stream, _audit_stream(replicas)))
     await _write_once(cluster, streams.LAYOUT_KEY, layout)
 
 
@@ -119,6 +122,17 @@ def _log_stream(name: str, shards: range, replicas: int) -> StreamConfig:
         num_replicas=replicas,
         allow_direct=True,
         republish=RePublish(src=">", dest=f"{APPENDED}>", headers_only=True),
+        metadata=_new_identity(),
+    )
+
+
+def _audit_stream(replicas: int) -> StreamConfig:
+    return StreamConfig(
+        name=streams.AUDIT,
+        subjects=["audit.>"],
+        storage=StorageType.FILE,
+        num_replicas=replicas,
+        max_age=limits.AUDIT_DAYS * _DAY,
         metadata=_new_identity(),
     )
 

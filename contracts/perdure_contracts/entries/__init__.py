@@ -5,38 +5,61 @@ from typing import Annotated
 from pydantic import Field
 
 from perdure_contracts.entries.base import Command, Event, Note
-from perdure_contracts.entries.calls import Abandon, Admit, Attempt, End, Setback, Start
-from perdure_contracts.entries.invocations import Begin, Finish, Invoke
-from perdure_contracts.entries.lifecycle import Claim, Crash, Create, Park, Resume, Sleep, Wake
-from perdure_contracts.entries.notes import Denial, Log
+from perdure_contracts.entries.bases import Branch, Delete, Fork, Kept, Revert, Snapshot, Unsaved
+from perdure_contracts.entries.calls import (
+    Abandon,
+    Admit,
+    Attempt,
+    End,
+    Setback,
+    Start,
+    Target,
+    Via,
+    Wait,
+)
+from perdure_contracts.entries.cards import Grant, Lend, Recall, Revoke
+from perdure_contracts.entries.invocations import (
+    Abort,
+    Begin,
+    Cancel,
+    Complete,
+    Finish,
+    Invoke,
+    Schedule,
+    Unschedule,
+)
+from perdure_contracts.entries.lifecycle import (
+    Claim,
+    Crash,
+    Create,
+    Park,
+    Resume,
+    Sleep,
+    Update,
+    Wake,
+)
+from perdure_contracts.entries.notes import Denial, Log, Report
 
 Entry = Annotated[
-    Create
-    | Claim
-    | Sleep
-    | Wake
-    | Crash
-    | Park
-    | Resume
-    | Invoke
-    | Begin
-    | Finish
-    | Start
-    | Admit
-    | Setback
-    | Attempt
-    | Abandon
-    | End
-    | Denial
-    | Log,
+    Delete | Fork | Revert | Snapshot | Unsaved
+    | Abandon | Admit | Attempt | End | Setback | Start | Wait
+    | Grant | Lend | Recall | Revoke
+    | Abort | Begin | Cancel | Complete | Finish | Invoke | Schedule | Unschedule
+    | Claim | Crash | Create | Park | Resume | Sleep | Update | Wake
+    | Denial | Log | Report,
     Field(discriminator="kind"),
-]
+]  # fmt: skip
 
-Output = Annotated[Start | Abandon | Finish | Denial | Log, Field(discriminator="kind")]
+Remark = Denial | Log | Report
+"""Every kind of `Note`."""
+
+Output = Annotated[Start | Abandon | Finish | Remark, Field(discriminator="kind")]
 """The entries that an agent's code can cause. The executor writes all others on its own account."""
 
 __all__ = [
-    "Abandon", "Admit", "Attempt", "Begin", "Claim", "Command", "Crash", "Create", "Denial", "End",
-    "Entry", "Event", "Finish", "Invoke", "Log", "Note", "Output", "Park", "Resume", "Setback",
-    "Sleep", "Start", "Wake",
+    "Abandon", "Abort", "Admit", "Attempt", "Begin", "Branch", "Cancel", "Claim", "Command",
+    "Complete", "Crash", "Create", "Delete", "Denial", "End", "Entry", "Event", "Finish", "Fork",
+    "Grant", "Invoke", "Kept", "Lend", "Log", "Note", "Output", "Park", "Recall", "Remark",
+    "Report", "Resume", "Revert", "Revoke", "Schedule", "Setback", "Sleep", "Snapshot", "Start",
+    "Target", "Unsaved", "Unschedule", "Update", "Via", "Wait", "Wake",
 ]  # fmt: skip

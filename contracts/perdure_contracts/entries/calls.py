@@ -2,19 +2,44 @@
 
 from typing import Literal
 
-from perdure_contracts.base import Instant
+from perdure_contracts.base import Contract, Instant
 from perdure_contracts.entries.base import BaseEntry, Command, Event
 from perdure_contracts.payloads import Failure, Payload, Result
 
+Via = Literal["tool", "http", "agent", "send", "promise", "webhook"]
+
+
+class Target(Contract):
+    """The other agent, in a call via "agent" (which waits for the result) or "send"."""
+
+    agent: str
+    method: str
+    at: Instant | None = None
+    card: tuple[str, ...] | None = None
+    """Grants to pass on."""
+
 
 class Start(Command):
-    """The agent calls a tool. This also stands for the first attempt."""
+    """The agent makes a call. This also stands for the first attempt."""
 
     PAYLOADS = ("args",)
 
     kind: Literal["start"] = "start"
+    via: Via = "tool"
     tool: str
+    """The tool's name, `Type.method` for another agent, or else the same as `via`."""
     args: Payload
+    target: Target | None = None
+
+
+class Wait(BaseEntry):
+    """The other agent has not answered yet. It will say when it has; else ask again at `until`."""
+
+    kind: Literal["wait"] = "wait"
+    start: int
+    until: Instant
+    accepted: bool
+    """Whether its log is known to have the invocation."""
 
 
 class Admit(BaseEntry):

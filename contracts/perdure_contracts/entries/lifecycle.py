@@ -8,6 +8,8 @@ from perdure_contracts.entries.base import BaseEntry, Event
 
 class Create(Event):
     kind: Literal["create"] = "create"
+    agent: str = ""
+    """Its id. A fork is replayed under the name of the agent that it came from."""
     incarnation: str
     """Tells this agent from any other of its name. It seeds randomness and idempotency keys."""
     revision: str
@@ -44,7 +46,18 @@ class Park(BaseEntry):
 
     kind: Literal["park"] = "park"
     reason: str
+    by: str | None = None
+    """Who interrupted it. Nobody, if it kept killing its worker."""
 
 
 class Resume(BaseEntry):
     kind: Literal["resume"] = "resume"
+    by: str = ""
+
+
+class Update(BaseEntry):
+    """From here on the agent, and every replay of it, runs on this revision."""
+
+    kind: Literal["update"] = "update"
+    revision: str
+    by: str

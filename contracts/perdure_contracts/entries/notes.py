@@ -1,4 +1,4 @@
-"""Entries that are only for people to read."""
+"""Entries that tell of the work, and play no part in it."""
 
 from typing import Literal
 
@@ -20,3 +20,12 @@ class Log(Note):
     kind: Literal["log"] = "log"
     stream: Literal["stdout", "stderr"] = "stdout"
     text: str
+
+
+class Report(Note):
+    """A value from `perdure.progress`, for whoever follows the invocation."""
+
+    kind: Literal["progress"] = "progress"
+    invocation: int = 0
+    value: str
+    """JSON text."""

@@ -28,6 +28,8 @@ class Secrets(Contract):
     nats_password: str = Field(repr=False)
     postgres_password: str = Field(repr=False)
     admin_token: str = Field(repr=False)
+    webhook_key: str = Field(repr=False)
+    secrets_key: str = Field(repr=False)
 
 
 class State(Contract):
@@ -114,6 +116,8 @@ class Home:
                 nats_password=_new_secret(),
                 postgres_password=_new_secret(),
                 admin_token=_new_secret(),
+                webhook_key=_new_secret(),
+                secrets_key=_new_secret(),
             )
             files.write_private(self._secrets, fresh.model_dump_json(indent=2))
         try:
@@ -122,7 +126,8 @@ class Home:
             raise Refusal(
                 Code.INVALID,
                 f"{self._secrets} is damaged. Delete it, and `perdure up` makes new secrets. "
-                "The admin token changes; no agent is lost.",
+                "No agent is lost, but the admin token and webhook URLs change, and stored "
+                "secrets must be set again.",
             ) from None
 
     def state(self) -> State:

@@ -18,7 +18,14 @@ HTTP_PORT = "http"
 
 _PASSED_ON = ("PERDURE_", "PYTHON", "SSL_CERT_")
 # A service gets a credential only from the table below, never because the caller had it set.
-_WITHHELD = ("PERDURE_TOKEN", "PERDURE_URL", "PERDURE_ADMIN_TOKEN", "PERDURE_DATABASE_URL")
+_WITHHELD = (
+    "PERDURE_TOKEN",
+    "PERDURE_URL",
+    "PERDURE_ADMIN_TOKEN",
+    "PERDURE_DATABASE_URL",
+    "PERDURE_SECRETS_KEY",
+    "PERDURE_WEBHOOK_KEY",
+)
 
 
 class Order(Contract):
@@ -60,8 +67,15 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
             "PERDURE_HTTP_HOST": LOOPBACK,
             "PERDURE_HTTP_PORT": str(ports[HTTP_PORT]),
             "PERDURE_ADMIN_TOKEN": secrets.admin_token,
+            "PERDURE_WEBHOOK_KEY": secrets.webhook_key,
         },
-        "executor": {"PERDURE_HOME": str(home.path), "PERDURE_WORK_DIR": str(home.work)},
+        "executor": {
+            "PERDURE_HOME": str(home.path),
+            "PERDURE_WORK_DIR": str(home.work),
+            "PERDURE_PUBLIC_URL": os.environ.get("PERDURE_PUBLIC_URL") or url_of(ports),
+            "PERDURE_WEBHOOK_KEY": secrets.webhook_key,
+            "PERDURE_SECRETS_KEY": secrets.secrets_key,
+        },
     }
 
     def service(name: str) -> Program:
