@@ -18,7 +18,7 @@ from perdure_contracts.local import Connection
 from perdure_contracts.manifest import Manifest
 from perdure_contracts.problems import Problem
 from perdure_contracts.revisions import Revision
-from perdure_contracts.streams import Checkpoint, Halt, Layout
+from perdure_contracts.streams import Checkpoint, Halt, Layout, Receipt
 from perdure_contracts.tokens import StoredToken
 from perdure_gateway.api import build_api
 
@@ -33,6 +33,7 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "halt": Halt,
     "layout": Layout,
     "manifest": Manifest,
+    "receipt": Receipt,
     "revision": Revision,
     "token": StoredToken,
 }
@@ -121,6 +122,8 @@ def _message(model: type[BaseModel]) -> Document:
 
 def _for_asyncapi(schema: Any) -> Any:
     """pydantic writes a discriminator as OpenAPI does. AsyncAPI wants the field's name alone."""
+    if isinstance(schema, list):
+        return [_for_asyncapi(each) for each in schema]
     if not isinstance(schema, dict):
         return schema
     return {

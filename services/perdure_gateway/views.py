@@ -15,7 +15,7 @@ BLOB_PATH = "/v1/blobs/{sha256}/{size}"
 
 View = TypeVar("View", bound=AgentView)
 
-_INSTANTS = {"retry_at", "until"}
+_INSTANTS = {"next", "retry_at", "until"}
 
 
 def app_view(revision: Revision) -> AppView:

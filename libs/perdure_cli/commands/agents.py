@@ -1,7 +1,7 @@
 """perdure agent: list agents, look at one and its files, and resume it."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,14 +16,12 @@ commands = typer.Typer()
 agent_commands = typer.Typer(help="List agents, look at one and its files, and resume it.")
 commands.add_typer(agent_commands, name="agent", no_args_is_help=True)
 
-Status = Literal["idle", "running", "parked", "diverged", "corrupt"]
-
 
 @agent_commands.command("list")
 def list_agents(
     app: Annotated[str | None, typer.Option(help="Only this app's.")] = None,
     agent_type: Annotated[str | None, typer.Option("--type", help="Only this type.")] = None,
-    status: Annotated[Status | None, typer.Option(help="Only those in this state.")] = None,
+    status: Annotated[str | None, typer.Option(help="Only this status, such as parked.")] = None,
     name: Annotated[str | None, typer.Option(help="Only names that hold this text.")] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -20,6 +20,8 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The token's name, as 
 def show(context: typer.Context, as_json: AsJson = False) -> None:
     """Print the local stack's admin token, or manage other tokens."""
     if context.invoked_subcommand:
+        if as_json:
+            raise typer.BadParameter(f"Write --json after `{context.invoked_subcommand}`.")
         return
     from perdure._address import local_connection
 

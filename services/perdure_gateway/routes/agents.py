@@ -12,16 +12,18 @@ from perdure_contracts.executor_api import (
     READ_FILE,
     RESUME,
     AgentRequest,
+    ControlRequest,
     FileRequest,
     Listing,
 )
 from perdure_contracts.http import AGENT_PATH, AgentDetailView, AgentList, AgentView
 from perdure_contracts.names import AgentId
-from perdure_contracts.oplog_api import LIST_AGENTS, SHOW_AGENT, AgentQuery
+from perdure_contracts.oplog_api import LIST_AGENTS, SHOW_AGENT
 from perdure_contracts.tokens import Permission
 from perdure_gateway.access import caller_of, router_for
 from perdure_gateway.bodies import Download
 from perdure_gateway.cluster import cluster_of
+from perdure_gateway.queries import AgentFilter
 from perdure_gateway.views import agent_view
 
 observe = router_for(Permission.OBSERVE)
@@ -37,7 +39,7 @@ Agent = Annotated[AgentId, Depends(_agent_in_path)]
 
 
 @observe.get("/v1/agents")
-async def list_agents(request: Request, query: Annotated[AgentQuery, Query()]) -> AgentList:
+async def list_agents(request: Request, query: Annotated[AgentFilter, Query()]) -> AgentList:
     """A page of agents, by id. `name` is text that the name holds."""
     page = await rpc.ask(cluster_of(request).nats, LIST_AGENTS, query)
     views = [agent_view(AgentView, agent, caller_of(request)) for agent in page.agents]
@@ -69,4 +71,5 @@ async def read_file(request: Request, agent: Agent, path: str) -> Download:
 @operate.post(f"{AGENT_PATH}/resume", status_code=HTTPStatus.NO_CONTENT)
 async def resume_agent(request: Request, agent: Agent) -> None:
     """Let an agent that has stopped try again."""
-    await cluster_of(request).roster.ask(agent, RESUME, AgentRequest(agent=str(agent)))
+    order = ControlRequest(agent=str(agent), by=caller_of(request).name)
+    await cluster_of(request).roster.ask(agent, RESUME, order)

@@ -3,41 +3,29 @@
 from typing import Annotated
 
 from fastapi import Path, Query, Request
-from pydantic import Field
 
 from perdure_bus import rpc
 from perdure_contracts import limits
 from perdure_contracts.executor_api import AgentRequest
 from perdure_contracts.frames import BrokenChain
 from perdure_contracts.http import AGENT_PATH, EntryList, HitList, HitView
-from perdure_contracts.oplog_api import (
-    CHECK_CHAIN,
-    HISTORY,
-    SEARCH,
-    ChainReport,
-    EntryQuery,
-    HistoryRequest,
-    PageRequest,
-)
+from perdure_contracts.oplog_api import CHECK_CHAIN, HISTORY, SEARCH, ChainReport, HistoryRequest
 from perdure_contracts.payloads import Blob
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Permission
 from perdure_gateway.access import router_for
 from perdure_gateway.bodies import Download
 from perdure_gateway.cluster import cluster_of
+from perdure_gateway.queries import EntryFilter, HistoryPosition
 from perdure_gateway.routes.agents import Agent
 from perdure_gateway.views import BLOB_PATH, entry_view
 
 inspect = router_for(Permission.INSPECT)
 
 
-class HistoryQuery(PageRequest):
-    wait: float = Field(default=0, ge=0, le=limits.LONG_POLL_SECONDS)
-
-
 @inspect.get(f"{AGENT_PATH}/oplog")
 async def read_oplog(
-    request: Request, agent: Agent, query: Annotated[HistoryQuery, Query()]
+    request: Request, agent: Agent, query: Annotated[HistoryPosition, Query()]
 ) -> EntryList:
     """A page of an agent's log. To follow it, send the last `cursor` and some seconds to `wait`."""
     page = await rpc.ask(
@@ -58,7 +46,7 @@ async def check_oplog(request: Request, agent: Agent) -> ChainReport:
 
 
 @inspect.get("/v1/search")
-async def search_oplogs(request: Request, query: Annotated[EntryQuery, Query()]) -> HitList:
+async def search_oplogs(request: Request, query: Annotated[EntryFilter, Query()]) -> HitList:
     """A page of entries from all logs, newest first. `agent` is a full id."""
     page = await rpc.ask(cluster_of(request).nats, SEARCH, query)
     hits = [HitView(agent=hit.agent, entry=entry_view(hit.entry)) for hit in page.hits]

@@ -66,6 +66,7 @@ async def invoke(request: Request, agent: Agent, method: str) -> Response:
         method=method,
         args=await cluster.storage.blobs.payload(await read_arguments(request)),
         caller=caller_of(request).name,
+        detached=not wait,
     )
     deadline = time.monotonic() + wait
     progress = await cluster.roster.ask(agent, INVOKE, invocation, invocation.wait)

@@ -149,3 +149,11 @@ def test_a_token_has_its_role_until_it_is_revoked(stack, cli):
     assert "role is viewer" in cli("invoke", "Mirror/m", "count", **as_viewer).stderr
     cli("token", "revoke", name)
     assert "revoked" in cli("agent", "list", **as_viewer).stderr
+
+
+def test_an_agent_that_has_stopped_says_why_and_can_be_resumed(cli, agent):
+    result = cli("invoke", agent, "shatter", check=False)
+    assert result.returncode == 1
+    assert "perdure agent resume" in result.stderr
+    cli("agent", "resume", agent)
+    assert "resume" in [entry["kind"] for entry in lines(cli("oplog", agent, "--json"))]

@@ -34,7 +34,7 @@ async def test_a_stand_in_refuses_what_the_class_would(client):
     mirror = client.agent(Mirror, fresh_name(), app="mirror")
     with pytest.raises(AttributeError, match='Did you mean "count"'):
         mirror.cuont()
-    with pytest.raises(TypeError):
+    with pytest.raises(ValueError, match="too many positional arguments"):
         await mirror.count(1, 2)
 
 

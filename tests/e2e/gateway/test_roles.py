@@ -67,7 +67,9 @@ def test_every_route_admits_just_the_roles_that_it_should(web):
             if token:
                 request.headers["Authorization"] = f"Bearer {token}"
             response = web.send(request)
-            expected = (200, 201, 204) if role in allowed else (403,) if role else (401,)
+            # The executor itself answers that this agent has not stopped.
+            admitted = (409,) if route[1].endswith("/resume") else (200, 201, 204)
+            expected = admitted if role in allowed else (403,) if role else (401,)
             if response.status_code not in expected:
                 wrong.append((role, route, response.status_code, response.text))
     assert wrong == []

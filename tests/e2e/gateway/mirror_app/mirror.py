@@ -1,6 +1,7 @@
 """The app that the tests of the gateway, the client and the command line call."""
 
 import asyncio
+import os
 from datetime import date
 from typing import Any
 
@@ -51,3 +52,6 @@ class Mirror:
 
     async def crack(self, message: str) -> None:
         raise ValueError(message)
+
+    async def shatter(self) -> None:
+        os._exit(1)
