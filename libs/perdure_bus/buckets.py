@@ -3,7 +3,7 @@
 from typing import Generic, Self, TypeVar
 
 from nats.js import JetStreamContext
-from nats.js.errors import KeyNotFoundError, NoKeysError
+from nats.js.errors import KeyNotFoundError
 from nats.js.kv import KeyValue
 
 from perdure_contracts.base import Contract
@@ -12,13 +12,17 @@ Value = TypeVar("Value", bound=Contract)
 
 
 class Bucket(Generic[Value]):
-    def __init__(self, store: KeyValue, value_type: type[Value]) -> None:
+    def __init__(
+        self, jetstream: JetStreamContext, name: str, store: KeyValue, value_type: type[Value]
+    ) -> None:
         self.store = store
+        self._jetstream = jetstream
+        self._name = name
         self._type = value_type
 
     @classmethod
     async def open(cls, jetstream: JetStreamContext, name: str, value_type: type[Value]) -> Self:
-        return cls(await jetstream.key_value(name), value_type)
+        return cls(jetstream, name, await jetstream.key_value(name), value_type)
 
     async def get(self, key: str) -> Value | None:
         try:
@@ -34,9 +38,8 @@ class Bucket(Generic[Value]):
         await self.store.delete(key)
 
     async def values(self) -> list[Value]:
-        """Everything in the bucket. This opens a consumer, so it is not for a hot path."""
-        try:
-            keys = await self.store.keys()
-        except NoKeysError:
-            return []
+        """Everything in a small bucket. Each value costs a request."""
+        # nats-py's `keys()` says that there are none if they are all still on their way to it.
+        info = await self._jetstream.stream_info(f"KV_{self._name}", subjects_filter=">")
+        keys = [subject.removeprefix(f"$KV.{self._name}.") for subject in info.state.subjects or ()]
         return [value for key in keys if (value := await self.get(key))]
