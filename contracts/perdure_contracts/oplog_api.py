@@ -59,7 +59,7 @@ class AgentSummary(Contract):
     agent: str
     status: AgentStatus
     reason: str | None = None
-    """Why it is parked, diverged or corrupt."""
+    """Why it is interrupted, parked, diverged or corrupt."""
     revision: str
     executor: str
     """The one that last claimed it."""
@@ -89,6 +89,8 @@ class InvocationSummary(Contract):
 class AgentDetail(AgentSummary):
     recent: list[InvocationSummary]
     """The newest invocations, newest first."""
+    warning: str | None = None
+    """Why a snapshot that was due could not be taken, until one is."""
 
 
 class EntryQuery(PageRequest):

@@ -4,12 +4,13 @@ import hashlib
 import json
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from perdure_contracts.base import Contract, Instant
 from perdure_contracts.entries import Finish
-from perdure_contracts.frames import NewerFormat
+from perdure_contracts.frames import Head, NewerFormat
 from perdure_contracts.names import SHARDS, AgentId
+from perdure_contracts.payloads import Blob
 
 BLOBS = "blobs"
 """Object store: a `Blob`'s bytes under its hash."""
@@ -31,10 +32,15 @@ SECRETS = "secrets"
 """Key-value: stored secrets, encrypted."""
 AUDIT = "AUDIT"
 """A stream: the calls of ephemeral agents, as frames with no chain, under `audit_subject`."""
+SEGMENTS = "segments"
+"""Object store: runs of archived frames, compressed, each under its hash."""
+ARCHIVE = "ARCHIVE"
+"""A stream: the index of an agent's archive, one `Segment` a message, under `archive_subject`."""
 
 BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS, RECEIPTS, SECRETS)
 LAYOUT_KEY = "layout"
 LAYOUT_VERSION = 1
+SEGMENT_VERSION = 1
 
 
 def agent_key(agent: AgentId) -> str:
@@ -48,6 +54,10 @@ def receipt_key(agent: AgentId, key: str) -> str:
 
 def audit_subject(agent: AgentId) -> str:
     return f"audit.{agent.subject.partition('.')[2]}"
+
+
+def archive_subject(agent: AgentId) -> str:
+    return f"archive.{agent.subject.partition('.')[2]}"
 
 
 class Layout(Contract):
@@ -83,6 +93,34 @@ class Checkpoint(Contract):
     sequence: int = 0
     due: dict[str, Instant] = Field(default_factory=dict)
     """By subject: when each agent that is not idle needs an executor."""
+
+
+class Segment(Contract):
+    """The frames of one log from `start` to `end`. Each begins where the one before it ends."""
+
+    version: Literal[1] = 1
+    start: Head
+    end: Head
+    frames: Blob | None = None
+    """In `SEGMENTS`. Nothing, if they were a deleted agent's and have been purged."""
+    blobs: list[Blob] = Field(default_factory=list)
+    """Those that the frames name."""
+
+
+class _Versioned(Contract):
+    version: int
+
+
+def decode_segment(body: bytes) -> Segment:
+    try:
+        return Segment.model_validate_json(body)
+    except ValidationError:
+        if (version := _Versioned.model_validate_json(body).version) > SEGMENT_VERSION:
+            raise NewerFormat(
+                f"The archive has a segment of format {version}, and this release reads up to "
+                f"{SEGMENT_VERSION}. Upgrade perdure."
+            ) from None
+        raise
 
 
 class Halt(Contract):

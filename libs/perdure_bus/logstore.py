@@ -1,39 +1,23 @@
-"""Reading and appending frames, with JetStream's request API and no consumers."""
+"""Reading and appending frames. A read goes through the archive wherever the log is trimmed."""
 
-import asyncio
-import base64
-import itertools
 import json
 from collections.abc import AsyncIterator
-from typing import Any, NamedTuple
 
 from nats.aio.client import Client
-from nats.aio.msg import Msg
-from nats.errors import NoRespondersError
 from nats.js.errors import APIError
 from pydantic import ValidationError
 
+from perdure_bus.archive import Archive
+from perdure_bus.conflicts import EARLIER_WRITE_IN_FLIGHT, WRONG_LAST_SEQUENCE
+from perdure_bus.messages import ANSWER_SECONDS, BATCH, Messages, Stored
 from perdure_bus.patience import Patience, is_passing
 from perdure_contracts import limits
 from perdure_contracts.entries import Entry
-from perdure_contracts.frames import HASH_HEADER, BrokenChain, Head, Lineage, decode_frame, follow
+from perdure_contracts.frames import BrokenChain, Head, Lineage, NewerFormat, decode_frame, follow
 from perdure_contracts.names import AgentId
 from perdure_contracts.streams import Layout
 
-_ACK_SECONDS = 2.0
-_BATCH_FRAMES = 1000
-
-# JetStream's error codes
-_NO_MESSAGE = 10037
-_WRONG_LAST_SEQUENCE = 10071
-_EARLIER_APPEND_IN_FLIGHT = 10164
-
-
-class StoredFrame(NamedTuple):
-    subject: str
-    sequence: int
-    body: bytes
-    stated_hash: str
+_retry = Patience(limits.REQUEST_SECONDS)
 
 
 class Superseded(Exception):
@@ -41,59 +25,79 @@ class Superseded(Exception):
 
 
 class LogStore:
-    def __init__(self, nats: Client, layout: Layout) -> None:
+    def __init__(self, nats: Client, layout: Layout, messages: Messages, archive: Archive) -> None:
         self._nats = nats
         self._layout = layout
-        self._inbox = nats.new_inbox()
-        self._batches: dict[str, asyncio.Queue[Msg]] = {}
-        self._batch_numbers = itertools.count()
-
-    async def open(self) -> None:
-        async def route(message: Msg) -> None:
-            if batch := self._batches.get(message.subject):
-                batch.put_nowait(message)
-
-        await self._nats.subscribe(f"{self._inbox}.*", cb=route, pending_bytes_limit=0)
+        self._messages = messages
+        self._archive = archive
 
     async def read(
-        self, agent: AgentId, head: Head | None = None, *, batch: int = _BATCH_FRAMES
+        self, agent: AgentId, head: Head | None = None, *, batch: int = BATCH
     ) -> AsyncIterator[tuple[Head, list[Entry]]]:
         """The frames after `head`, each checked against the chain, up to the leader's last.
 
         They are fetched `batch` at a time. Raises `BrokenChain` at the first that does not follow.
+        Where a deleted agent's frames have been purged, it goes on at the tombstone's frame.
         """
         head = head or Head()
         last = await self.last_sequence(agent)
-        retry = Patience(limits.REQUEST_SECONDS)
         stream = self._stream_of(agent)
         while head.sequence < last:
-            frames = await retry(self._next, stream, agent.subject, head.sequence, batch)
+            frames = await _retry(self._messages.batch, stream, agent.subject, head.sequence, batch)
             if not frames:
                 raise BrokenChain(f"the frames after stream sequence {head.sequence} have gone")
-            for frame in frames:
-                head, entries = follow(head, frame.sequence, frame.body, frame.stated_hash)
-                yield head, entries
+            try:
+                for frame in frames:
+                    head, entries = follow(head, frame.sequence, frame.body, frame.stated_hash)
+                    yield head, entries
+            except BrokenChain:
+                # A trim looks like any other gap, so the archive costs nothing until there is one.
+                broken_at = head
+                while archived := await _retry(self._archived, agent, head):
+                    head, frames = archived
+                    for frame in frames:
+                        head, entries = follow(head, frame.sequence, frame.body, frame.stated_hash)
+                        yield head, entries
+                if head == broken_at:
+                    raise
 
     async def lineage(self, agent: AgentId, sequence: int | None = None) -> Lineage | None:
         """As the frame at `sequence` states it, or else the newest. Nothing if there is no log."""
-        query = {"last_by_subj": agent.subject} if sequence is None else {"seq": sequence}
-        message = await self._from_leader(self._stream_of(agent), query)
-        if message is None and sequence is not None:
-            raise BrokenChain(f"the frame at stream sequence {sequence} has gone")
+        stream = self._stream_of(agent)
+        if sequence is None:
+            stored = await self._messages.last(stream, agent.subject)
+        else:
+            stored = await self._messages.next(stream, agent.subject, sequence - 1)
+            if not (stored and stored.sequence == sequence):
+                stored = await self._archive.frame(agent, sequence)
+            if stored is None:
+                raise BrokenChain(f"the frame at stream sequence {sequence} has gone")
         try:
-            frame = message and decode_frame(base64.b64decode(message.get("data", "")))
+            return (decode_frame(stored.body).lineage or Lineage()) if stored else None
         except ValidationError:
             raise BrokenChain("a frame that says where its history begins cannot be read") from None
-        return (frame.lineage or Lineage()) if frame else None
 
-    async def scan(self, stream: str, after: int) -> list[StoredFrame]:
+    async def seek(self, agent: AgentId, index: int) -> Head:
+        """A head from which `read` soon comes to an entry, or to the end of a shorter log."""
+
+        def is_early_enough(frame: Stored) -> bool:
+            head = head_before(frame)
+            return head is not None and head.length <= index
+
+        frame = await self._messages.bisect(self._stream_of(agent), agent.subject, is_early_enough)
+        if frame and (head := head_before(frame)):
+            return head
+        segment = await self._archive.holding_entry(agent, index)
+        return segment.start if segment else Head()
+
+    async def scan(self, stream: str, after: int) -> list[Stored]:
         """The next frames of a whole stream, unchecked. Nothing means that there are no more."""
-        return await self._next(stream, ">", after, _BATCH_FRAMES)
+        return await self._messages.batch(stream, ">", after)
 
     async def last_sequence(self, agent: AgentId) -> int:
         """Of the agent's newest frame, or 0. The stream's leader answers, so it is not stale."""
-        message = await self._from_leader(self._stream_of(agent), {"last_by_subj": agent.subject})
-        return int(message["seq"]) if message else 0
+        newest = await self._messages.last(self._stream_of(agent), agent.subject)
+        return newest.sequence if newest else 0
 
     async def append(self, agent: AgentId, after: int, body: bytes, headers: dict[str, str]) -> int:
         """Store a frame if the log still ends at sequence `after`, and return its sequence.
@@ -110,66 +114,49 @@ class LogStore:
         try:
             return await Patience(when=_is_unsettled)(self._publish, agent, body, headers)
         except Superseded:
-            query = {"seq": after + 1, "next_by_subj": agent.subject}
-            stored = await Patience()(self._from_leader, self._stream_of(agent), query)
-            if stored and base64.b64decode(stored.get("data", "")) == body:
-                return int(stored["seq"])
+            stream = self._stream_of(agent)
+            stored = await Patience()(self._messages.next, stream, agent.subject, after)
+            if stored and stored.body == body:
+                return stored.sequence
             raise
 
     def _stream_of(self, agent: AgentId) -> str:
         return self._layout.stream_of(agent.shard)
 
     async def _publish(self, agent: AgentId, body: bytes, headers: dict[str, str]) -> int:
-        reply = await self._nats.request(agent.subject, body, _ACK_SECONDS, headers=headers)
+        reply = await self._nats.request(agent.subject, body, ANSWER_SECONDS, headers=headers)
         ack = json.loads(reply.data)
         if error := ack.get("error"):
-            if error.get("err_code") == _WRONG_LAST_SEQUENCE:
+            if error.get("err_code") == WRONG_LAST_SEQUENCE:
                 raise Superseded(str(agent))
             APIError.from_error(error)
         return int(ack["seq"])
 
-    async def _from_leader(self, stream: str, query: dict[str, Any]) -> dict[str, Any] | None:
-        subject = f"$JS.API.STREAM.MSG.GET.{stream}"
-        reply = await self._nats.request(subject, json.dumps(query).encode(), _ACK_SECONDS)
-        answer = json.loads(reply.data)
-        if error := answer.get("error"):
-            if error.get("err_code") == _NO_MESSAGE:
-                return None
-            APIError.from_error(error)
-        message: dict[str, Any] = answer["message"]
-        return message
-
-    async def _next(self, stream: str, subject: str, after: int, count: int) -> list[StoredFrame]:
-        """Some of the frames after a sequence. Only the leader is believed that there are none."""
-        query = {"seq": after + 1, "next_by_subj": subject}
-        if frames := await self._batch(stream, query | {"batch": count}):
-            return frames
-        message = await self._from_leader(stream, query)
-        if message is None:
-            return []
-        headers = base64.b64decode(message.get("hdrs", "")).decode(errors="replace")
-        stated = headers.partition(f"{HASH_HEADER}: ")[2].partition("\r")[0]
-        body = base64.b64decode(message.get("data", ""))
-        return [StoredFrame(message["subject"], message["seq"], body, stated)]
-
-    async def _batch(self, stream: str, query: dict[str, Any]) -> list[StoredFrame]:
-        inbox = f"{self._inbox}.{next(self._batch_numbers)}"
-        replies = self._batches[inbox] = asyncio.Queue()
-        request = query | {"max_bytes": limits.MESSAGE_BYTES}
-        subject = f"$JS.API.DIRECT.GET.{stream}"
-        frames: list[StoredFrame] = []
+    async def _archived(self, agent: AgentId, head: Head) -> tuple[Head, list[Stored]] | None:
+        """What one segment holds after `head`, and the head that those frames follow."""
+        segment = await self._archive.holding_entry(agent, head.length)
+        if segment is None:
+            return None
+        if segment.frames is None:
+            return segment.end, []
         try:
-            await self._nats.publish(subject, json.dumps(request).encode(), reply=inbox)
-            async with asyncio.timeout(_ACK_SECONDS * 2):
-                while "Status" not in (headers := (message := await replies.get()).headers or {}):
-                    place = headers["Nats-Subject"], int(headers["Nats-Sequence"])
-                    frames.append(StoredFrame(*place, message.data, headers.get(HASH_HEADER, "")))
-        finally:
-            del self._batches[inbox]
-        if headers["Status"] == "503":
-            raise NoRespondersError
-        return frames
+            frames = await self._archive.frames(agent, segment)
+        except BrokenChain:
+            if await self._archive.holding_entry(agent, head.length) == segment:
+                raise
+            return await self._archived(agent, head)  # It was purged just now.
+        later = [frame for frame in frames if frame.sequence > head.sequence]
+        return (head, later) if later else None
+
+
+def head_before(frame: Stored) -> Head | None:
+    """Where a frame says that its log stood before it, if it can be read at all."""
+    try:
+        decoded = decode_frame(frame.body)
+    except (ValidationError, NewerFormat):
+        return None
+    return Head(frame.sequence - 1, decoded.previous, decoded.entries[0].index)
 
 
 def _is_unsettled(error: BaseException) -> bool:
-    return is_passing(error) or getattr(error, "err_code", None) == _EARLIER_APPEND_IN_FLIGHT
+    return is_passing(error) or getattr(error, "err_code", None) == EARLIER_WRITE_IN_FLIGHT

@@ -7,9 +7,11 @@ from nats.aio.client import Client
 from nats.js import JetStreamContext
 from nats.js.errors import NotFoundError
 
+from perdure_bus.archive import Archive
 from perdure_bus.blobs import Blobs
 from perdure_bus.buckets import Bucket
 from perdure_bus.logstore import LogStore
+from perdure_bus.messages import Messages
 from perdure_bus.patience import Patience, is_passing
 from perdure_contracts import limits, streams
 from perdure_contracts.revisions import Revision
@@ -20,7 +22,9 @@ from perdure_contracts.streams import Checkpoint, Halt, Layout, Receipt
 class Storage:
     jetstream: JetStreamContext
     layout: Layout
+    messages: Messages
     logs: LogStore
+    archive: Archive
     blobs: Blobs
     apps: Bucket[Revision]
     revisions: Bucket[Revision]
@@ -39,16 +43,20 @@ class Storage:
         js = nats.jetstream(timeout=limits.REQUEST_SECONDS)
         stored = await (await js.key_value(streams.CLUSTER)).get(streams.LAYOUT_KEY)
         layout = streams.decode_layout(stored.value or b"")
+        messages = Messages(nats)
+        archive = Archive(js, messages, await Blobs.open(js, messages, streams.SEGMENTS))
         storage = cls(
             jetstream=js,
             layout=layout,
-            logs=LogStore(nats, layout),
-            blobs=Blobs(await js.object_store(streams.BLOBS)),
+            messages=messages,
+            logs=LogStore(nats, layout, messages, archive),
+            archive=archive,
+            blobs=await Blobs.open(js, messages, streams.BLOBS),
             apps=await Bucket.open(js, streams.APPS, Revision),
             revisions=await Bucket.open(js, streams.REVISIONS, Revision),
             checkpoints=await Bucket.open(js, streams.CHECKPOINTS, Checkpoint),
             halts=await Bucket.open(js, streams.HALTS, Halt),
             receipts=await Bucket.open(js, streams.RECEIPTS, Receipt),
         )
-        await storage.logs.open()
+        await messages.open()
         return storage

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from perdure_bus.logstore import StoredFrame
+from perdure_bus.messages import Stored
 from perdure_contracts import limits
 from perdure_contracts.entries import Begin, Claim, Create, Entry, Finish, Invoke, Park, Resume
 from perdure_contracts.frames import BrokenChain, Head, NewerFormat, encode_entry, follow
@@ -72,7 +72,7 @@ class Batch:
     starts: dict[Place, Place] = field(default_factory=dict)
     """For each entry about a call, that call's Start, which may lie in an earlier batch."""
 
-    def add(self, name: str, frame: StoredFrame) -> None:
+    def add(self, name: str, frame: Stored) -> None:
         agent = self.agents.setdefault(name, AgentRow(name))
         if agent.damage is not None:
             return

@@ -69,13 +69,13 @@ async def _provision(js: JetStreamContext, wanted: Layout, replicas: int) -> Non
     layout = await _settle(cluster, wanted)
     for name in streams.BUCKETS:
         await ensure_bucket(name)
-    await ensure(
-        f"OBJ_{streams.BLOBS}",
-        partial(js.create_object_store, streams.BLOBS, storage=StorageType.FILE, replicas=replicas),
-    )
+    for name in (streams.BLOBS, streams.SEGMENTS):
+        create = partial(js.create_object_store, name, storage=StorageType.FILE, replicas=replicas)
+        await ensure(f"OBJ_{name}", create)
     for name, shards in layout.shards_by_stream().items():
         await ensure(name, partial(js.add_stream, _log_stream(name, shards, replicas)))
     await ensure(streams.AUDIT, partial(js.add_stream, _audit_stream(replicas)))
+    await ensure(streams.ARCHIVE, partial(js.add_stream, _archive_stream(replicas)))
     await _write_once(cluster, streams.LAYOUT_KEY, layout)
 
 
@@ -133,6 +133,17 @@ def _audit_stream(replicas: int) -> StreamConfig:
         storage=StorageType.FILE,
         num_replicas=replicas,
         max_age=limits.AUDIT_DAYS * _DAY,
+        metadata=_new_identity(),
+    )
+
+
+def _archive_stream(replicas: int) -> StreamConfig:
+    return StreamConfig(
+        name=streams.ARCHIVE,
+        subjects=["archive.>"],
+        storage=StorageType.FILE,
+        num_replicas=replicas,
+        allow_rollup_hdrs=True,
         metadata=_new_identity(),
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from nats.js.api import RawStreamMsg
 
-from perdure_bus.logstore import StoredFrame
+from perdure_bus.messages import Stored
 from perdure_bus.postgres import Connection
 from perdure_contracts.base import SECOND
 from perdure_contracts.names import AgentId
@@ -31,7 +31,7 @@ _TOOLS = """
 _PROGRESS = "UPDATE invocations SET status = $3, finished_at = $4 WHERE agent = $1 AND index = $2"
 
 
-async def write_frames(connection: Connection, frames: Sequence[StoredFrame]) -> None:
+async def write_frames(connection: Connection, frames: Sequence[Stored]) -> None:
     names = {subject: _agent_of(subject) for subject in {frame.subject for frame in frames}}
     known = await connection.fetch("SELECT * FROM agents WHERE agent = any($1)", [*names.values()])
     batch = Batch({row["agent"]: AgentRow(**row) for row in known})

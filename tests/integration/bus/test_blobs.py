@@ -18,13 +18,44 @@ async def test_a_blob_comes_back_as_it_went_in(storage, size):
 
 
 async def test_the_same_bytes_are_stored_once(storage):
-    async def last_sequence():
-        return (await storage.jetstream.stream_info(f"OBJ_{streams.BLOBS}")).state.last_seq
+    async def size():
+        return (await storage.jetstream.stream_info(f"OBJ_{streams.BLOBS}")).state.bytes
 
-    await storage.blobs.put(b"twice")
-    before = await last_sequence()
-    await storage.blobs.put(b"twice")
-    assert await last_sequence() == before
+    data = os.urandom(10_000)
+    blob = await storage.blobs.put(data)
+    first, before = await storage.blobs.listing(blob.sha256), await size()
+    await storage.blobs.put(data)
+    assert (await storage.blobs.listing(blob.sha256)).info == first.info
+    assert await size() < before + 100
+
+
+async def test_a_blob_that_was_put_again_since_it_was_listed_is_not_removed(storage):
+    blob = await storage.blobs.put(b"renewed")
+    listing = await storage.blobs.listing(blob.sha256)
+    await storage.blobs.put(b"renewed")
+    assert not await storage.blobs.remove(listing)
+    assert await storage.blobs.get(blob) == b"renewed"
+
+
+async def test_a_put_that_races_a_removal_always_leaves_the_blob(storage):
+    removals = []
+    for delay in range(12):
+
+        async def put_later(data, delay=delay):
+            for _ in range(delay // 4):
+                await storage.blobs.holds(Blob.of(data))
+            await storage.blobs.put(data)
+
+        async def remove_later(listing, delay=delay):
+            for _ in range(delay % 4):
+                await storage.blobs.listing(listing.info.name)
+            removals.append(await storage.blobs.remove(listing))
+
+        blob = await storage.blobs.put(data := os.urandom(100))
+        listing = await storage.blobs.listing(blob.sha256)
+        await asyncio.gather(put_later(data), remove_later(listing))
+        assert await storage.blobs.get(blob) == data
+    assert set(removals) == {True, False}
 
 
 async def test_writers_of_the_same_bytes_do_not_spoil_each_others_blob(storage):

@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from perdure_bus.logstore import LogStore, Superseded
+from perdure_bus.logstore import Superseded
+from perdure_bus.messages import Messages
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
 from perdure_contracts.entries import Claim, Log, Wake
@@ -99,7 +100,7 @@ async def test_the_leader_is_asked_when_a_replica_has_nothing(storage, monkeypat
 
     writer = await Writer(storage).create()
     await writer.run("k")
-    monkeypatch.setattr(LogStore, "_batch", nothing)
+    monkeypatch.setattr(Messages, "_direct", nothing)
     assert await read(storage, writer.agent) == writer.entries
 
 

@@ -27,7 +27,8 @@ async def expect_complete(nats):
     configs = {info.config.name: info.config for info in await nats.jetstream().streams_info()}
     logs = [configs.pop(name) for name in layout.shards_by_stream()]
     buckets = [configs.pop(f"KV_{name}") for name in streams.BUCKETS]
-    assert list(configs) == [f"OBJ_{streams.BLOBS}"]
+    stores = [f"OBJ_{name}" for name in (streams.BLOBS, streams.SEGMENTS)]
+    assert set(configs) == {*stores, streams.AUDIT, streams.ARCHIVE}
     assert {config.storage for config in (*logs, *buckets, *configs.values())} == {"file"}
     assert sum(len(config.subjects) for config in logs) == SHARDS
     assert all(config.allow_direct for config in logs)

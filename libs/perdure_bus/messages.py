@@ -1,0 +1,117 @@
+"""Getting a stream's stored messages, with JetStream's request API and no consumers."""
+
+import asyncio
+import base64
+import itertools
+import json
+from collections.abc import AsyncIterator, Callable
+from typing import Any, NamedTuple
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.errors import NoRespondersError
+from nats.js.errors import APIError
+
+from perdure_contracts import limits
+from perdure_contracts.frames import HASH_HEADER
+
+ANSWER_SECONDS = 2.0
+BATCH = 1000
+
+_NO_MESSAGE = 10037  # JetStream's error code
+
+
+class Stored(NamedTuple):
+    subject: str
+    sequence: int
+    body: bytes
+    stated_hash: str
+    """Only a frame has one."""
+
+
+class Messages:
+    """All but `batch` ask the stream's leader, so their answers are never stale."""
+
+    def __init__(self, nats: Client) -> None:
+        self._nats = nats
+        self._inbox = nats.new_inbox()
+        self._batches: dict[str, asyncio.Queue[Msg]] = {}
+        self._batch_numbers = itertools.count()
+
+    async def open(self) -> None:
+        async def route(message: Msg) -> None:
+            if batch := self._batches.get(message.subject):
+                batch.put_nowait(message)
+
+        await self._nats.subscribe(f"{self._inbox}.*", cb=route, pending_bytes_limit=0)
+
+    async def last(self, stream: str, subject: str) -> Stored | None:
+        return await self._from_leader(stream, {"last_by_subj": subject})
+
+    async def next(self, stream: str, subject: str, after: int) -> Stored | None:
+        return await self._from_leader(stream, {"seq": after + 1, "next_by_subj": subject})
+
+    async def each(self, stream: str, subject: str = ">") -> AsyncIterator[Stored]:
+        """One at a time, so this also serves for a stream that allows no direct gets."""
+        after = 0
+        while message := await self.next(stream, subject, after):
+            after = message.sequence
+            yield message
+
+    async def bisect(
+        self, stream: str, subject: str, holds: Callable[[Stored], bool]
+    ) -> Stored | None:
+        """The last message for which something holds, that also holds for all before it."""
+        newest = await self.last(stream, subject)
+        if newest is None or holds(newest):
+            return newest
+        found, low, high = None, 1, newest.sequence
+        while low < high:
+            middle = (low + high) // 2
+            message = await self.next(stream, subject, middle - 1)
+            if message and holds(message):
+                found, low = message, message.sequence + 1
+            else:
+                high = middle
+        return found
+
+    async def batch(
+        self, stream: str, subject: str, after: int, count: int = BATCH
+    ) -> list[Stored]:
+        """Some of the messages after a sequence. Only the leader is believed that there is none."""
+        query = {"seq": after + 1, "next_by_subj": subject, "batch": count}
+        if messages := await self._direct(stream, query):
+            return messages
+        return [message] if (message := await self.next(stream, subject, after)) else []
+
+    async def _from_leader(self, stream: str, query: dict[str, Any]) -> Stored | None:
+        subject = f"$JS.API.STREAM.MSG.GET.{stream}"
+        reply = await self._nats.request(subject, json.dumps(query).encode(), ANSWER_SECONDS)
+        answer = json.loads(reply.data)
+        if error := answer.get("error"):
+            if error.get("err_code") == _NO_MESSAGE:
+                return None
+            APIError.from_error(error)
+        message = answer["message"]
+        headers = base64.b64decode(message.get("hdrs", "")).decode(errors="replace")
+        stated = headers.partition(f"{HASH_HEADER}: ")[2].partition("\r")[0]
+        body = base64.b64decode(message.get("data", ""))
+        return Stored(message["subject"], message["seq"], body, stated)
+
+    async def _direct(self, stream: str, query: dict[str, Any]) -> list[Stored]:
+        inbox = f"{self._inbox}.{next(self._batch_numbers)}"
+        replies = self._batches[inbox] = asyncio.Queue()
+        request = query | {"max_bytes": limits.MESSAGE_BYTES}
+        subject = f"$JS.API.DIRECT.GET.{stream}"
+        messages: list[Stored] = []
+        try:
+            await self._nats.publish(subject, json.dumps(request).encode(), reply=inbox)
+            async with asyncio.timeout(ANSWER_SECONDS * 2):
+                while "Status" not in (headers := (message := await replies.get()).headers or {}):
+                    place = headers["Nats-Subject"], int(headers["Nats-Sequence"])
+                    messages.append(Stored(*place, message.data, headers.get(HASH_HEADER, "")))
+        finally:
+            del self._batches[inbox]
+        if headers["Status"] == "503":
+            raise NoRespondersError
+        return messages
