@@ -1,0 +1,76 @@
+"""Puts handles back in the place of secrets' values, before anything is logged or passed on.
+
+This catches echoes and slips. Code that may see a value can always disguise it.
+"""
+
+import base64
+import json
+import re
+from collections.abc import Iterator
+from urllib.parse import quote, quote_plus
+
+from perdure_contracts.payloads import Failure, Result
+from perdure_contracts.secrets import handle_of
+
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_SHORTEST_PART = 8
+"""Less of a value than this would also match text that has nothing to do with it."""
+
+
+class Mask:
+    def __init__(self) -> None:
+        self._stand_ins: dict[bytes, bytes] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._stand_ins)
+
+    def hide(self, name: str, value: str) -> None:
+        handle = handle_of(name)
+        self.swap(handle, handle)  # A short value may occur inside its own handle.
+        for spelling in _spellings(value):
+            self.swap(spelling, handle)
+
+    def swap(self, text: str, stand_in: str) -> None:
+        self._stand_ins[text.encode()] = stand_in.encode()
+
+    def data(self, data: bytes) -> bytes:
+        present = sorted((each for each in self._stand_ins if each in data), key=len, reverse=True)
+        if not present:
+            return data
+        return re.sub(b"|".join(map(re.escape, present)), lambda m: self._stand_ins[m[0]], data)
+
+    def text(self, text: str) -> str:
+        return self.data(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+
+    def result(self, result: Result) -> Result:
+        if not self:
+            return result
+        if result.error:
+            error = Failure.of(*map(self.text, dict(result.error).values()))
+            return Result(outcome=result.outcome, error=error)
+        assert isinstance(result.result, str)
+        # String by string, so that it stays JSON whatever the value looks like.
+        return Result.ok(_JSON_STRING.sub(self._json_string, result.result))
+
+    def _json_string(self, literal: re.Match[str]) -> str:
+        text = json.loads(literal[0])
+        masked = self.text(text)
+        return literal[0] if masked == text else json.dumps(masked, ensure_ascii=False)
+
+
+def _spellings(value: str) -> Iterator[str]:
+    yield from (value, value.strip(), quote(value), quote(value, safe=""), quote_plus(value))
+    yield from (repr(value)[1:-1], repr(value.encode())[2:-1], value.encode().decode("latin-1"))
+    for escaped in (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]):
+        yield from (escaped, escaped.replace("/", "\\/"))
+    # What is printed is logged a line at a time.
+    parts = (*map(str.strip, value.splitlines()), *_in_base64(value.encode()))
+    yield from (part for part in parts if len(part) >= _SHORTEST_PART)
+
+
+def _in_base64(value: bytes) -> Iterator[str]:
+    """The characters that depend on the value alone, for each offset at which it may begin."""
+    for offset in range(3):
+        first, last = (offset * 8 + 5) // 6, (offset + len(value)) * 8 // 6
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            yield encode(bytes(offset) + value)[first:last].decode()
