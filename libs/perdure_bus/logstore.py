@@ -1,7 +1,7 @@
 """Reading and appending frames. A read goes through the archive wherever the log is trimmed."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 
 from nats.aio.client import Client
 from nats.js.errors import APIError
@@ -33,7 +33,7 @@ class LogStore:
 
     async def read(
         self, agent: AgentId, head: Head | None = None, *, batch: int = BATCH
-    ) -> AsyncIterator[tuple[Head, list[Entry]]]:
+    ) -> AsyncGenerator[tuple[Head, list[Entry]]]:
         """The frames after `head`, each checked against the chain, up to the leader's last.
 
         They are fetched `batch` at a time. Raises `BrokenChain` at the first that does not follow.

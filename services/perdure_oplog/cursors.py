@@ -15,7 +15,7 @@ Place = TypeVar("Place")
 _CHECK_BYTES = 6
 
 
-def encode_cursor(listing: str, place: Sequence[str | int]) -> str:
+def encode_cursor(listing: str, place: Sequence[object]) -> str:
     body = json.dumps(place, separators=(",", ":"), ensure_ascii=False).encode()
     return base64.urlsafe_b64encode(_check(listing, body) + body).decode().rstrip("=")
 

@@ -1,4 +1,4 @@
-"""Reading, following and checking one agent's log, straight from its stream."""
+"""Reading, following and checking one agent's log, straight from its stream and its archive."""
 
 import asyncio
 import contextlib
@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
-from perdure_contracts.entries import Entry
+from perdure_contracts.entries import Delete, Entry, Fork
 from perdure_contracts.executor_api import AgentRequest
 from perdure_contracts.frames import BrokenChain, Head, NewerFormat, encode_entry
 from perdure_contracts.names import AgentId
@@ -17,8 +17,10 @@ from perdure_contracts.oplog_api import APPENDED, ChainReport, HistoryPage, Hist
 from perdure_contracts.payloads import Blob
 from perdure_contracts.problems import Code, Refusal
 from perdure_oplog.cursors import decode_cursor, encode_cursor
+from perdure_oplog.tombstones import last_tombstone
 
-_HEAD = TypeAdapter(Head)
+_PLACE = TypeAdapter(tuple[Head, int])
+"""How far a log has been read, and the first index that is wanted."""
 
 
 def no_such_agent(agent: AgentId) -> Refusal:
@@ -32,28 +34,43 @@ def no_such_agent(agent: AgentId) -> Refusal:
 class History:
     def __init__(self, nats: Client, storage: Storage) -> None:
         self._nats = nats
+        self._storage = storage
         self._logs = storage.logs
         self._blobs = storage.blobs
 
     async def read(self, request: HistoryRequest) -> HistoryPage:
         agent = AgentId.parse(request.agent)
-        head = decode_cursor(_listing(agent), request.cursor, _HEAD) if request.cursor else Head()
-        if request.wait:
+        head, since = Head(), request.since
+        if request.cursor:
+            head, since = decode_cursor(_listing(agent), request.cursor, _PLACE)
+        first, deleted = await self._life(agent)
+        followed_the_deleted = request.cursor and 0 < max(head.length, since) < first
+        if followed_the_deleted or (deleted and not request.wait):
+            raise _deleted(agent)
+        if (since := max(since, first)) > head.length:
+            head = await self._seek(agent, since)
+        page, head = await self._page(agent, head, since, request.limit)
+        if request.wait and not page.entries:
             await self._wait_for_frame(agent, head, request.wait)
-        page = await self._page(agent, head, request.limit)
-        if not (page.entries or head.length or request.wait):
+            page, head = await self._page(agent, head, since, request.limit)
+        if not (head.length or request.wait):
             raise no_such_agent(agent)
         return page
 
     async def check(self, request: AgentRequest) -> ChainReport:
         agent = AgentId.parse(request.agent)
+        first, deleted = await self._life(agent)
+        if deleted:
+            raise _deleted(agent)
         frames = whole = 0
         try:
-            async for _, entries in self._logs.read(agent):
-                for entry in entries:
+            head = await self._logs.seek(agent, first) if first else Head()
+            async for _, entries in self._logs.read(agent, head):
+                own = [entry for entry in entries if entry.index >= first]
+                for entry in own:
                     await self._check_blobs(entry)
                     whole += 1
-                frames += 1
+                frames += bool(own)
         except BrokenChain as error:
             return ChainReport(ok=False, frames=frames, entries=whole, reason=str(error))
         except NewerFormat as error:
@@ -62,22 +79,41 @@ class History:
             raise no_such_agent(agent)
         return ChainReport(ok=True, frames=frames, entries=whole)
 
-    async def _page(self, agent: AgentId, head: Head, limit: int) -> HistoryPage:
+    async def _life(self, agent: AgentId) -> tuple[int, bool]:
+        """The index after the log's last tombstone, and whether no agent has come since."""
+        try:
+            tombstone = await last_tombstone(self._storage, agent)
+        except (BrokenChain, NewerFormat):
+            tombstone = None  # Reading will come to the same fault, after all that lies before it.
+        return (tombstone.end, not tombstone.succeeded) if tombstone else (0, False)
+
+    async def _seek(self, agent: AgentId, index: int) -> Head:
+        try:
+            return await self._logs.seek(agent, index)
+        except (BrokenChain, NewerFormat) as error:
+            raise _unreadable(agent, error) from None
+
+    async def _page(
+        self, agent: AgentId, head: Head, since: int, limit: int
+    ) -> tuple[HistoryPage, Head]:
         page: list[Entry] = []
-        size, more = 0, False
+        size, more, follows_on = 0, False, head.length > 0
         try:
             # One frame beyond the page shows whether the log goes on.
             async for next_head, entries in self._logs.read(agent, head, batch=limit + 1):
                 if more := len(page) >= limit or size >= limits.PAGE_BYTES:
                     break
-                head = next_head
-                page += entries
-                size += sum(len(encode_entry(entry)) for entry in entries)
+                head, wanted = next_head, [entry for entry in entries if entry.index >= since]
+                if follows_on and any(isinstance(entry, Delete) for entry in wanted):
+                    raise _deleted(agent)
+                page += wanted
+                size += sum(len(encode_entry(entry)) for entry in wanted)
         except (BrokenChain, NewerFormat) as error:
             if not page:
                 raise _unreadable(agent, error) from None
             more = True
-        return HistoryPage(entries=page, cursor=encode_cursor(_listing(agent), head), more=more)
+        cursor = encode_cursor(_listing(agent), (head, since))
+        return HistoryPage(entries=page, cursor=cursor, more=more), head
 
     async def _wait_for_frame(self, agent: AgentId, head: Head, seconds: float) -> None:
         appended = asyncio.Event()
@@ -95,12 +131,17 @@ class History:
             await subscription.unsubscribe()
 
     async def _check_blobs(self, entry: Entry) -> None:
-        for field in entry.PAYLOADS:
-            blob = getattr(entry, field)
+        payloads = [getattr(entry, field) for field in entry.PAYLOADS]
+        for blob in payloads + (entry.blobs if isinstance(entry, Fork) else []):
             if isinstance(blob, Blob) and not await self._blobs.holds(blob):
                 raise BrokenChain(
                     f"entry {entry.index} names the blob {blob.sha256}, which is missing"
                 )
+
+
+def _deleted(agent: AgentId) -> Refusal:
+    detail = f"The agent {agent} was deleted, and its log with it. An invocation makes a new one."
+    return Refusal(Code.NOT_FOUND, detail)
 
 
 def _listing(agent: AgentId) -> str:

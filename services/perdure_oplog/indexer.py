@@ -8,21 +8,24 @@ the indexer looks once a second, which makes for large batches, and at once when
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from nats.js.api import RawStreamMsg
 from nats.js.errors import NotFoundError, ServiceUnavailableError
 from prometheus_client import Counter, Gauge
 
+from perdure_bus.messages import Stored
 from perdure_bus.patience import Patience
 from perdure_bus.postgres import Connection, Database
 from perdure_bus.rpc import as_problem
 from perdure_bus.storage import Storage
 from perdure_contracts import limits, streams
 from perdure_contracts.problems import Code, Refusal
+from perdure_oplog.batch import Batch
+from perdure_oplog.intake import agents_of, take
 from perdure_oplog.provision import IDENTITY
-from perdure_oplog.rows import write_frames, write_halts
+from perdure_oplog.rows import read_agents, write_batch, write_halts
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +38,11 @@ _HALTS_AT_ONCE = 100
 _INDEXED = Counter("perdure_oplog_frames_indexed", "Frames that this replica put in the index.")
 _LAG = Gauge("perdure_oplog_index_lag", "Messages in the streams that the index has yet to take.")
 
-_ADVANCE = """
-    UPDATE positions SET sequence = $4 WHERE stream = (
-        SELECT stream FROM positions WHERE (stream, identity, sequence) = ($1, $2, $3)
-        FOR UPDATE SKIP LOCKED
-    ) RETURNING true
+_LOCK = """
+    SELECT began_at FROM positions WHERE (stream, identity, sequence) = ($1, $2, $3)
+    FOR UPDATE SKIP LOCKED
 """
+_ADVANCE = "UPDATE positions SET sequence = $2 WHERE stream = $1"
 
 
 class Position(NamedTuple):
@@ -59,10 +61,11 @@ class _Behind(Refusal):
 
 
 class Indexer:
-    def __init__(self, database: Database, storage: Storage) -> None:
+    def __init__(self, database: Database, storage: Storage, *, tracing: bool) -> None:
         self.fault: str | None = "The index is not set up yet."
         """Why the index cannot be fed at present."""
         self._database = database
+        self._tracing = tracing
         self._jetstream = storage.jetstream
         self._logs = storage.logs
         self._streams = [*storage.layout.shards_by_stream(), _HALTS]
@@ -137,22 +140,36 @@ class Indexer:
             frames, halts = [], await self._halts_after(place.sequence)
         else:
             frames, halts = await self._logs.scan(stream, place.sequence), []
-        taken = [frame.sequence for frame in frames] + [halt.seq or 0 for halt in halts]
-        # If there are none, the stream's last messages were removed.
-        reached = max(taken, default=end.sequence)
 
-        async def write(connection: Connection) -> bool:
-            if not await connection.fetchval(_ADVANCE, stream, *place, reached):
-                return False
+        async def write(connection: Connection) -> tuple[int, int] | None:
+            if (began_at := await connection.fetchval(_LOCK, stream, *place)) is None:
+                return None
             if frames:
-                await write_frames(connection, frames)
-            await write_halts(connection, halts)
-            return True
+                reached, taken = await self._write_frames(connection, frames, began_at)
+            else:
+                await write_halts(connection, halts)
+                # If there are none, the stream's last messages were removed.
+                reached, taken = max((halt.seq or 0 for halt in halts), default=end.sequence), 0
+            await connection.execute(_ADVANCE, stream, reached)
+            return reached, taken
 
-        if advanced := await self._database.write(write):
-            self._positions[stream] = place._replace(sequence=reached)
-            _INDEXED.inc(len(frames))
-        return advanced
+        if (written := await self._database.write(write)) is None:
+            return False
+        self._positions[stream] = place._replace(sequence=written[0])
+        _INDEXED.inc(written[1])
+        return True
+
+    async def _write_frames(
+        self, connection: Connection, frames: Sequence[Stored], began_at: int
+    ) -> tuple[int, int]:
+        """Return the sequence that was reached, and how many frames were taken."""
+        names = agents_of(frames)
+        # What was in the streams before this index began has been traced by an earlier one.
+        traced_after = began_at if self._tracing else None
+        batch = Batch(await read_agents(connection, names.values()), traced_after)
+        reached = await take(batch, frames, names, self._logs)
+        await write_batch(connection, batch)
+        return reached, batch.frames
 
     async def _halts_after(self, sequence: int) -> list[RawStreamMsg]:
         """One at a time and from the leader, since a bucket has no direct gets. Halts are rare."""
@@ -182,8 +199,8 @@ async def _stored_positions(connection: Connection) -> Positions:
 
 async def _begin_at_zero(connection: Connection, ends: Positions) -> None:
     await connection.executemany(
-        "INSERT INTO positions VALUES ($1, $2, 0) ON CONFLICT DO NOTHING",
-        [(stream, end.identity) for stream, end in ends.items()],
+        "INSERT INTO positions VALUES ($1, $2, 0, $3) ON CONFLICT DO NOTHING",
+        [(stream, *end) for stream, end in ends.items()],
     )
 
 

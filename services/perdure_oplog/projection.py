@@ -4,154 +4,148 @@ Every entry becomes a row of `entries`. Only a kind that also changes an agent o
 needs a line in `_EFFECTS`.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+import bisect
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from perdure_bus.messages import Stored
-from perdure_contracts import limits
-from perdure_contracts.entries import Begin, Claim, Create, Entry, Finish, Invoke, Park, Resume
-from perdure_contracts.frames import BrokenChain, Head, NewerFormat, encode_entry, follow
-from perdure_contracts.payloads import storable
-from perdure_oplog.words import words_of
-
-Place = tuple[str, int]
-"""An agent, and an index in its log."""
-
-_TOOL_CHARS = 200
+from perdure_contracts import entries as e
+from perdure_contracts.frames import Head
+from perdure_oplog.batch import AgentRow, Batch, InvocationRow, Progress, bigint, reason_bytes
 
 
-@dataclass
-class AgentRow:
-    agent: str
-    hash: str = ""
-    entries: int = 0
-    revision: bytes = b""
-    executor: bytes = b""
-    created_at: int = 0
-    updated_at: int = 0
-    invocations: int = 0
-    unfinished: int = 0
-    parked: bytes | None = None
-    damage: bytes | None = None
+def project(batch: Batch, agent: AgentRow, head: Head, entries: Sequence[e.Entry]) -> None:
+    """Take an agent's next frame, which has been checked."""
+    batch.frames += 1
+    agent.sequence, agent.hash, agent.length = head
+    for entry in entries:
+        agent.updated_at = bigint(entry.at)
+        batch.add_entry(agent, entry)
+        if effect := _EFFECTS.get(entry.kind):
+            effect(batch, agent, entry)
 
 
-class InvocationRow(NamedTuple):
-    agent: str
-    place: int
-    key: bytes
-    method: bytes
-    caller: bytes
-    accepted_at: int
+# The agent
 
 
-class Progress(NamedTuple):
-    status: str
-    finished_at: int | None = None
+def _create(_: Batch, agent: AgentRow, entry: e.Create | e.Fork) -> None:
+    agent.deleted, agent.created_at = False, bigint(entry.at)
+    _revise(agent, entry.index, entry.revision.encode())
 
 
-class EntryRow(NamedTuple):
-    agent: str
-    place: int
-    at: int
-    kind: str
-    tool: bytes | None
-    outcome: str | None
-    words: bytes
-    body: bytes
-
-
-@dataclass
-class Batch:
-    """The rows that some frames add or change."""
-
-    agents: dict[str, AgentRow]
-    invocations: list[InvocationRow] = field(default_factory=list)
-    progress: dict[Place, Progress] = field(default_factory=dict)
-    entries: dict[Place, EntryRow] = field(default_factory=dict)
-    starts: dict[Place, Place] = field(default_factory=dict)
-    """For each entry about a call, that call's Start, which may lie in an earlier batch."""
-
-    def add(self, name: str, frame: Stored) -> None:
-        agent = self.agents.setdefault(name, AgentRow(name))
-        if agent.damage is not None:
-            return
-        head = Head(hash=agent.hash, length=agent.entries)
-        try:
-            head, entries = follow(head, frame.sequence, frame.body, frame.stated_hash)
-        except (BrokenChain, NewerFormat) as error:
-            agent.damage = reason_bytes(str(error))
-            return
-        agent.hash, agent.entries = head.hash, head.length
-        for entry in entries:
-            agent.updated_at = bigint(entry.at)
-            self._add_entry(name, entry)
-            if effect := _EFFECTS.get(entry.kind):
-                effect(self, agent, entry)
-
-    def _add_entry(self, agent: str, entry: Entry) -> None:
-        tool = getattr(entry, "tool", None)
-        self.entries[agent, entry.index] = EntryRow(
-            agent,
-            entry.index,
-            bigint(entry.at),
-            entry.kind,
-            None if tool is None else tool_bytes(tool),
-            getattr(entry, "outcome", None),
-            words_of(entry),
-            encode_entry(entry),
-        )
-        start = getattr(entry, "start", None)
-        if start is not None and 0 <= start < entry.index:
-            self.starts[agent, entry.index] = agent, start
-
-
-def bigint(number: int) -> int:
-    """The nearest number that a column can hold. A row that is refused would stop the index."""
-    return max(0, min(number, 2**63 - 1))
-
-
-def reason_bytes(reason: str) -> bytes:
-    return storable(reason, limits.ERROR_CHARS).encode()
-
-
-def tool_bytes(tool: str) -> bytes:
-    """Cut to fit a B-tree's key, since an agent may ask for a tool of any name."""
-    return storable(tool, _TOOL_CHARS).encode()
-
-
-def _create(_: Batch, agent: AgentRow, entry: Create) -> None:
-    agent.revision, agent.created_at = entry.revision.encode(), bigint(entry.at)
-
-
-def _claim(_: Batch, agent: AgentRow, entry: Claim) -> None:
+def _claim(_: Batch, agent: AgentRow, entry: e.Claim) -> None:
     agent.executor = entry.executor.encode()
 
 
-def _park(_: Batch, agent: AgentRow, entry: Park) -> None:
-    agent.parked = reason_bytes(entry.reason)
+def _park(_: Batch, agent: AgentRow, entry: e.Park) -> None:
+    agent.parked, agent.interrupted = reason_bytes(entry.reason), entry.by is not None
 
 
-def _resume(_: Batch, agent: AgentRow, entry: Resume) -> None:
-    agent.parked = None
+def _resume(_: Batch, agent: AgentRow, entry: e.Resume | e.Branch) -> None:
+    agent.parked, agent.interrupted = None, False
 
 
-def _invoke(batch: Batch, agent: AgentRow, entry: Invoke) -> None:
+def _update(_: Batch, agent: AgentRow, entry: e.Update) -> None:
+    _revise(agent, entry.index, entry.revision.encode())
+
+
+def _revise(agent: AgentRow, index: int, revision: bytes) -> None:
+    if agent.revisions[-1:] != [revision]:
+        agent.revisions.append(revision)
+        agent.revised_at.append(index)
+
+
+def _snapshot(batch: Batch, agent: AgentRow, entry: e.Snapshot) -> None:
+    agent.warning = None
+    batch.chores[agent.agent] = entry.index
+
+
+def _unsaved(_: Batch, agent: AgentRow, entry: e.Unsaved) -> None:
+    agent.warning = reason_bytes(entry.reason)
+
+
+def _revert(batch: Batch, agent: AgentRow, entry: e.Revert) -> None:
+    if earlier := bisect.bisect_left(agent.revised_at, entry.to):
+        _revise(agent, entry.index, agent.revisions[earlier - 1])
+    _branch(batch, agent, entry)
+
+
+def _fork(batch: Batch, agent: AgentRow, entry: e.Fork) -> None:
+    _create(batch, agent, entry)
+    _branch(batch, agent, entry)
+
+
+def _branch(batch: Batch, agent: AgentRow, entry: e.Revert | e.Fork) -> None:
+    _resume(batch, agent, entry)
+    _end_all(batch, agent, entry)
+    if invoke := continued(entry):
+        _invoke(batch, agent, invoke)
+        _begin(batch, agent, e.Begin(invocation=entry.index))
+
+
+def continued(branch: e.Branch) -> e.Invoke | None:
+    """The invocation that goes on after a revert or a fork, as if it were accepted there."""
+    if branch.key is None:
+        return None
+    return e.Invoke(
+        index=branch.index,
+        at=branch.at,
+        key=branch.key,
+        method=branch.method or "",
+        caller=branch.by,
+        args="{}",
+        digest="",
+    )
+
+
+def _delete(batch: Batch, agent: AgentRow, entry: e.Delete) -> None:
+    _end_all(batch, agent, entry)
+    fresh = AgentRow(agent.agent, *agent.head, entry.index + 1, True, executor=agent.executor)
+    vars(agent).update(vars(fresh))
+    batch.chores[agent.agent] = entry.index
+
+
+# Invocations and calls
+
+
+def _invoke(batch: Batch, agent: AgentRow, entry: e.Invoke) -> None:
     agent.invocations += 1
-    agent.unfinished += 1
+    agent.unfinished.append(entry.index)
     texts = entry.key.encode(), entry.method.encode(), entry.caller.encode()
     batch.invocations.append(InvocationRow(agent.agent, entry.index, *texts, bigint(entry.at)))
 
 
-def _begin(batch: Batch, agent: AgentRow, entry: Begin) -> None:
-    if 0 <= entry.invocation < entry.index:
+def _begin(batch: Batch, agent: AgentRow, entry: e.Begin) -> None:
+    if entry.invocation in agent.unfinished:
+        agent.running = entry.invocation
         batch.progress[agent.agent, entry.invocation] = Progress("running")
 
 
-def _finish(batch: Batch, agent: AgentRow, entry: Finish) -> None:
-    if 0 <= entry.invocation < entry.index:
-        agent.unfinished -= 1
-        batch.progress[agent.agent, entry.invocation] = Progress(entry.outcome, bigint(entry.at))
+def _finish(batch: Batch, agent: AgentRow, entry: e.Finish) -> None:
+    _end_invocation(batch, agent, entry.invocation, entry, entry.outcome)
+
+
+def _cancel(batch: Batch, agent: AgentRow, entry: e.Cancel) -> None:
+    if entry.invocation != agent.running:
+        _end_invocation(batch, agent, entry.invocation, entry, "cancelled")
+
+
+def _end_all(batch: Batch, agent: AgentRow, entry: e.Entry) -> None:
+    for index in list(agent.unfinished):
+        _end_invocation(batch, agent, index, entry, "cancelled")
+
+
+def _end_invocation(batch: Batch, agent: AgentRow, index: int, last: e.Entry, outcome: str) -> None:
+    if index in agent.unfinished:
+        agent.unfinished.remove(index)
+        if index == agent.running:
+            agent.running = None
+        batch.progress[agent.agent, index] = Progress(outcome, bigint(last.at))
+        batch.close_span(agent, index, last)
+
+
+def _end(batch: Batch, agent: AgentRow, entry: e.End) -> None:
+    if 0 <= entry.start < entry.index:
+        batch.close_span(agent, entry.start, entry)
 
 
 _EFFECTS: dict[str, Callable[[Batch, AgentRow, Any], None]] = {
@@ -159,7 +153,15 @@ _EFFECTS: dict[str, Callable[[Batch, AgentRow, Any], None]] = {
     "claim": _claim,
     "park": _park,
     "resume": _resume,
+    "update": _update,
+    "snapshot": _snapshot,
+    "unsaved": _unsaved,
+    "revert": _revert,
+    "fork": _fork,
+    "delete": _delete,
     "invoke": _invoke,
     "begin": _begin,
     "finish": _finish,
+    "cancel": _cancel,
+    "end": _end,
 }

@@ -21,10 +21,10 @@ from perdure_contracts.oplog_api import (
     HitPage,
     InvocationSummary,
 )
+from perdure_oplog.batch import tool_bytes
 from perdure_oplog.cursors import decode_cursor, encode_cursor
 from perdure_oplog.history import no_such_agent
 from perdure_oplog.indexer import Indexer
-from perdure_oplog.projection import tool_bytes
 from perdure_oplog.words import fold
 
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
@@ -37,7 +37,13 @@ _IN_APP = "agent > {0} || '/' AND agent < {0} || '0' AND split_part(agent, '/', 
 _OF_TYPE = "split_part(agent, '/', 2) = {}"
 _NAME_HOLDS = "strpos(regexp_replace(agent, '^[^/]*/[^/]*/', ''), {}) > 0"
 
-_RECENT = "SELECT * FROM invocations WHERE agent = $1 ORDER BY index DESC LIMIT $2"
+_RECENT = "SELECT * FROM invocations WHERE agent = $1 AND index >= $2 ORDER BY index DESC LIMIT $3"
+# A deleted agent's rows stay until a chore has dropped them.
+_ENTRIES = """
+    SELECT at, agent, index, body FROM (
+        SELECT * FROM entries e WHERE index >= (SELECT first FROM agents WHERE agent = e.agent)
+    ) AS living
+"""
 
 Value = str | bytes | int
 Filters = Mapping[str, Value | tuple[Value, ...] | None]
@@ -70,7 +76,9 @@ class Queries:
             row = await connection.fetchrow("SELECT * FROM summaries WHERE agent = $1", str(agent))
             if row is None:
                 return None
-            recent = await connection.fetch(_RECENT, str(agent), limits.RECENT_INVOCATIONS)
+            recent = await connection.fetch(
+                _RECENT, str(agent), row["first"], limits.RECENT_INVOCATIONS
+            )
             invocations = [InvocationSummary(**_decoded(invocation)) for invocation in recent]
             return AgentDetail(**_decoded(row), recent=invocations)
 
@@ -90,7 +98,7 @@ class Queries:
             "(at, agent, index) < ({}, {}, {})": before,
         }
         rows, more = await self._page(
-            "SELECT at, agent, index, body FROM entries",
+            _ENTRIES,
             filters,
             "at DESC, agent DESC, index DESC",
             query.limit,

@@ -2,17 +2,16 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from nats.js.api import RawStreamMsg
 
-from perdure_bus.messages import Stored
 from perdure_bus.postgres import Connection
 from perdure_contracts.base import SECOND
 from perdure_contracts.names import AgentId
 from perdure_contracts.problems import Refusal
 from perdure_contracts.streams import Halt
-from perdure_oplog.projection import AgentRow, Batch, Progress, bigint, reason_bytes
+from perdure_oplog.batch import AgentRow, Batch, Progress, SpanRow, bigint, reason_bytes
 
 log = logging.getLogger(__name__)
 
@@ -29,19 +28,27 @@ _TOOLS = """
     WHERE kind = 'start'
 """
 _PROGRESS = "UPDATE invocations SET status = $3, finished_at = $4 WHERE agent = $1 AND index = $2"
+_PUT_CHORE = """
+    INSERT INTO chores VALUES ($1, $2) ON CONFLICT (agent) DO UPDATE SET base = excluded.base
+"""
 
 
-async def write_frames(connection: Connection, frames: Sequence[Stored]) -> None:
-    names = {subject: _agent_of(subject) for subject in {frame.subject for frame in frames}}
-    known = await connection.fetch("SELECT * FROM agents WHERE agent = any($1)", [*names.values()])
-    batch = Batch({row["agent"]: AgentRow(**row) for row in known})
-    for frame in frames:
-        if name := names[frame.subject]:
-            batch.add(name, frame)
+async def read_agents(connection: Connection, names: Iterable[str]) -> dict[str, AgentRow]:
+    known = await connection.fetch("SELECT * FROM agents WHERE agent = any($1)", [*names])
+    return {row["agent"]: AgentRow(**row) for row in known}
+
+
+async def write_batch(connection: Connection, batch: Batch) -> None:
     agents = [tuple(vars(agent).values()) for agent in batch.agents.values()]
     await connection.executemany(_PUT_AGENT, agents)
     await _write_invocations(connection, batch)
     await _write_entries(connection, batch)
+    if batch.chores:
+        await connection.executemany(_PUT_CHORE, batch.chores.items())
+    if batch.spans:
+        await connection.copy_records_to_table(
+            "spans", records=batch.spans, columns=SpanRow._fields
+        )
 
 
 async def write_halts(connection: Connection, changes: Sequence[RawStreamMsg]) -> None:
@@ -73,25 +80,19 @@ async def _write_invocations(connection: Connection, batch: Batch) -> None:
 
 async def _write_entries(connection: Connection, batch: Batch) -> None:
     tools = {place: row.tool for place, row in batch.entries.items() if row.kind == "start"}
-    if earlier := set(batch.starts.values()) - batch.entries.keys():
+    starts = {
+        place: (row.agent, row.start)
+        for place, row in batch.entries.items()
+        if row.start is not None
+    }
+    if earlier := set(starts.values()) - batch.entries.keys():
         found = await connection.fetch(_TOOLS, *zip(*earlier, strict=True))
         tools |= {(row["agent"], row["index"]): row["tool"] for row in found}
     rows = [
-        row._replace(tool=tools.get(batch.starts[place])) if place in batch.starts else row
+        row._replace(tool=tools.get(starts[place])) if place in starts else row
         for place, row in batch.entries.items()
     ]
     await connection.copy_records_to_table("entries", records=rows)
-
-
-def _agent_of(subject: str) -> str | None:
-    try:
-        agent = AgentId.from_subject(subject).checked()
-    except (TypeError, Refusal):
-        agent = None
-    if agent and agent.subject == subject:
-        return str(agent)
-    log.warning("%r is no agent's subject, so its messages are not indexed", subject)
-    return None
 
 
 def _halt_of(body: bytes) -> Halt | None:

@@ -22,12 +22,18 @@ def words_of(entry: Entry) -> bytes:
     return _BETWEEN_FIELDS.join(map(fold, _texts(entry, entry.PAYLOADS)))
 
 
-def _texts(model: BaseModel, payloads: tuple[str, ...] = ()) -> Iterator[str]:
-    for field, value in vars(model).items():
-        if isinstance(value, str):
-            yield _unescaped(value) if field in payloads else value
-        elif isinstance(value, BaseModel) and not isinstance(value, Blob):
-            yield from _texts(value)
+def _texts(value: object, payloads: tuple[str, ...] = ()) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, BaseModel) and not isinstance(value, Blob):
+        for field, part in vars(value).items():
+            if isinstance(part, str):
+                yield _unescaped(part) if field in payloads else part
+            elif part is not None and not isinstance(part, int):
+                yield from _texts(part)
 
 
 def _unescaped(payload: str) -> str:

@@ -62,7 +62,11 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
         home.log("postgres"),
     )
     settings = {
-        "oplog": {"PERDURE_DATABASE_URL": postgres.url()},
+        "oplog": {
+            # Only this service exports traces, and these may hold a collector's credentials.
+            **{name: value for name, value in os.environ.items() if name.startswith("OTEL_")},
+            "PERDURE_DATABASE_URL": postgres.url(),
+        },
         "gateway": {
             "PERDURE_HTTP_HOST": LOOPBACK,
             "PERDURE_HTTP_PORT": str(ports[HTTP_PORT]),

@@ -7,7 +7,7 @@ from perdure_bus.messages import Messages
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
 from perdure_contracts.entries import Claim, Log, Wake
-from perdure_contracts.frames import BrokenChain
+from perdure_contracts.frames import BrokenChain, encode_frame, frame_hash
 from perdure_oplog.provision import provision
 from tests.integration.bus.proxy import Proxy
 from tests.integration.bus.writer import Writer, connected
@@ -197,3 +197,20 @@ async def test_reordered_frames_break_the_chain(storage):
     whole, reason = await read_until_broken(storage, copy.agent)
     assert whole == source.entries[:2]
     assert "does not follow" in reason
+
+
+async def test_an_index_among_200_000_is_found_in_a_few_requests(nats, storage):
+    writer = Writer(storage)
+    for first in range(0, 200_000, 500):
+        entries = [b'{"index":%d,"kind":"wake"}' % index for index in range(first, first + 500)]
+        await writer.append_raw(body := encode_frame(writer.head.hash, entries))
+        writer.head = writer.head._replace(hash=frame_hash(body))
+    asked = await nats.subscribe("$JS.API.>")
+    for index, most_requests in ((199_999, 1), (123_456, 20), (0, 20)):
+        before = asked.pending_msgs
+        head = await storage.logs.seek(writer.agent, index)
+        await nats.flush()
+        assert 0 < asked.pending_msgs - before <= most_requests
+        _, entries = await anext(storage.logs.read(writer.agent, head, batch=1))
+        assert entries[index % 500].index == index
+    await asked.unsubscribe()

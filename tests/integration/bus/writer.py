@@ -6,16 +6,33 @@ import uuid
 from perdure_bus.service import make_broker
 from perdure_bus.settings import ServiceSettings
 from perdure_contracts.base import now
-from perdure_contracts.entries import Begin, Claim, Create, End, Finish, Invoke, Start
+from perdure_contracts.entries import (
+    Begin,
+    Claim,
+    Create,
+    Delete,
+    End,
+    Finish,
+    Fork,
+    Invoke,
+    Kept,
+    Snapshot,
+    Start,
+)
 from perdure_contracts.frames import (
     HASH_HEADER,
     WRITER_HEADER,
     Head,
+    Lineage,
     encode_entry,
     encode_frame,
     frame_hash,
 )
+from perdure_contracts.holdings import Holdings
 from perdure_contracts.names import AgentId
+from perdure_contracts.streams import ARCHIVE, archive_subject, decode_segment
+from perdure_oplog.archiver import Archiver
+from perdure_oplog.retention import retention_of
 
 
 @contextlib.asynccontextmanager
@@ -48,6 +65,8 @@ class Writer:
         self.head = Head()
         self.entries = []
         self.sequences = []
+        self.lineage = None
+        self.born = None
 
     def frame(self, *entries):
         """The next frame's entries, numbered, and its body."""
@@ -55,7 +74,15 @@ class Writer:
             entry.model_copy(update={"index": index, "at": entry.at or now()})
             for index, entry in enumerate(entries, self.head.length)
         ]
-        return numbered, encode_frame(self.head.hash, [encode_entry(entry) for entry in numbered])
+        for entry in numbered:
+            if isinstance(entry, Snapshot | Fork | Delete) or (
+                entry.kind == "create" and self.lineage
+            ):
+                self.lineage = Lineage(base=entry.index, start=self.head)
+            if isinstance(entry, Create | Fork):
+                self.born = entry.index
+        encoded = [encode_entry(entry) for entry in numbered]
+        return numbered, encode_frame(self.head.hash, encoded, self.lineage)
 
     async def append(self, *entries):
         """Write one frame, and return the index of its first entry."""
@@ -89,3 +116,49 @@ class Writer:
         await self.append(
             End(start=at + 2, outcome=outcome), Finish(invocation=at, outcome=outcome)
         )
+
+    async def snapshot(self, memory="{}", kept=None):
+        kept = (
+            kept
+            or Kept(
+                create=Create(incarnation="one", revision="r1"),
+                agent=self.id,
+                born=self.born,
+                incarnation="one",
+                revision="r1",
+                queue=[],
+                schedules=[],
+                promises={},
+                holdings=Holdings(),
+                undone=[],
+            ).model_dump_json()
+        )
+        return await self.append(Snapshot(kept=kept, memory=memory))
+
+    async def live(self, invocations, **call):
+        """Invocations with a snapshot after each: three frames and six entries apiece."""
+        for _ in range(invocations):
+            await self.run(uuid.uuid4().hex, **call)
+            await self.snapshot()
+        return self
+
+    async def delete(self):
+        return await self.append(Delete(by="admin"))
+
+    async def in_stream(self):
+        """The sequences of the frames that have not been trimmed."""
+        frames = self.storage.messages.each(self.stream, self.agent.subject)
+        return [frame.sequence async for frame in frames]
+
+    async def tidy(self, least_entries=1):
+        """Archive, trim and purge, as the oplog service does on a visit."""
+        retention = await retention_of(self.storage, self.agent)
+        await Archiver(self.storage, least_entries).apply(self.agent, retention)
+
+    async def segments(self):
+        index = self.storage.messages.each(ARCHIVE, archive_subject(self.agent))
+        return [decode_segment(message.body) async for message in index]
+
+    async def read(self, head=None, **options):
+        frames = self.storage.logs.read(self.agent, head, **options)
+        return [entry async for _, entries in frames for entry in entries]

@@ -1,6 +1,7 @@
 """Talking to the oplog service as the gateway does."""
 
 import contextlib
+import re
 
 import asyncpg
 import pytest
@@ -10,6 +11,7 @@ from perdure_bus.storage import Storage
 from perdure_contracts import limits, oplog_api
 from perdure_contracts.problems import Refusal
 from perdure_contracts.streams import Halt, agent_key
+from tests.integration.bus.processes import get
 from tests.integration.bus.writer import Writer, connected, new_app
 
 METRICS_TOKEN = "sesame"
@@ -18,6 +20,11 @@ METRICS_TOKEN = "sesame"
 def environment(nats_server, database_url, **more):
     settings = {"database_url": database_url, "streams": 2, "metrics_token": METRICS_TOKEN} | more
     return nats_server.env | {f"PERDURE_{name.upper()}": str(v) for name, v in settings.items()}
+
+
+def metric(service, name):
+    text = get(service, "/metrics", METRICS_TOKEN)[1]
+    return float(re.search(rf"^perdure_oplog_{re.escape(name)} (\S+)", text, re.M)[1])
 
 
 async def execute(database_url, statement):
@@ -69,6 +76,10 @@ class Client:
 
     async def show(self, writer):
         return await self.ask(oplog_api.SHOW_AGENT, agent=writer.id)
+
+    async def history(self, writer, **fields):
+        pages = await self.pages(oplog_api.HISTORY, agent=writer.id, **fields)
+        return [entry for page in pages for entry in page.entries]
 
     async def agents(self, **fields):
         pages = await self.pages(oplog_api.LIST_AGENTS, **{"app": self.app} | fields)

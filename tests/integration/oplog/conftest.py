@@ -8,10 +8,9 @@ from tests.support.services import run_service
 @pytest.fixture(scope="module")
 def served_nats(postgres_server):
     """A NATS server on which one oplog service runs."""
-    with (
-        run_nats() as server,
-        run_service("oplog", environment(server, postgres_server.create_database())),
-    ):
+    eager = {"archive_seconds": 0.1, "archive_entries": 1}
+    url = postgres_server.create_database()
+    with run_nats() as server, run_service("oplog", environment(server, url, **eager)):
         yield server
 
 

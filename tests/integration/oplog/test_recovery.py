@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 import shutil
 
 import pytest
@@ -15,7 +14,7 @@ from perdure_contracts.problems import Code
 from perdure_oplog.provision import provision
 from tests.integration.bus.processes import get, launch
 from tests.integration.bus.writer import connected
-from tests.integration.oplog.cluster import METRICS_TOKEN, environment, execute, open_client
+from tests.integration.oplog.cluster import environment, execute, metric, open_client
 from tests.support.servers import run_postgres
 from tests.support.services import run_service
 from tests.support.waiting import SECONDS, eventually
@@ -58,11 +57,6 @@ async def answers(oplog, writers):
         await oplog.pages(SEARCH, tool="saw", outcome="denied"),
         [await oplog.show(writer) for writer in writers],
     ]
-
-
-def metric(service, name):
-    text = get(service, "/metrics", METRICS_TOKEN)[1]
-    return float(re.search(rf"^perdure_oplog_{name} (\S+)", text, re.M)[1])
 
 
 async def test_an_index_that_is_lost_while_the_service_runs_is_rebuilt(postgres_server, url, oplog):
@@ -193,3 +187,52 @@ async def test_histories_are_served_without_postgresql_and_queries_recover(nats_
     assert status == 0
     assert "Traceback" not in log
     assert postgres.password not in log
+
+
+async def test_a_rebuilt_index_gives_the_same_answers_from_archive_and_streams(
+    nats_server, url, service, oplog
+):
+    plain, reborn, deleted, long = [await oplog.agent(name) for name in "abcd"]
+    for writer in (plain, reborn, deleted):
+        await writer.live(4, tool="saw", outcome="denied")
+    for writer in (reborn, deleted):
+        await writer.delete()
+    await (await reborn.create()).live(3)
+    # More than one batch takes from an archive.
+    for _ in range(12):
+        await long.append(*[Wake()] * 1000)
+    await long.live(2)
+
+    async def ask():
+        return [
+            await oplog.pages(LIST_AGENTS),
+            [await oplog.search(agent=each.id) for each in (plain, reborn, deleted)],
+            await oplog.search(kind="snapshot"),
+            await oplog.search(tool="saw"),
+            [await oplog.show(each) for each in (plain, reborn, long)],
+        ]
+
+    before = await patiently(ask)
+    for writer in (plain, reborn, deleted, long):
+        await writer.tidy()
+        assert len(await writer.in_stream()) <= 4
+    await execute(url, "DROP SCHEMA oplog CASCADE")
+    assert await patiently(ask) == before
+    indexed = await execute(url, f"SELECT 1 FROM oplog.entries WHERE agent = '{long.id}'")
+    assert len(indexed) == long.head.length
+    for store in ("blobs", "segments"):
+        await eventually(lambda s=store: metric(service, f'sweeps_total{{store="{s}"}}'))
+
+
+async def test_an_index_that_lags_misses_nothing_that_is_trimmed_or_purged(service, oplog):
+    trimmed, reborn = await oplog.agent("a"), await oplog.agent("b")
+    await oplog.show(reborn)
+    service.stop()
+    await trimmed.live(4)
+    first = await (await reborn.live(2)).delete() + 1
+    await (await reborn.create()).live(3)
+    for writer in (trimmed, reborn):
+        await writer.tidy()
+    service.start()
+    assert await oplog.search(agent=trimmed.id) == trimmed.entries[::-1]
+    assert await oplog.search(agent=reborn.id) == reborn.entries[first:][::-1]

@@ -1,0 +1,123 @@
+"""Sending spans to a collector.
+
+The indexer only notes, in the table `spans`, which invocations and calls have ended. That table is
+the queue, so a collector that is down or slow holds up nothing and takes no memory.
+"""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Sequence
+from typing import Self
+
+import httpx
+from asyncpg import Record
+from prometheus_client import Counter
+from pydantic import TypeAdapter
+
+from perdure_bus.postgres import Connection, Database
+from perdure_contracts import limits
+from perdure_contracts.entries import Entry
+from perdure_contracts.problems import Code, Refusal
+from perdure_oplog.otlp import Destination
+from perdure_oplog.spans import EVENTS, Stretch, encode_spans
+
+_EXPORTED = Counter("perdure_oplog_spans_exported", "Spans that the collector has accepted.")
+_DROPPED = Counter("perdure_oplog_spans_dropped", "Spans that were refused, or waited too long.")
+
+_ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
+_WORTH_RETRYING = (429, 502, 503, 504)
+
+_DROP_OLDEST = f"""
+    WITH dropped AS (
+        DELETE FROM spans WHERE id <= (SELECT max(id) FROM spans) - {limits.WAITING_SPANS}
+        RETURNING 1
+    ) SELECT count(*) FROM dropped
+"""
+# A lease, not a lock, so that no transaction stays open while the collector takes its time.
+_LEASE = f"""
+    UPDATE spans SET leased_until = now() + interval '{2 * limits.REQUEST_SECONDS} s'
+    WHERE id = any(array(
+        SELECT id FROM spans WHERE leased_until < now()
+        ORDER BY id LIMIT {limits.SPANS_AT_ONCE} FOR UPDATE SKIP LOCKED
+    )) RETURNING id
+"""
+_RELEASE = "UPDATE spans SET leased_until = DEFAULT WHERE id = any($1)"
+_REMOVE = "DELETE FROM spans WHERE id = any($1)"
+_STRETCHES = f"""
+    SELECT s.agent, invocation.body, first.body, last.body, array(
+        SELECT body FROM entries
+        WHERE agent = s.agent AND index > opened AND index < closed AND kind IN {tuple(EVENTS)}
+            AND coalesce(start, opened) = opened
+        ORDER BY index LIMIT {limits.SPAN_EVENTS}
+    )
+    FROM spans s
+    JOIN entries first ON (first.agent, first.index) = (s.agent, opened)
+    JOIN entries last ON (last.agent, last.index) = (s.agent, closed)
+    JOIN entries invocation ON invocation.agent = s.agent
+        AND invocation.index = CASE first.kind WHEN 'start' THEN first.running ELSE opened END
+    WHERE id = any($1) ORDER BY id
+"""
+
+
+class Exporter:
+    def __init__(self, database: Database, client: httpx.AsyncClient, url: httpx.URL) -> None:
+        self._database = database
+        self._client = client
+        self._url = url
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, database: Database, destination: Destination) -> AsyncIterator[Self]:
+        # Or it would log a line, with the URL, for each request.
+        logging.getLogger("httpx").setLevel(logging.WARNING)
+        headers = destination.headers | {"content-type": "application/x-protobuf"}
+        async with httpx.AsyncClient(headers=headers, timeout=None) as client:
+            yield cls(database, client, destination.url)
+
+    async def export(self) -> None:
+        """Send all that is waiting. Raises a `Refusal` if the collector does not take it."""
+        while ids := await self._database.write(_lease):
+            await self._export(ids)
+            if len(ids) < limits.SPANS_AT_ONCE:
+                break
+
+    async def _export(self, ids: Sequence[int]) -> None:
+        rows = await self._database.read(lambda connection: connection.fetch(_STRETCHES, ids))
+        status = await self._post(encode_spans(map(_stretch, rows))) if rows else 200
+        later = status is None or status in _WORTH_RETRYING
+        settle = _RELEASE if later else _REMOVE
+        await self._database.write(lambda connection: connection.execute(settle, ids))
+        if status and httpx.codes.is_success(status):
+            _EXPORTED.inc(len(rows))
+            return
+        if not later:
+            _DROPPED.inc(len(rows))
+        answer = f"answers {status}" if status else "does not answer"
+        raise Refusal(
+            Code.UNAVAILABLE,
+            f"The collector at {self._url.netloc.decode()} {answer}. Check that it takes OTLP over "
+            "HTTP, and check PERDURE_OTLP_URL and OTEL_EXPORTER_OTLP_HEADERS.",
+        )
+
+    async def _post(self, body: bytes) -> int | None:
+        try:
+            # Streamed, so that an answer of any size is left unread.
+            async with (
+                asyncio.timeout(limits.REQUEST_SECONDS),
+                self._client.stream("POST", self._url, content=body) as response,
+            ):
+                return response.status_code
+        except (httpx.HTTPError, TimeoutError):
+            return None
+
+
+async def _lease(connection: Connection) -> list[int]:
+    _DROPPED.inc(await connection.fetchval(_DROP_OLDEST))
+    return [row["id"] for row in await connection.fetch(_LEASE)]
+
+
+def _stretch(row: Record) -> Stretch:
+    agent, *bodies, events = row
+    invocation, first, last = map(_ENTRY.validate_json, bodies)
+    return Stretch(agent, invocation, first, last, [*map(_ENTRY.validate_json, events)])
