@@ -3,17 +3,19 @@
 import asyncio
 import contextlib
 import logging
+import resource
 import secrets
 from collections.abc import AsyncIterator
 
 from perdure_bus import rpc
+from perdure_bus.roster import Roster
 from perdure_bus.service import Service
 from perdure_bus.storage import Storage
 from perdure_contracts import executor_api as api
 from perdure_executor.deployments import Deployments
 from perdure_executor.node import Node
 from perdure_executor.ownership import Ownership
-from perdure_executor.requests import Requests
+from perdure_executor.requests.routes import answer_all
 from perdure_executor.scratch import Scratch
 from perdure_executor.seating import Seating
 from perdure_executor.settings import ExecutorSettings
@@ -26,28 +28,33 @@ log = logging.getLogger(__name__)
 @contextlib.asynccontextmanager
 async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
     settings, executor = service.settings, f"executor-{secrets.token_hex(6)}"
+    _allow_many_descriptors()
     layers = await asyncio.to_thread(_layers_in_force, settings)
     with (
         contextlib.closing(Scratch(settings.work_dir, executor)) as scratch,
         contextlib.closing(Pool(settings, layers, scratch)) as pool,
     ):
         storage = await Storage.open(service.nats)
-        deployments = Deployments(storage, pool, scratch)
-        node = Node(executor, storage, scratch, pool, Seating(pool, scratch), deployments)
+        node = Node(
+            id=executor,
+            settings=settings,
+            storage=storage,
+            roster=Roster(service.nats),
+            spawn=service.spawn,
+            scratch=scratch,
+            pool=pool,
+            seating=Seating(storage, pool, scratch),
+            deployments=Deployments(storage, pool, scratch),
+        )
         ownership = Ownership(service.nats, node)
         await ownership.open()
 
-        broker, requests = service.broker, Requests(ownership.residents, storage.blobs)
-        rpc.answer(broker, api.DEPLOY, deployments.deploy)
-        rpc.answer(broker, api.INVOKE, requests.invoke, executor=executor)
-        rpc.answer(broker, api.AWAIT, requests.await_, executor=executor)
-        rpc.answer(broker, api.RESUME, requests.resume, executor=executor)
-        rpc.answer(broker, api.LIST_FILES, requests.list_files, executor=executor)
-        rpc.answer(broker, api.READ_FILE, requests.read_file, executor=executor)
-        await broker.start()
+        rpc.answer(service.broker, api.DEPLOY, node.deployments.deploy)
+        answer_all(service.broker, ownership.residents, executor)
+        await service.broker.start()
 
         service.readiness.append(ownership.unready)
-        service.spawn(ownership.roster.keep())
+        service.spawn(node.roster.keep())
         service.spawn(ownership.take_part())
         service.spawn(ownership.residents.unload_idle())
         service.spawn(pool.end_unused())
@@ -63,3 +70,10 @@ def _layers_in_force(settings: ExecutorSettings) -> frozenset[Layer]:
         why = "PERDURE_LAYERS_OFF names it." if layer in settings.layers_off else support[layer].fix
         raise SystemExit(f"The executor cannot start: it requires the {layer} layer. {why}")
     return layers
+
+
+def _allow_many_descriptors() -> None:
+    """Each worker takes two, and the usual soft limit is 1,024."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if most != resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

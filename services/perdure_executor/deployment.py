@@ -2,13 +2,18 @@
 
 import contextlib
 import functools
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from perdure_contracts.manifest import Manifest
+from perdure._hosting import trees
+from perdure_contracts.files import Change
+from perdure_contracts.holdings import Holdings
+from perdure_contracts.manifest import Card, Manifest
 from perdure_contracts.revisions import Definitions
 from perdure_gate.cards import Request, Wallet, initial_cards
-from perdure_sandbox.worker import folders_to_create
+from perdure_replay.holdings import in_force
+from perdure_sandbox.worker import folders_to_create, is_scaffolding
 
 
 class Deployment:
@@ -20,19 +25,33 @@ class Deployment:
         """Empty until a worker has imported the code."""
         self.uses_files = {name for name, agent in manifest.agents.items() if agent.files}
         """The agent types known to use files. Another joins when one of its agents first does."""
-        self.wallet = functools.cache(self._wallet)
+        self.file_tools = functools.cache(self._file_tools)
+        self.provisioned = functools.cache(self._provisioned)
+        self._wallet = functools.lru_cache(maxsize=1024)(self._make_wallet)
 
     def write(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
             _write(self.folder / name, content)
 
-    def provision(self, agent_type: str, folder: Path) -> None:
-        """Lay out the files that an agent of this type begins with."""
+    def wallet(self, agent_type: str, holdings: Holdings | None = None) -> Wallet:
+        """With no `holdings`, the manifest's cards alone."""
+        initial = self._wallet(agent_type, None)
+        if holdings is None or not (holdings.cards or holdings.revoked):
+            return initial
+        return self._wallet(
+            agent_type, tuple(card for _, card in in_force(initial.cards, holdings))
+        )
+
+    def provision(
+        self, agent_type: str, folder: Path, changes: Iterable[Change], cards: tuple[Card, ...]
+    ) -> None:
+        """Lay out the files that a new agent has, with a snapshot's changes to them."""
         for file in self.manifest.agent(agent_type).files:
             _write(folder / file.path.lstrip("/"), (self.folder / file.source).read_bytes())
-        for path in folders_to_create(self.wallet(agent_type)):
+        for path in folders_to_create(self._wallet(agent_type, cards)):
             with contextlib.suppress(FileExistsError, NotADirectoryError):
                 (folder / path.lstrip("/")).mkdir()
+        trees.apply(folder, changes)
 
     def environment(self, agent_type: str) -> dict[str, str]:
         variables = self.manifest.agent(agent_type).env
@@ -44,7 +63,7 @@ class Deployment:
             "PERDURE_REVISION": self.revision,
         }
 
-    def file_tools(self, agent_type: str) -> tuple[str, ...]:
+    def _file_tools(self, agent_type: str) -> tuple[str, ...]:
         """The tools whose calls work on the agent's files, themselves or in their middleware."""
         manifest = self.manifest
         return tuple(
@@ -56,8 +75,13 @@ class Deployment:
             )
         )
 
-    def _wallet(self, agent_type: str) -> Wallet:
-        return Wallet(self.manifest.app, initial_cards(self.manifest, agent_type))
+    def _make_wallet(self, agent_type: str, cards: tuple[Card, ...] | None) -> Wallet:
+        return Wallet(self.manifest.app, cards or initial_cards(self.manifest, agent_type))
+
+    def _provisioned(self, agent_type: str) -> trees.Fingerprints:
+        with tempfile.TemporaryDirectory(dir=self.folder.parent) as folder:
+            self.provision(agent_type, Path(folder), (), self.wallet(agent_type).cards)
+            return trees.Tree(Path(folder), is_scaffolding).fingerprints()
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -1,6 +1,7 @@
 """Deploying an app, and fetching the revisions that agents run on."""
 
 import asyncio
+import time
 
 from perdure_bus.storage import Storage
 from perdure_contracts.base import now
@@ -18,6 +19,9 @@ from perdure_executor.workers.process import WorkerLost
 from perdure_gate import bundles
 from perdure_gate.manifest import load_manifest
 
+_FRESH_SECONDS = 0.2
+"""How long an executor takes an app's current revision as known."""
+
 
 class Deployments:
     def __init__(self, storage: Storage, pool: Pool, scratch: Scratch) -> None:
@@ -25,6 +29,7 @@ class Deployments:
         self._pool = pool
         self._scratch = scratch
         self._known: dict[str, Deployment] = {}
+        self._current: dict[str, tuple[float, str]] = {}
         self._fetching = asyncio.Lock()
 
     async def deploy(self, request: DeployRequest) -> Revision:
@@ -49,18 +54,35 @@ class Deployments:
             definitions=definitions,
         )
         await self._storage.revisions.put(f"{deployment.manifest.app}.{revision.id}", revision)
-        await self._storage.apps.put(deployment.manifest.app, revision)
+        if request.activate:
+            await self._storage.apps.put(deployment.manifest.app, revision)
+            await asyncio.sleep(_FRESH_SECONDS)  # Until no executor remembers the one before.
         return revision
 
-    async def current(self, agent: AgentId) -> Deployment:
-        """The revision that a new agent would begin on."""
-        revision = await self._storage.apps.get(agent.app)
-        if revision is None:
-            raise Refusal(Code.NOT_FOUND, f'No app is named "{agent.app}". Run `perdure deploy`.')
-        if agent.type not in (types := revision.definitions.agents):
+    async def current(self, agent: AgentId, revision_id: str | None = None) -> Deployment:
+        """The revision that a new agent would begin on, or else the one that is named."""
+        if revision_id is None:
+            revision_id = await self._current_id(agent.app)
+        elif (
+            not revision_id.isalnum()
+            or not revision_id.isascii()
+            or not await self._storage.revisions.get(f"{agent.app}.{revision_id}")
+        ):
+            raise Refusal(Code.NOT_FOUND, f'The app "{agent.app}" has no revision {revision_id!r}.')
+        deployment = await self.get(agent.app, revision_id)
+        if agent.type not in (types := deployment.definitions.agents):
             detail = f'The app "{agent.app}" has no agent type "{agent.type}".'
             raise Refusal(Code.NOT_FOUND, f"{detail} {suggest(agent.type, types)}")
-        return await self.get(agent.app, revision.id)
+        return deployment
+
+    async def _current_id(self, app: str) -> str:
+        asked = time.monotonic()
+        if (known := self._current.get(app)) and asked - known[0] < _FRESH_SECONDS:
+            return known[1]
+        if (revision := await self._storage.apps.get(app)) is None:
+            raise Refusal(Code.NOT_FOUND, f'No app is named "{app}". Run `perdure deploy`.')
+        self._current[app] = asked, revision.id
+        return revision.id
 
     async def get(self, app: str, revision_id: str) -> Deployment:
         key = f"{app}.{revision_id}"
@@ -77,7 +99,10 @@ class Deployments:
             raise Refusal(Code.NOT_FOUND, f"{detail} {suggest(method, methods)}")
         question = Check(agent_type=agent.type, method=method, args=args)
         try:
-            reply = await self._ask(Purpose(deployment, "definitions", agent.type), question)
+            reply = await self._ask(
+                Purpose(deployment, "definitions", agent.type, deployment.wallet(agent.type).cards),
+                question,
+            )
         except WorkerLost as lost:
             raise Refusal(Code.INVALID, f"The worker that checked the arguments {lost}.") from None
         if isinstance(reply, Done) and reply.result and isinstance(reply.result.result, str):

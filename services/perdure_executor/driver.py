@@ -4,35 +4,48 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from perdure._hosting import trees
 from perdure_contracts.base import SECOND, Instant, now
-from perdure_contracts.entries import Abandon, Begin, Crash, End, Finish, Park, Sleep, Start, Wake
-from perdure_contracts.payloads import Failure
+from perdure_contracts.entries import (
+    Abandon,
+    Crash,
+    Entry,
+    Finish,
+    Invoke,
+    Park,
+    Report,
+    Sleep,
+    Snapshot,
+    Start,
+)
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.worker import Turn
-from perdure_executor import vetting
-from perdure_executor.calls import CallRunner
+from perdure_executor import snapshots, vetting
+from perdure_executor.calls.open_calls import OpenCalls
 from perdure_executor.deployment import Deployment
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
 from perdure_executor.seat import NeedsFiles, Seat
 from perdure_executor.workers.process import WorkerLost
+from perdure_replay import schedules
 from perdure_replay.attempts import AFTER_CRASH, back_off
+from perdure_replay.turns import next_event
 from perdure_sandbox.worker import is_scaffolding
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Errand = tuple[Callable[[Seat], Awaitable[Any]], asyncio.Future[Any]]
-
-_ABANDONED = Failure(type="Cancelled", message="The agent stopped waiting for the call.")
 
 
 class Parked(Exception):
     pass
+
+
+class _Errand(NamedTuple):
+    work: Callable[[Seat], Awaitable[Any]]
+    done: asyncio.Future[Any]
 
 
 class Driver:
@@ -41,42 +54,42 @@ class Driver:
         node: Node,
         journal: Journal,
         deployment: Deployment,
-        on_finish: Callable[[Finish], None],
+        on_finish: Callable[[Invoke], None],
     ) -> None:
+        self.node = node
+        self.journal = journal
+        self.deployment = deployment
+        self.calls = OpenCalls(self)
         self.replayed = False
         """Set once the code is known to agree with the log."""
-        self._node = node
-        self._journal = journal
+        self.still = asyncio.Lock()
+        """Whoever holds it keeps the agent between two turns."""
         self._state = state = journal.state
-        self._deployment = deployment
         self._on_finish = on_finish
         self._seat: Seat | None = None
         self._alone = state.crashes > 0
         self._mid_turn = bool(state.running or state.calls)
         """Set while the last event's outputs may not all be in the log."""
         self._wake_at: Instant | None = None
-        self._calls: dict[int, asyncio.Task[None]] = {}
-        self._ends: dict[int, End] = {}
-        self._errands: deque[Errand] = deque()
-        self._tasks = asyncio.TaskGroup()
+        self._errands: deque[_Errand] = deque()
         self._poked = asyncio.Event()
         self._resting = False
+        self._closed: Exception | None = None
 
     @property
     def busy(self) -> bool:
-        return (
-            not self._resting
-            or self._poked.is_set()
-            or (self.replayed and self._state.calling and not self._state.parked)
-        )
+        calling = self._state.calling and not self._state.parked
+        return not self._closed and (calling or not self._resting or self._poked.is_set())
 
     def poke(self) -> None:
         self._poked.set()
 
-    async def between_turns(self, errand: Callable[[Seat], Awaitable[T]]) -> T:
+    async def between_turns(self, work: Callable[[Seat], Awaitable[T]]) -> T:
         """Do something with the agent's seat while its code is still."""
+        if self._closed:
+            raise self._closed
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._errands.append((errand, done))
+        self._errands.append(_Errand(work, done))
         self.poke()
         return await done
 
@@ -88,163 +101,180 @@ class Driver:
 
         return await self.between_turns(errand)
 
+    def switch_to(self, deployment: Deployment) -> None:
+        """While it is held still. Calls in flight finish on the code that they began on."""
+        self._stand_up()
+        self.deployment = deployment
+        self._mid_turn = bool(self._state.running)
+        self.poke()
+
     async def drive(self) -> None:
         """Run until cancelled. Raises `Diverged` or `Parked` if the agent cannot go on."""
         try:
-            async with self._tasks:
+            async with self.calls.tasks:
                 while True:
-                    try:
-                        await self._work()
-                    except NeedsFiles:
-                        self._stand_up()
-                        self._alone = True
-                        if self._mid_turn:
-                            self._deployment.uses_files.add(self._journal.agent.type)
-                    except WorkerLost as lost:
-                        self._stand_up()
-                        await self._after_crash(lost)
-                    else:
-                        await self._rest()
+                    await self._work()
+                    await self._rest()
         finally:
             self._stand_up()
 
     def close(self, reason: Exception) -> None:
-        for _, done in self._errands:
-            if not done.done():
-                done.set_exception(reason)
+        self._closed = reason
+        self._refuse_errands(reason)
 
     async def _work(self) -> None:
-        if self._seat and not self._node.seating.use(self._seat):
-            self._stand_up()
-        while self._errands or self._has_event() or (self._mid_turn and not self._state.parked):
-            if self._seat is None:
-                await self._sit_down()
-            elif self._errands:
-                await self._run_errand(self._seat)
-            else:
-                self._mid_turn = True
-                self._journal.add(self._next_event())
-                self._absorb(self._seat, await self._seat.catch_up())
+        while True:
+            try:
+                async with self.still:
+                    if not await self._step():
+                        return
+            except NeedsFiles:
+                self._stand_up()
+                self._alone = True
+            except WorkerLost as lost:
+                self._stand_up()
+                await self._after_crash(lost)
 
-    def _has_event(self) -> bool:
-        state = self._state
-        timer_due = self._wake_at is not None and self._wake_at <= now()
-        return not state.parked and bool(
-            self._ends or timer_due or (state.queue and not state.running)
+    async def _step(self) -> bool:
+        """Do the next thing, if there is one."""
+        self._poked.clear()
+        state, seat = self._state, self._seat
+        if seat:
+            self.node.seating.use(seat)
+        if state.schedules and not state.parked:
+            for entry in schedules.fall_due(state, now()):
+                self.journal.add(entry)
+        event = (
+            None if state.parked else next_event(state, self.calls.oldest_end, self._wake_at, now())
         )
+        snapshot_due = (due := self._snapshot_due()) is not None and due <= now()
+        if not (self._errands or event or snapshot_due or (self._mid_turn and not state.parked)):
+            return False
+        if seat is None or not seat.usable:
+            await self._sit_down()
+        elif self._errands:
+            await self._run_errand(seat)
+        elif snapshot_due:
+            await self._take_snapshot(seat)
+        elif event:
+            await self._turn(seat, event)
+        return True
 
-    def _next_event(self) -> End | Begin | Wake:
-        if self._ends:
-            return self._ends.pop(next(iter(self._ends)))
-        if self._state.running:
-            return Wake()
-        return Begin(invocation=self._state.queue[0].index)
+    def _snapshot_due(self) -> Instant | None:
+        policy = self.deployment.definitions.agents[self.journal.agent.type].snapshot
+        return None if self._state.parked else self._state.snapshot_due(policy)
+
+    async def _turn(self, seat: Seat, event: Entry) -> None:
+        self._mid_turn = True
+        self.calls.delivered(self.journal.add(event))
+        self._absorb(seat, await seat.catch_up())
+
+    async def _take_snapshot(self, seat: Seat) -> None:
+        try:
+            entry = await snapshots.capture(self.journal, self.deployment, seat)
+        except WorkerLost as lost:
+            if lost.shared:
+                raise
+            entry = snapshots.unsaved(f"Its worker {lost}.")
+        if isinstance(entry, Snapshot):
+            await snapshots.complete(self.node, self.journal, entry, self._state.revision)
+            await self._turn(seat, entry)
+        else:
+            self.journal.add(entry)
 
     async def _sit_down(self) -> None:
-        state, deployment = self._state, self._deployment
-        seat = self._seat = await self._node.seating.take(
-            self._journal, deployment, alone=self._alone
+        self._stand_up()
+        seat, turn = await self.node.seating.replay(
+            self.journal, self.deployment, alone=self._alone
         )
-        if state.parked:  # Short of the turn that kills its worker, so that its files can be read.
-            await seat.replay(before=state.last_event)
-            return
-        turn = await seat.replay()
-        inherited = [] if self.replayed else list(state.calls.values())
+        self._seat = seat
+        if not self.replayed and not self._state.parked:
+            self.calls.inherit()
         self.replayed = True
-        for call in inherited:
-            if call.abandoned:
-                self._abandon(call.start.index)
-            else:
-                self._begin_call(call.start.index, inherited=True)
-        self._absorb(seat, turn)
+        if not self._state.parked:
+            self._absorb(seat, turn)
 
     def _stand_up(self) -> None:
+        self.journal.on_entry = None
         if self._seat:
-            self._node.seating.give_up(self._seat)
+            self.node.seating.give_up(self._seat)
             self._seat = None
 
     async def _run_errand(self, seat: Seat) -> None:
-        errand, done = self._errands[0]
+        errand = self._errands[0]
+        error: Exception | None = None
         try:
-            result = None if done.done() else await errand(seat)
-        except (Refusal, trees.UnfitFiles, OSError) as error:
-            if not done.done():
-                done.set_exception(error)
-        else:
-            if not done.done():
-                done.set_result(result)
+            result = None if errand.done.done() else await errand.work(seat)
+        except WorkerLost as lost:
+            if lost.shared:
+                raise
+            # The agent's history is not at fault, so it is not charged.
+            error = Refusal(Code.CONFLICT, f"The worker of {self.journal.agent} {lost}.")
+        except (Refusal, trees.UnfitFiles, OSError) as refusal:
+            error = refusal
         self._errands.popleft()
+        if not errand.done.done():
+            errand.done.set_exception(error) if error else errand.done.set_result(result)
+
+    def _refuse_errands(self, reason: Exception) -> None:
+        while self._errands:
+            if not (done := self._errands.popleft().done).done():
+                done.set_exception(reason)
 
     def _absorb(self, seat: Seat, turn: Turn) -> None:
         if not vetting.is_sound_turn(turn.outputs, self._state):
             raise seat.worker.kill("reported something that its agent cannot have done")
         for output in turn.outputs:
-            self._journal.add(output)
-            match output:
-                case Start():
-                    self._begin_call(output.index, inherited=False)
-                case Abandon():
-                    self._abandon(output.start)
-                case Finish():
-                    self._on_finish(output)
+            running = self._state.running
+            if running and isinstance(output, Finish | Report):
+                output.invocation = running.index
+            self.journal.add(output)
+            if isinstance(output, Start):
+                self.calls.begin(output.index)
+            elif isinstance(output, Abandon):
+                self.calls.abandon(output.start)
+            elif running and isinstance(output, Finish):
+                self._on_finish(running)
         self._wake_at = turn.wake_at if self._state.running else None
         self._mid_turn = False
-
-    def _begin_call(self, start: int, *, inherited: bool) -> None:
-        async def copy_files(folder: Path) -> trees.Fingerprints:
-            return await self.with_files(lambda tree: tree.copy_to(folder))
-
-        async def run() -> None:
-            self._ends[start] = await runner.run(inherited=inherited)
-            del self._calls[start]
-            self.poke()
-
-        call = self._state.calls[start]
-        runner = CallRunner(
-            self._node, self._journal, self._deployment, call, copy_files, self.poke
-        )
-        self._calls[start] = self._tasks.create_task(run())
-
-    def _abandon(self, start: int) -> None:
-        """Even if the call has just finished: the agent may be writing to its files again."""
-        if task := self._calls.pop(start, None):
-            task.cancel()
-        self._ends[start] = End(start=start, outcome="cancelled", error=_ABANDONED)
 
     async def _after_crash(self, lost: WorkerLost) -> None:
         self._alone = True
         if lost.shared:
             return
-        agent, state = self._journal.agent, self._state
+        agent, state = self.journal.agent, self._state
         reason = f"Its worker {lost}"
-        if state.parked:
-            self.close(Refusal(Code.HALTED, f"{agent} cannot be replayed. {reason}."))
-            self._errands.clear()
-            return
         log.warning("%s: %s", agent, reason)
-        self._journal.add(Crash(reason=f"{reason}."))
+        if state.parked or not (state.running or state.queue or state.calls):
+            # Only a look at it was wanted, and a look leaves no entry.
+            self._refuse_errands(Refusal(Code.HALTED, f"{agent} cannot be replayed. {reason}."))
+            if self._snapshot_due() is not None:
+                self.journal.add(snapshots.unsaved(f"{reason}."))
+            self._mid_turn = False
+            return
+        self.journal.add(Crash(reason=f"{reason}."))
         if state.crashes < AFTER_CRASH.attempts:
             await asyncio.sleep(back_off(AFTER_CRASH, state.crashes - 1))
             return
         during = f" in {state.running.method}()" if state.running else ""
-        self._journal.add(Park(reason=f"{reason}{during}, on {state.crashes} attempts."))
-        await self._journal.committed()
+        self.journal.add(Park(reason=f"{reason}{during}, on {state.crashes} attempts."))
+        await self.journal.committed()
         raise Parked
 
     async def _rest(self) -> None:
         state = self._state
         if state.running and not (state.sleep or state.calling or state.parked):
-            self._journal.add(Sleep(until=self._wake_at))
-        self._journal.flush()
+            self.journal.add(Sleep(until=self._wake_at))
+        self.journal.flush()
         if self._seat:
-            self._node.seating.rest(self._seat)
+            self.node.seating.rest(self._seat)
+        times = [self._wake_at, self._snapshot_due(), *(s.next for s in state.schedules.values())]
         timer = None
-        if self._wake_at is not None:
-            # Timers are kept in whole milliseconds, and must not ring before their time.
-            delay = min((self._wake_at - now()) / SECOND + 0.001, 3600)
+        if not state.parked and (soonest := min(filter(None, times), default=None)):
+            # The loop's timers are in whole milliseconds, and this one must not ring early.
+            delay = min((soonest - now()) / SECOND + 0.001, 3600)
             timer = asyncio.get_running_loop().call_later(delay, self.poke)
         self._resting = True
-        self._poked.clear()
         try:
             await self._poked.wait()
         finally:

@@ -7,30 +7,38 @@ return, whatever would be seen outside first waits for `committed`.
 import asyncio
 import heapq
 import itertools
+import logging
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NamedTuple, TypeVar
 
 from prometheus_client import Counter
+from pydantic import ValidationError
 
 from perdure_bus.logstore import Superseded
 from perdure_bus.patience import Patience
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
 from perdure_contracts.base import Instant, now
-from perdure_contracts.entries import Claim, Entry
+from perdure_contracts.entries import Claim, Create, Delete, Entry, Fork, Revert, Snapshot
 from perdure_contracts.frames import (
     DUE_HEADER,
     HASH_HEADER,
     WRITER_HEADER,
+    BrokenChain,
     Head,
+    Lineage,
     encode_entry,
     encode_frame,
     frame_hash,
 )
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Blob, Payload, exceeds
+from perdure_executor import history
+from perdure_replay import transitions
 from perdure_replay.state import AgentState
+
+log = logging.getLogger(__name__)
 
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
@@ -39,59 +47,123 @@ _LINGER_SECONDS = 0.005
 """How long an entry waits for others to share its frame, when nothing asks for a flush."""
 
 
-class _Unsent(NamedTuple):
+class Unsent(NamedTuple):
     entry: Entry
     encoded: bytes
     due: Instant | None
     blobs: dict[str, bytes]
+    is_base: bool
 
 
 class Journal:
+    durable = True
+
     def __init__(self, storage: Storage, agent: AgentId, executor: str) -> None:
         self.agent = agent
         self.state = AgentState()
-        """It includes the entries that are not yet acknowledged."""
+        """With `length`, it includes the entries that are not yet acknowledged."""
+        self.length = 0
         self.head = Head()
+        self.lineage = Lineage()
         self.on_entry: Callable[[Entry], None] | None = None
         self._storage = storage
         self._executor = executor
-        self._unsent: deque[_Unsent] = deque()
+        self._claimed = False
+        self._clock: Instant = 0
+        self._unsent: deque[Unsent] = deque()
         self._waiters: list[tuple[int, int, asyncio.Future[None]]] = []
         self._order = itertools.count()
         self._flushing = asyncio.Event()
         self._linger: asyncio.TimerHandle | None = None
         self._closed: Exception | None = None
 
-    async def load(self) -> None:
-        async for head, entries in self._storage.logs.read(self.agent, self.head):
-            for entry in entries:
-                self.state.apply(entry)
-            self.head = head
+    # Reading
 
-    def history(self) -> AsyncIterator[Entry]:
-        """Every entry so far. Those added from now on go to `on_entry`."""
-        stored, unsent = self.head.length, [each.entry for each in self._unsent]
+    async def load(self) -> None:
+        lineage = await self._storage.logs.lineage(self.agent)
+        if lineage is None:
+            return
+        self.lineage = lineage
+        while not await self._fold(lineage):
+            lineage = await history.earlier(self._storage, self.agent, lineage)
+        self.length = self.head.length
+
+    async def _fold(self, lineage: Lineage) -> bool:
+        """False if the snapshot that the lineage begins with is unreadable."""
+        state = self.state = AgentState()
+        async for head, entries in history.read(self._storage, self.agent, lineage):
+            self.head = head
+            for entry in entries:
+                if isinstance(entry, Snapshot) and state.created is None:
+                    if not await self._begin_with(entry, own=entry.index == lineage.base):
+                        return False
+                    continue
+                if isinstance(entry, Claim):
+                    self._claimed = entry.executor == self._executor
+                self._clock = entry.at
+                transitions.apply(state, entry)
+        if (
+            self.head.sequence
+            and await self._storage.logs.lineage(self.agent, self.head.sequence) != self.lineage
+        ):
+            raise Superseded(str(self.agent))  # Another executor rebased it while we read.
+        return True
+
+    async def _begin_with(self, snapshot: Snapshot, *, own: bool) -> bool:
+        try:
+            kept = await self.text(snapshot.kept)
+            transitions.apply(self.state, snapshot.model_copy(update={"kept": kept}))
+        except (BrokenChain, ValidationError) as error:
+            if snapshot.barrier or not own:
+                raise BrokenChain(f"its only usable snapshot cannot be read ({error})") from None
+            log.warning("%s: the snapshot at entry %d is unreadable", self.agent, snapshot.index)
+            return False
+        self._clock = snapshot.at
+        return True
+
+    def history(self, lineage: Lineage | None = None) -> AsyncIterator[Entry]:
+        """The entries that count, so far. Those added from now on go to `on_entry`."""
+        stored = self._stored(lineage or self.lineage, self.head.length)
+        unsent = [each.entry for each in self._unsent]
 
         async def read() -> AsyncIterator[Entry]:
-            if stored:
-                async for head, entries in self._storage.logs.read(self.agent):
-                    for entry in entries:
-                        yield entry
-                    if head.length >= stored:
-                        break
+            async for entry in stored:
+                yield entry
             for entry in unsent:
                 yield entry
 
         return read()
 
+    async def _stored(self, lineage: Lineage, length: int) -> AsyncIterator[Entry]:
+        if length:
+            async for head, entries in history.read(self._storage, self.agent, lineage):
+                for entry in entries:
+                    yield entry
+                if head.length >= length:
+                    return
+
+    async def text(self, payload: Payload) -> str:
+        if isinstance(payload, str):
+            return payload
+        for unsent in self._pending():
+            if payload.sha256 in unsent.blobs:
+                return unsent.blobs[payload.sha256].decode()
+        return await Patience()(self._storage.blobs.text, payload)
+
+    def _pending(self) -> Iterable[Unsent]:
+        return self._unsent
+
+    # Writing
+
     def add(self, entry: AnyEntry) -> AnyEntry:
         """Give the entry its index and time, and move its large values to blobs."""
         if self._closed:
             raise self._closed
-        state = self.state
-        if state.claimed_by != self._executor and not isinstance(entry, Claim):
+        if not self._claimed:
+            self._claimed = True
             self.add(Claim(executor=self._executor))
-        entry.index, entry.at = state.length, max(now(), state.clock)
+        entry.index, self.length = self.length, self.length + 1
+        entry.at = self._clock = max(now(), self._clock)
         blobs = {}
         for field in entry.PAYLOADS:
             if isinstance(text := getattr(entry, field), str) and exceeds(
@@ -100,21 +172,28 @@ class Journal:
                 blob = Blob.of(data := text.encode())
                 blobs[blob.sha256] = data
                 setattr(entry, field, blob)
-        state.apply(entry)
-        self._unsent.append(_Unsent(entry, encode_entry(entry), state.due, blobs))
+        state = self.state
+        is_base = isinstance(entry, Snapshot | Fork | Delete) or (
+            state.deleted and isinstance(entry, Create)
+        )
+        transitions.apply(state, entry)
+        self._unsent.append(Unsent(entry, encode_entry(entry), state.due, blobs, is_base))
         if self.on_entry:
             self.on_entry(entry)
         if self._linger is None:
             self._linger = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self.flush)
         return entry
 
-    async def text(self, payload: Payload) -> str:
-        if isinstance(payload, str):
-            return payload
-        for unsent in self._unsent:
-            if payload.sha256 in unsent.blobs:
-                return unsent.blobs[payload.sha256].decode()
-        return await Patience()(self._storage.blobs.text, payload)
+    def branch(self, entry: Revert | Fork, past: AgentState, lineage: Lineage) -> None:
+        """Go on from another state, which `lineage` leads to. Nothing may be unsent."""
+        assert not self._unsent
+        self.state = past
+        self.add(entry)
+        if isinstance(entry, Revert):
+            # The claim, if this needed one, is skipped with the rest.
+            self.lineage = lineage.model_copy(
+                update={"skips": (*lineage.skips, (entry.to, entry.index))}
+            )
 
     def flush(self) -> None:
         if self._linger:
@@ -126,7 +205,7 @@ class Journal:
     async def committed(self) -> None:
         """Wait until every entry so far is acknowledged."""
         self.flush()
-        await self.acknowledged(self.state.length - 1)
+        await self.acknowledged(self.length - 1)
 
     async def acknowledged(self, index: int) -> None:
         if index < self.head.length:
@@ -149,7 +228,10 @@ class Journal:
         while True:
             await self._flushing.wait()
             self._flushing.clear()
-            await self._append(self._next_frame())
+            if frame := self._next_frame():
+                await self._append(frame)
+                for _ in frame:
+                    self._unsent.popleft()
             while self._waiters and self._waiters[0][0] < self.head.length:
                 if not (waiter := heapq.heappop(self._waiters)[2]).done():
                     waiter.set_result(None)
@@ -161,8 +243,8 @@ class Journal:
             if not waiter.done():
                 waiter.set_exception(reason)
 
-    def _next_frame(self) -> list[_Unsent]:
-        frame: list[_Unsent] = []
+    def _next_frame(self) -> list[Unsent]:
+        frame: list[Unsent] = []
         size = 0
         for unsent in self._unsent:
             if frame and (size + len(unsent.encoded) > limits.FRAME_BYTES):
@@ -172,18 +254,23 @@ class Journal:
             size += len(unsent.encoded)
         return frame
 
-    async def _append(self, frame: list[_Unsent]) -> None:
-        if not frame:
-            return
+    async def _append(self, frame: list[Unsent]) -> None:
+        await self._put_blobs(frame)
+        lineage = self.lineage
         for unsent in frame:
-            for data in unsent.blobs.values():
-                await Patience()(self._storage.blobs.put, data)
-        body = encode_frame(self.head.hash, [unsent.encoded for unsent in frame])
+            if unsent.is_base:
+                lineage = Lineage(base=unsent.entry.index, start=self.head)
+        stated = lineage if lineage.base or lineage.skips else None
+        body = encode_frame(self.head.hash, [unsent.encoded for unsent in frame], stated)
         headers = {HASH_HEADER: frame_hash(body), WRITER_HEADER: self._executor}
         if (due := frame[-1].due) is not None:
             headers[DUE_HEADER] = str(due)
         sequence = await self._storage.logs.append(self.agent, self.head.sequence, body, headers)
         self.head = Head(sequence, headers[HASH_HEADER], self.head.length + len(frame))
-        for _ in frame:
-            self._unsent.popleft()
+        self.lineage = lineage
         _FRAMES.inc()
+
+    async def _put_blobs(self, frame: list[Unsent]) -> None:
+        for unsent in frame:
+            for data in unsent.blobs.values():
+                await Patience()(self._storage.blobs.put, data)

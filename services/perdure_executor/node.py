@@ -1,13 +1,17 @@
 """What all of one executor's agents share."""
 
 import asyncio
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
+from typing import Any
 
+from perdure_bus.roster import Roster
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
 from perdure_executor.deployments import Deployments
 from perdure_executor.scratch import Scratch
 from perdure_executor.seating import Seating
+from perdure_executor.settings import ExecutorSettings
 from perdure_executor.workers.pool import Pool
 
 
@@ -15,11 +19,18 @@ from perdure_executor.workers.pool import Pool
 class Node:
     id: str
     """Unique to this process: a restarted executor is a new one."""
+    settings: ExecutorSettings
     storage: Storage
+    roster: Roster
+    spawn: Callable[[Coroutine[Any, Any, None]], None]
+    """Runs work that may outlast the copy of the agent that asks for it."""
     scratch: Scratch
     pool: Pool
     seating: Seating
     deployments: Deployments
     loading: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(limits.LOADS_AT_ONCE)
+    )
+    private_calls: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(limits.PRIVATE_CALLS)
     )

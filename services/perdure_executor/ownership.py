@@ -7,7 +7,6 @@ from nats.aio.msg import Msg
 from prometheus_client import Gauge
 
 from perdure_bus.headers import Seen
-from perdure_bus.roster import Roster
 from perdure_contracts.executor_api import PRESENCE, PROBE, ROLL_CALL, Presence
 from perdure_contracts.frames import WRITER_HEADER
 from perdure_contracts.names import AgentId
@@ -22,7 +21,6 @@ _ANNOUNCE_SECONDS = 1.0
 
 class Ownership:
     def __init__(self, nats: Client, node: Node) -> None:
-        self.roster = Roster(nats)
         self.residents = Residents(node, self._owns)
         self._nats = nats
         self._node = node
@@ -39,8 +37,8 @@ class Ownership:
 
         await self._nats.subscribe(PROBE.format(executor=self._node.id), cb=answer_probe)
         await self._nats.subscribe(ROLL_CALL, cb=answer_roll_call)
-        self.roster.watch(self.residents.release_unowned)
-        await self.roster.open()
+        self._node.roster.watch(self.residents.release_unowned)
+        await self._node.roster.open()
 
     async def take_part(self) -> None:
         """Run until cancelled."""
@@ -65,10 +63,10 @@ class Ownership:
         await self.residents.close()
 
     def unready(self) -> str | None:
-        return None if self._node.id in self.roster.members else "not in the roster yet"
+        return None if self._node.id in self._node.roster.members else "not in the roster yet"
 
     def _owns(self, shard: int) -> bool:
-        return self._present and self.roster.owner(shard) == self._node.id
+        return self._present and self._node.roster.owner(shard) == self._node.id
 
     async def _announce(self) -> None:
         if self._nats.is_connected:
@@ -77,7 +75,7 @@ class Ownership:
 
     async def _follow(self, tail: Tail, shards: range) -> None:
         changed = asyncio.Event()
-        self.roster.watch(changed.set)
+        self._node.roster.watch(changed.set)
         async with asyncio.TaskGroup() as tasks:
             while True:
                 owned = list(filter(self._owns, shards))

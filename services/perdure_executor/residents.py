@@ -5,17 +5,32 @@ import contextlib
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager
 
 from prometheus_client import Gauge
 
 from perdure_contracts import limits
 from perdure_contracts.names import AgentId
 from perdure_contracts.problems import Code, Refusal
+from perdure_executor.audit import AuditJournal
+from perdure_executor.journal import Journal
 from perdure_executor.node import Node
 from perdure_executor.resident import Resident
 
 _LOADED = Gauge("perdure_agents_loaded", "Agents in this executor's memory.")
 _QUEUED = Gauge("perdure_invocations_queued", "Accepted invocations that have not begun.")
+_FULL = "The executor is full of busy agents. Try again later."
+
+
+@contextlib.asynccontextmanager
+async def _visiting(resident: Resident) -> AsyncIterator[Resident]:
+    resident.visitors += 1
+    try:
+        await resident.loaded()
+        yield resident
+    finally:
+        resident.visitors -= 1
+        resident.last_used = time.monotonic()
 
 
 class Residents:
@@ -24,23 +39,37 @@ class Residents:
         self._owns = owns
         self._residents: OrderedDict[AgentId, Resident] = OrderedDict()
         """The one that was asked for longest ago comes first."""
+        self._ephemeral: dict[tuple[AgentId, object], Resident] = {}
         _LOADED.set_function(lambda: len(self._residents))
 
-    @contextlib.asynccontextmanager
-    async def visit(self, agent: AgentId) -> AsyncIterator[Resident]:
+    def visit(self, agent: AgentId) -> AbstractAsyncContextManager[Resident]:
         if not self._owns(agent.shard):
             raise Refusal(Code.UNAVAILABLE, f"{agent} belongs to another executor. Try again.")
-        resident = self.load(agent)
-        if resident is None:
-            raise Refusal(Code.OVERLOADED, "The executor is full of busy agents. Try again later.")
+        if (resident := self.load(agent)) is None:
+            raise Refusal(Code.OVERLOADED, _FULL)
         self._residents.move_to_end(agent)
-        resident.visitors += 1
+        return _visiting(resident)
+
+    def has_ephemeral(self, agent: AgentId, key: str) -> bool:
+        return (agent, key) in self._ephemeral
+
+    @contextlib.asynccontextmanager
+    async def visit_ephemeral(self, agent: AgentId, key: str | None) -> AsyncIterator[Resident]:
+        """A copy with no log, which lasts for as long as the invocation with this key runs."""
+        name = agent, key or object()
+        if (copy := self._ephemeral.get(name)) is None:
+            if len(self._ephemeral) >= limits.LOADED_AGENTS:
+                raise Refusal(Code.OVERLOADED, _FULL)
+            journal = AuditJournal(self._node.storage, agent, self._node.id)
+            copy = self._ephemeral[name] = Resident(self._node, journal)
         try:
-            await resident.loaded()
-            yield resident
+            async with _visiting(copy):
+                yield copy
         finally:
-            resident.visitors -= 1
-            resident.last_used = time.monotonic()
+            state = copy.journal.state
+            if not copy.visitors and (copy.ended or copy.answered or not state.invocations):
+                self._ephemeral.pop(name, None)
+                copy.end("has finished")
 
     def load(self, agent: AgentId) -> Resident | None:
         """The agent's copy, which starts on its unfinished work. Nothing if there is no room."""
@@ -50,7 +79,9 @@ class Residents:
         if resident is None or resident.ended:
             if resident is None and not self._make_room():
                 return None
-            resident = self._residents[agent] = Resident(self._node, agent)
+            resident = self._residents[agent] = Resident(
+                self._node, Journal(self._node.storage, agent, self._node.id)
+            )
         return resident
 
     def written_by_another(self, agent: AgentId, sequence: int) -> None:
@@ -73,12 +104,15 @@ class Residents:
                     resident.last_used = time.monotonic()
                 elif resident.ended or resident.last_used < long_ago:
                     self._unload(resident, "was unloaded")
+            for name, copy in list(self._ephemeral.items()):
+                if not copy.visitors and copy.last_used < long_ago:
+                    self._ephemeral.pop(name).end("has lost its caller")
 
     async def close(self) -> None:
-        tasks = [resident.task for resident in self._residents.values()]
-        for resident in list(self._residents.values()):
-            self._unload(resident, "is moving, as its executor stops")
-        await asyncio.gather(*tasks, return_exceptions=True)
+        everyone = [*self._residents.values(), *self._ephemeral.values()]
+        for resident in everyone:
+            resident.end("is moving, as its executor stops")
+        await asyncio.gather(*(resident.task for resident in everyone), return_exceptions=True)
 
     def _make_room(self) -> bool:
         if len(self._residents) < limits.LOADED_AGENTS:

@@ -1,43 +1,52 @@
 """What a worker may put in a log. An honest one never fails these checks."""
 
+import json
+
 import pydantic_core
 
 from perdure_contracts import limits
-from perdure_contracts.entries import Abandon, Denial, Finish, Log, Note, Output, Start
+from perdure_contracts.entries import Abandon, Finish, Note, Output, Remark, Report, Start
+from perdure_contracts.executor_api import PromiseRequest
 from perdure_contracts.payloads import Payload, Result, exceeds
 from perdure_replay.state import AgentState
 
 # `payloads.storable` cuts text to its limit, and may then spell out each character in six.
 _TEXT_CHARS = 7 * max(limits.NOTE_CHARS, limits.ERROR_CHARS)
+_OUTPUTS = 2 * limits.OPEN_CALLS + limits.NOTES_AT_ONCE + limits.REPORTS_AT_ONCE + 1
 
 
 def is_sound_turn(outputs: list[Output], state: AgentState) -> bool:
-    running, open_calls = state.running, len(state.calls)
-    awaited = (
-        {index for index, call in state.calls.items() if not call.abandoned}
-        if any(isinstance(output, Abandon) for output in outputs)
-        else set()
-    )
-    notes = 0
+    running, open_calls, abandoned = bool(state.running), len(state.calls), set()
     for output in outputs:
         match output:
             case Start():
                 open_calls += 1
-                sound = bool(running) and output.tool.isidentifier() and is_value(output.args)
-                sound = sound and len(output.tool) <= _TEXT_CHARS
+                sound = running and _is_sound_start(output)
             case Abandon():
-                sound = output.start in awaited
-                awaited.discard(output.start)
+                call = state.calls.get(output.start)
+                sound = bool(call and not call.abandoned) and output.start not in abandoned
+                abandoned.add(output.start)
             case Finish():
-                sound = bool(running and running.index == output.invocation)
-                sound, running = sound and is_sound_result(output), None
+                sound, running = running and is_sound_result(output), False
             case Note():
-                notes += 1
                 sound = output.start is None and is_sound_note(output)
         if not sound:
             return False
-    # Calls that were abandoned in this turn are open until their Ends, beside their successors.
-    return notes <= limits.NOTES_AT_ONCE and open_calls <= 3 * limits.OPEN_CALLS
+    # A call that was abandoned is open until its End, beside the one that takes its place.
+    return len(outputs) <= _OUTPUTS and open_calls <= 3 * limits.OPEN_CALLS
+
+
+def _is_sound_start(start: Start) -> bool:
+    if not is_value(start.args) or len(start.tool) > _TEXT_CHARS:
+        return False
+    if start.via in ("agent", "send"):
+        return start.target is not None and len(start.target.model_dump_json()) <= _TEXT_CHARS
+    if start.via in ("promise", "webhook"):
+        try:
+            PromiseRequest(agent="", **json.loads(str(start.args)[: 10 * limits.KEY_CHARS]))
+        except (ValueError, TypeError):
+            return False
+    return start.target is None and start.tool.isidentifier()
 
 
 def is_sound_result(result: Result) -> bool:
@@ -46,7 +55,9 @@ def is_sound_result(result: Result) -> bool:
     return result.result is None and result.error is not None and _is_short(dict(result.error))
 
 
-def is_sound_note(note: Denial | Log) -> bool:
+def is_sound_note(note: Remark) -> bool:
+    if isinstance(note, Report):
+        return not exceeds(note.value, limits.INLINE_BYTES) and is_value(note.value)
     return _is_short(dict(note))
 
 

@@ -2,11 +2,15 @@
 
 import os
 import traceback
+from collections.abc import Callable
+from typing import TypeVar
 
-from perdure._signatures import BadValue, Signature
+from perdure._signatures import BadValue
 from perdure.errors import Denied, OutcomeUnknown, ToolError
 from perdure_contracts.payloads import Failure, Outcome, Result
 from perdure_replay.attempts import BAD_VALUE
+
+T = TypeVar("T")
 
 _OUR_PACKAGES = ("perdure", "perdure_replay", "perdure_executor", "perdure_sandbox", "importlib")
 
@@ -20,6 +24,13 @@ def failure(error: BaseException) -> Failure:
     return Failure.of(name, message, _traceback(error))
 
 
+def error_result(error: BaseException) -> Result:
+    """What a method comes to when it raises."""
+    if is_out_of_memory(error):
+        raise MemoryError from error
+    return Result(outcome="error", error=failure(error))
+
+
 def call_result(error: BaseException) -> Result:
     """What a call comes to when its tool or middleware raises."""
     if isinstance(error, ToolError):  # From further down the chain, so it is not wrapped again.
@@ -30,12 +41,12 @@ def call_result(error: BaseException) -> Result:
     return Result(outcome=outcome, error=failure(error))
 
 
-def value_of(result: Result, signature: Signature) -> object:
+def value_of(result: Result, decode: Callable[[str], T]) -> T:
     """The call's value, or else raise what it came to."""
     if result.error is None:
         assert isinstance(result.result, str)
         try:
-            return signature.decode_result(result.result)
+            return decode(result.result)
         except BadValue as error:
             raise ToolError(BAD_VALUE, str(error)) from None
     if result.outcome == "denied":

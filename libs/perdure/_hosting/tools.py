@@ -7,11 +7,9 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable
 
-import pydantic_core
-
 from perdure._definitions import App, ToolDefinition
 from perdure._hosting import results
-from perdure._signatures import BadValue
+from perdure._signatures import BadValue, encode_value
 from perdure_contracts.calls import Call, Session, Tool
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result
@@ -71,9 +69,7 @@ async def _run_middleware(app: App, tool: ToolDefinition, run: Run, proceed: Pro
     async def underlying(passed: Call) -> object:
         if passed.tool.name != tool.name:
             raise BadValue(f'The middleware "{run.middleware}" may change arguments, not the tool.')
-        text = pydantic_core.to_json(passed.args, bytes_mode="base64", inf_nan_mode="strings")
-        return results.value_of(
-            await proceed(tool.signature.normalise(text.decode())), tool.signature
-        )
+        changed = tool.signature.normalise(encode_value(passed.args, "The arguments"))
+        return results.value_of(await proceed(changed), tool.signature.decode_result)
 
     return await app.middleware[run.middleware].function(call, underlying)

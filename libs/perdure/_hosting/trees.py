@@ -1,11 +1,13 @@
 """A folder of an agent's files, read as changes and written from them."""
 
+import errno
 import hashlib
 import os
 import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NoReturn
 
 from pydantic import TypeAdapter
 
@@ -36,6 +38,9 @@ class Tree:
 
     def read(self, path: str) -> Change | None:
         return next((_read(*found) for found in self._walk() if found[0].path == path), None)
+
+    def fingerprints(self) -> Fingerprints:
+        return {found[0].path: _fingerprint(_read(*found)) for found in self._walk()}
 
     def copy_to(self, folder: Path) -> Fingerprints:
         fingerprints = {}
@@ -77,10 +82,11 @@ def apply(root: Path, changes: Iterable[Change]) -> None:
         if os.path.lexists(path) and not _can_be_kept(path.lstat().st_mode, change):
             shutil.rmtree(path) if stat.S_ISDIR(path.lstat().st_mode) else path.unlink()
         if change.kind == "folder":
-            path.mkdir(exist_ok=True)
+            path.mkdir(parents=True, exist_ok=True)
         elif change.kind == "link":
             path.symlink_to(os.fsdecode(change.content))
         elif change.kind == "file":
+            path.parent.mkdir(parents=True, exist_ok=True)
             mode = 0o755 if change.executable else 0o644
             with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
                 file.write(change.content)
@@ -99,7 +105,11 @@ def _read(node: Node, folder: int, name: str) -> Change:
     if node.kind == "link":
         target = os.fsencode(os.readlink(name, dir_fd=folder))
         return Change(path=node.path, kind="link", content=target)
-    with open(os.open(name, os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+    try:
+        descriptor = os.open(name, os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    except OSError as error:
+        _reraise(error)
+    with open(descriptor, "rb") as file:
         executable = bool(os.fstat(file.fileno()).st_mode & stat.S_IXUSR)
         content = file.read(node.size) or b""
     return Change(path=node.path, kind="file", content=content, executable=executable)
@@ -115,9 +125,14 @@ def _check(path: str, count: int, size: int) -> None:
             f"An agent may keep {limits.FILES_COUNT} files and folders, of "
             f"{limits.FILES_BYTES // limits.MIB} MiB in all. Delete some, or keep them elsewhere."
         )
+    if len(path) > limits.AGENT_PATH_CHARS:
+        raise UnfitFiles(f"A path may have {limits.AGENT_PATH_CHARS} characters: {path[:80]}...")
     if not path.isascii() and path.encode(errors="ignore").decode() != path:
         raise UnfitFiles(f"The name {path!a} is not UTF-8. Rename the file.")
 
 
-def _reraise(error: OSError) -> None:
+def _reraise(error: OSError) -> NoReturn:
+    """What the files' owner did to them is its fault. The host's own troubles are not."""
+    if error.errno in (errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG):
+        raise UnfitFiles(f"{error.filename!r} cannot be read: {error.strerror}.") from None
     raise error

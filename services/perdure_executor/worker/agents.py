@@ -1,21 +1,37 @@
 """A worker that holds agents, and runs one turn at a time."""
 
+import functools
 import os
 import time
 from collections.abc import Iterator
 
 from perdure._definitions import App
-from perdure._hosting.agents import HostedAgent
-from perdure_contracts.entries import Create, Entry
+from perdure._hosting.agents import HostedAgent, Unreadable
+from perdure_contracts.entries import Create, Entry, Snapshot
+from perdure_contracts.manifest import Card
 from perdure_contracts.names import AgentId
-from perdure_contracts.worker import Diverged, Done, Feed, Message, NeedsFiles, Setup, Turn, Unload
+from perdure_contracts.worker import (
+    Diverged,
+    Done,
+    Feed,
+    ForSeat,
+    Message,
+    NeedsFiles,
+    Read,
+    Setup,
+    Turn,
+    Unload,
+)
 from perdure_executor.worker import listings
 from perdure_executor.worker.channel import Channel
 from perdure_executor.worker.files import AgentFiles
+from perdure_gate.cards import Wallet
 from perdure_replay import divergence
 from perdure_sandbox.worker import Confined
 
 _SIGN_OF_LIFE_SECONDS = 0.1
+
+_wallet = functools.lru_cache(maxsize=64)(Wallet)
 
 
 class AgentHost:
@@ -24,43 +40,74 @@ class AgentHost:
     ) -> None:
         self._channel = channel
         self._app = app
-        self._file_tools = frozenset(setup.file_tools)
+        self._setup = setup
         self._confined = confined
         self._has_files = has_files
-        self._seats: dict[int, tuple[HostedAgent, AgentFiles]] = {}
-        self._last_agent = ""
+        self._agents: dict[int, HostedAgent] = {}
+        self._files: dict[int, AgentFiles] = {}
+        self._acting_as: tuple[str, tuple[Card, ...] | None] | None = None
 
     def serve(self) -> None:
         listings.install(self._confined)
         while True:
             for message in self._channel.receive():
-                if isinstance(message, Feed):
-                    self._channel.send(self._feed(message))
-                    continue
-                if isinstance(message, Unload) and (seat := self._seats.pop(message.seat, None)):
-                    seat[0].close()
-                self._channel.send(Done(id=message.id))
+                reply = self._handle(message) if isinstance(message, ForSeat) else Done()
+                if isinstance(message, Unload):
+                    self._unload(message.seat)
+                reply.id = message.id
+                self._channel.send(reply)
+
+    def _handle(self, request: ForSeat) -> Message:
+        self._act_as(request)
+        reply: Message
+        if isinstance(request, Feed):
+            reply = self._feed(request)
+        elif isinstance(request, Read):
+            agent, deeply = self._agents[request.seat], self._setup.check_reads
+            reply = Done(result=agent.read(request.method, request.args, request.at, deeply=deeply))
+        else:
+            reply = Done(result=self._agents[request.seat].save())
+        return NeedsFiles() if self._files[request.seat].missed else reply
+
+    def _act_as(self, request: ForSeat) -> None:
+        if (request.agent, request.cards) == self._acting_as:
+            return
+        os.environ["PERDURE_AGENT_ID"] = request.agent
+        if self._acting_as is None or request.cards != self._acting_as[1]:
+            cards = self._setup.initial_cards if request.cards is None else request.cards
+            self._confined.use(_wallet(request.agent.partition("/")[0], cards))
+        self._acting_as = request.agent, request.cards
 
     def _feed(self, feed: Feed) -> Message:
-        if feed.agent != self._last_agent:
-            os.environ["PERDURE_AGENT_ID"] = self._last_agent = feed.agent
-        if feed.seat not in self._seats:
-            self._seats[feed.seat] = self._seat(feed)
-        agent, files = self._seats[feed.seat]
-        reply: Message
         try:
-            agent.feed(self._with_signs_of_life(feed.entries))
-            reply = Turn(id=feed.id, outputs=agent.machine.outputs, wake_at=agent.machine.wake_at)
-        except divergence.Diverged as diverged:
-            reply = Diverged(id=feed.id, reason=str(diverged))
-        return NeedsFiles(id=feed.id) if files.missed else reply
+            entries = feed.entries if feed.seat in self._files else self._seat(feed)
+            if (agent := self._agents.get(feed.seat)) is None:
+                raise Unreadable("An earlier batch of this history failed.")
+            agent.feed(self._with_signs_of_life(entries))
+        except (divergence.Diverged, Unreadable) as error:
+            return Diverged(reason=str(error), unreadable=isinstance(error, Unreadable))
+        machine = agent.machine
+        return Turn(
+            outputs=machine.outputs,
+            wake_at=machine.wake_at,
+            changed_results=machine.changed_results,
+        )
 
-    def _seat(self, feed: Feed) -> tuple[HostedAgent, AgentFiles]:
-        agent, create = AgentId.parse(feed.agent), feed.entries[0]
-        assert isinstance(create, Create)
-        files = AgentFiles(self._confined, create.at, present=self._has_files)
-        definition = self._app.agents[agent.type]
-        return HostedAgent(definition, agent, create, files, self._file_tools), files
+    def _seat(self, feed: Feed) -> list[Entry]:
+        """Make the agent from the first entry, and return the rest."""
+        base, *rest = feed.entries
+        assert isinstance(base, Create | Snapshot)
+        files = self._files[feed.seat] = AgentFiles(self._confined, present=self._has_files)
+        definition = self._app.agents[AgentId.parse(feed.agent).type]
+        self._agents[feed.seat] = HostedAgent(
+            definition, base, files, self._setup.file_tools, upgrade=feed.upgrade
+        )
+        return rest
+
+    def _unload(self, seat: int) -> None:
+        self._files.pop(seat, None)
+        if agent := self._agents.pop(seat, None):
+            agent.close()
 
     def _with_signs_of_life(self, entries: list[Entry]) -> Iterator[Entry]:
         """The time limit is for one turn. A replay of many must not look like a spin."""

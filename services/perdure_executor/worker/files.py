@@ -9,13 +9,15 @@ from pathlib import Path
 from perdure._context import running
 from perdure._hosting import trees
 from perdure._hosting.agents import HostedAgent
-from perdure.errors import UnrecordedEffect
+from perdure.errors import ReadOnlyViolation, UnrecordedEffect
 from perdure_contracts import limits
 from perdure_contracts.base import Instant
 from perdure_contracts.entries import Denial
 from perdure_contracts.payloads import storable
 from perdure_replay.loop import running_loop
 from perdure_sandbox.worker import Confined
+
+_CHANGING = ("write", "delete")
 
 
 class _NoFilesHere(BaseException):
@@ -27,13 +29,12 @@ def portable(text: str, root: Path | None) -> str:
 
 
 class AgentFiles:
-    def __init__(self, confined: Confined, born: Instant, *, present: bool) -> None:
+    def __init__(self, confined: Confined, *, present: bool) -> None:
         self.missed = False
         """Set when the agent needed its files, and this worker has none."""
         self._confined = confined
         self._root = confined.root if present else None
-        self._born = born
-        self._modified: dict[str, Instant] = {}
+        self.modified: dict[str, Instant] = {}
         self._lent_to: str | None = None
 
     @property
@@ -43,26 +44,23 @@ class AgentFiles:
     def portable(self, text: str) -> str:
         return portable(text, self._root)
 
-    def modified(self, path: str) -> Instant:
-        return self._modified.get(path, self._born)
-
     def touching(self, verb: str, path: str) -> None:
         self._require()
-        if verb not in ("write", "delete"):
+        if verb not in _CHANGING:
             return
         if self._lent_to:
             raise UnrecordedEffect(
                 f'The agent may not change {path} while the tool "{self._lent_to}" works on its '
                 "files. Await the tool first."
             )
-        self._stamp(path)
+        self._stamp(path, gone=verb == "delete")
 
     def apply(self, changes: str) -> None:
         parsed = trees.CHANGES.validate_json(changes)
         with self._confined.unwatched():
             trees.apply(self.root, parsed)
         for change in parsed:
-            self._stamp(change.path)
+            self._stamp(change.path, gone=change.kind == "deleted")
 
     def lend(self, tool: str) -> None:
         self._require()
@@ -82,25 +80,23 @@ class AgentFiles:
             raise _NoFilesHere
         return self._root
 
-    def _stamp(self, path: str) -> None:
+    def _stamp(self, path: str, *, gone: bool) -> None:
         if loop := running_loop():
-            self._modified[path] = self._modified[posixpath.dirname(path)] = loop.clock
-
-
-def files_in_use() -> AgentFiles | None:
-    """Those of the agent whose code is running."""
-    place = running.get()
-    if isinstance(place, HostedAgent) and isinstance(place.files, AgentFiles):
-        return place.files
-    return None
+            self.modified[path] = self.modified[posixpath.dirname(path)] = loop.clock
+            if gone:
+                del self.modified[path]
 
 
 class CardWatcher:
     """Hears from the interpreter layer, on behalf of whichever agent or tool is running."""
 
     def touching(self, verb: str, path: str) -> None:
-        if files := files_in_use():
-            files.touching(verb, path)
+        agent = running.get()
+        if not isinstance(agent, HostedAgent) or not isinstance(agent.files, AgentFiles):
+            return
+        if agent.aside and verb in _CHANGING:
+            raise ReadOnlyViolation(f"{agent.aside} may not {verb} {path}. Use an ordinary method.")
+        agent.files.touching(verb, path)
 
     def denied(self, verb: str, resource: str, reason: str) -> None:
         if place := running.get():

@@ -5,8 +5,9 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+from perdure._context import running
+from perdure._hosting.agents import HostedAgent
 from perdure_contracts.base import SECOND
-from perdure_executor.worker.files import files_in_use
 from perdure_replay.intercept import replace
 from perdure_sandbox.worker import Confined, is_scaffolding
 
@@ -64,11 +65,11 @@ def install(confined: Confined) -> None:
     ) -> os.stat_result:
         confined.check("stat", path, dir_fd=dir_fd, follow=follow_symlinks)
         status = real_stat(path, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
-        files = files_in_use()
-        if files is None or dir_fd is not None or isinstance(path, int):
+        agent = running.get()
+        if not isinstance(agent, HostedAgent) or dir_fd is not None or isinstance(path, int):
             return status
         name = confined.agent_path(os.path.abspath(os.fsdecode(path)))
-        return _at_time(status, files.modified(name)) if name else status
+        return _at_time(status, agent.files.modified.get(name, agent.born)) if name else status
 
     real_stat = os.stat
     replace(os, "listdir", lambda _, real, path=None: visible(path, real(path)))

@@ -18,6 +18,7 @@ from perdure._hosting.printing import LogStream
 from perdure._signatures import Signature
 from perdure_contracts.payloads import Result
 from perdure_contracts.worker import OUT_OF_MEMORY, Done, Setup, Turn
+from perdure_executor.worker import packages
 from perdure_executor.worker.agents import AgentHost
 from perdure_executor.worker.channel import Channel
 from perdure_executor.worker.files import CardWatcher
@@ -41,6 +42,7 @@ def warm_up() -> None:
     for model in (Done, Turn):
         model.model_rebuild()
     Signature(warm_up, "", is_method=False).schemas()
+    packages.note_our_own()
 
 
 def work(connection: socket.socket, parent: int) -> int:
@@ -80,6 +82,8 @@ def _serve(channel: Channel, parent: int) -> None:
     if setup.role == "agents":
         AgentHost(channel, app, setup, confined, has_files).serve()
     else:
+        # git gives up if it finds the host's configuration and may not read it.
+        os.environ.setdefault("GIT_CONFIG_NOSYSTEM", "1")
         asyncio.run(ToolHost(channel, app, confined.root if has_files else None).serve())
 
 

@@ -1,6 +1,7 @@
 """A worker that runs tools and middleware, and answers questions about the app's definitions."""
 
 import asyncio
+import contextvars
 import functools
 import itertools
 import os
@@ -8,13 +9,14 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from perdure._context import ToolRun, running
 from perdure._definitions import App
 from perdure._hosting import results
 from perdure._hosting.tools import run_link
 from perdure_contracts import limits
-from perdure_contracts.entries import Denial, Log
+from perdure_contracts.entries import Remark
 from perdure_contracts.payloads import Result
 from perdure_contracts.worker import (
     OUT_OF_MEMORY,
@@ -31,6 +33,7 @@ from perdure_contracts.worker import (
 )
 from perdure_executor.worker.channel import Channel
 from perdure_executor.worker.files import portable
+from perdure_executor.worker.packages import loaded_packages
 
 _STACK_BYTES = 2 * limits.MIB  # Stacks count towards the memory limit, and the default is 8 MiB.
 
@@ -48,6 +51,7 @@ class ToolHost:
         loop = asyncio.get_running_loop()
         threading.stack_size(_STACK_BYTES)
         loop.set_default_executor(ThreadPoolExecutor(limits.TOOL_THREADS))
+        _carry_context_into_threads()
         loop.add_reader(self._channel.fileno(), self._read)
         await asyncio.Future()
 
@@ -80,9 +84,11 @@ class ToolHost:
     def _answer(self, question: Check | Describe) -> Message:
         try:
             if isinstance(question, Describe):
-                return Described(id=question.id, definitions=self._app.describe())
+                definitions = self._app.describe()
+                definitions.packages = loaded_packages()
+                return Described(id=question.id, definitions=definitions)
             method = self._app.agents[question.agent_type].methods[question.method]
-            result = Result.ok(method.signature.normalise(question.args))
+            result = Result.ok(method.signature.accept(question.args))
         except Exception as error:
             if results.is_out_of_memory(error):
                 raise
@@ -90,7 +96,7 @@ class ToolHost:
         return Done(id=question.id, result=result)
 
     async def _run(self, run: Run) -> Result:
-        def note(note: Denial | Log) -> None:
+        def note(note: Remark) -> None:
             self._channel.send(Noted(id=run.id, note=note))
 
         async def proceed(args: str) -> Result:
@@ -112,3 +118,13 @@ class ToolHost:
             self._channel.send(Done(id=run, result=None if task.cancelled() else task.result()))
         except MemoryError:
             os._exit(OUT_OF_MEMORY)
+
+
+def _carry_context_into_threads() -> None:
+    """So that `print`, `perdure.path` and the idempotency key work in a tool's own thread pool."""
+    submit = ThreadPoolExecutor.submit
+
+    def in_context(pool: ThreadPoolExecutor, work: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return submit(pool, contextvars.copy_context().run, work, *args, **kwargs)
+
+    ThreadPoolExecutor.submit = in_context  # type: ignore[assignment]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from perdure_contracts import limits
+from perdure_contracts.manifest import Card
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Failure
 from perdure_contracts.worker import Done, Setup
@@ -29,6 +30,7 @@ class Purpose:
     deployment: Deployment
     job: Literal["agents", "tools", "definitions"]
     agent_type: str = ""
+    cards: tuple[Card, ...] = ()
     network: tuple[str, ...] = ()
 
 
@@ -36,6 +38,40 @@ class ImportFailed(WorkerLost):
     def __init__(self, error: Failure) -> None:
         super().__init__(f"could not import the app: {error.type}: {error.message}", shared=False)
         self.error = error
+
+
+class _Lane:
+    """A shared worker, from the moment that it is asked for."""
+
+    def __init__(self, starting: asyncio.Task[Worker]) -> None:
+        self._starting = starting
+        self._waiting = 0
+
+    @property
+    def usable(self) -> bool:
+        if not self._starting.done():
+            return True
+        if self._starting.cancelled() or self._starting.exception():
+            return False
+        return self._starting.result().alive and not self._starting.result().retired
+
+    @property
+    def load(self) -> int:
+        return self._waiting + (self._starting.result().users if self._starting.done() else 0)
+
+    def has_room(self, purpose: Purpose) -> bool:
+        """A tool may need one of its worker's threads, and may be blocking its event loop."""
+        blocked = self._starting.done() and self._starting.result().blocked
+        return purpose.job != "tools" or (self.load < limits.TOOL_THREADS and not blocked)
+
+    async def join(self) -> Worker:
+        if self._starting.done():
+            return self._starting.result()
+        self._waiting += 1
+        try:
+            return await asyncio.shield(self._starting)
+        finally:
+            self._waiting -= 1
 
 
 class Pool:
@@ -47,15 +83,17 @@ class Pool:
         self._settings = settings
         self._layers = layers
         self._scratch = scratch
-        self._shared: dict[Purpose, asyncio.Task[Worker]] = {}
+        self._shared: dict[Purpose, list[_Lane]] = {}
         self._unused_since: dict[Worker, float] = {}
 
     async def share(self, purpose: Purpose) -> Worker:
         """A worker with no files, which others use too. Hand it back with `release`."""
-        starting = self._shared.get(purpose)
-        if starting is None or (starting.done() and not _usable(starting)):
-            starting = self._shared[purpose] = asyncio.create_task(self._start(purpose, None, None))
-        worker = starting.result() if starting.done() else await asyncio.shield(starting)
+        lanes = self._shared.setdefault(purpose, [])
+        lanes[:] = [lane for lane in lanes if lane.usable]
+        lane = next((lane for lane in lanes if lane.has_room(purpose)), None)
+        if lane is None and len(lanes) < limits.SHARED_WORKERS:
+            lanes.append(lane := _Lane(asyncio.create_task(self._start(purpose, None, None))))
+        worker = await (lane or min(lanes, key=lambda lane: lane.load)).join()
         worker.users += 1
         worker.shared = True
         return worker
@@ -66,7 +104,6 @@ class Pool:
         """A worker for one agent or one call. `release` ends it."""
         worker = await self._start(purpose, agent, files)
         worker.users, worker.retired = 1, True
-        worker.may_block = purpose.job == "tools"
         return worker
 
     def release(self, worker: Worker) -> None:
@@ -102,6 +139,7 @@ class Pool:
             worker.kill()
             raise
         worker.patience = self._settings.turn_seconds
+        worker.may_block = purpose.job == "tools"
         return worker
 
     def _setup(
@@ -112,7 +150,7 @@ class Pool:
             layers=self._layers,
             app=deployment.manifest.app,
             agent_type=agent_type,
-            cards=deployment.wallet(agent_type).cards if agent_type else (),
+            cards=purpose.cards,
             who=_WHO[purpose.job].format(agent_type),
             role="agent" if purpose.job == "agents" else "tool",
             code=deployment.folder,
@@ -129,10 +167,6 @@ class Pool:
             env=deployment.environment(agent_type)
             | ({"PERDURE_AGENT_ID": str(agent)} if agent else {}),
             file_tools=deployment.file_tools(agent_type) if purpose.job == "agents" else (),
+            initial_cards=deployment.wallet(agent_type).cards,
+            check_reads=self._settings.check_reads,
         )
-
-
-def _usable(started: asyncio.Task[Worker]) -> bool:
-    if started.cancelled() or started.exception():
-        return False
-    return started.result().alive and not started.result().retired

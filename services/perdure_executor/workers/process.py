@@ -65,7 +65,7 @@ class Worker(asyncio.Protocol):
         self._how: str | None = None
         self._watchdog: asyncio.TimerHandle | None = None
         self._silence = self._cpu_seconds = 0.0
-        self._pinged = False
+        self._ticks_silent = 0
         self._fork = forks.fork(self._on_exit)
         os.set_blocking(self._fork.output, False)
         self._loop.add_reader(self._fork.output, self._read_output)
@@ -74,6 +74,11 @@ class Worker(asyncio.Protocol):
     @property
     def alive(self) -> bool:
         return self._how is None and not self.exited.is_set()
+
+    @property
+    def blocked(self) -> bool:
+        """Whether it has left a ping unanswered for a tick."""
+        return self._ticks_silent > 1
 
     async def connect(self) -> None:
         await self._loop.create_unix_connection(lambda: self, sock=self._fork.connection)
@@ -117,7 +122,7 @@ class Worker(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if not self.alive:
             return
-        self._silence, self._pinged = 0, False
+        self._silence = self._ticks_silent = 0
         self._buffer += data
         try:
             messages = [_FROM_WORKER.validate_json(body) for body in take_messages(self._buffer)]
@@ -137,8 +142,8 @@ class Worker(asyncio.Protocol):
         self._watchdog = None
         if not self._replies or not self.alive:
             return
-        if self.patience and not self._pinged:
-            self._pinged = True
+        self._ticks_silent += 1
+        if self.patience and self._ticks_silent == 1:
             self.tell(Ping())
         elif not self.may_block or self._is_computing():
             self._silence += _TICK_SECONDS

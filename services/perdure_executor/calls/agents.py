@@ -1,0 +1,172 @@
+"""A call to another agent: sent until the callee's log has it, under a key that drops repeats.
+
+A quick answer comes back on the request. For a slow one the caller logs a `wait`, and so may leave
+memory: the callee nudges it when it has finished, and a timer covers a nudge that is lost.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+
+from perdure_bus.patience import Patience, is_passing
+from perdure_contracts import executor_api as api
+from perdure_contracts import limits, traces
+from perdure_contracts.base import SECOND, now
+from perdure_contracts.entries import Lend, Target, Wait
+from perdure_contracts.holdings import HeldCard
+from perdure_contracts.names import AgentId
+from perdure_contracts.payloads import Result
+from perdure_contracts.problems import Code, Refusal
+from perdure_executor.calls.context import CallContext
+from perdure_executor.calls.cycles import find_cycle
+from perdure_gate.cards import Request, derive
+from perdure_replay import attempts, holdings
+
+QUICK_SECONDS = 0.5
+"""How long a caller waits on its request. Whoever takes half of that nudges its caller."""
+
+_LEAST_WAIT, _LONGEST_WAIT = 5 * SECOND, 3600 * SECOND
+_KEY_WINDOW = limits.KEY_DAYS * 86400 * SECOND
+
+
+async def call_agent(context: CallContext) -> Result:
+    target = context.call.start.target
+    assert target
+    try:
+        return await _AgentCall(context, target).run()
+    except Refusal as refusal:
+        if refusal.code is Code.FORBIDDEN:
+            return Result.failed("denied", "Denied", refusal.detail)
+        if is_passing(refusal):
+            raise  # This copy of the caller has ended.
+        return Result.failed("error", "Refused", refusal.detail)
+
+
+class _AgentCall:
+    def __init__(self, context: CallContext, target: Target) -> None:
+        self._context = context
+        self._node = context.caller.node
+        self._journal = context.journal
+        self._start = context.call.start
+        self._target = target
+        self._callee = AgentId.parse(target.agent)
+        self._key = context.idempotency_key
+        # After the window the callee may have forgotten the key, and would take a repeat for new.
+        self._accepted = context.call.admitted or now() - self._start.at > _KEY_WINDOW
+        self._may_have_run = context.inherited
+
+    async def run(self) -> Result:
+        while True:
+            self._context.nudged.clear()
+            if not self._accepted and (refusal := self._refusal()):
+                return refusal
+            await self._journal.committed()
+            try:
+                progress = await Patience(when=_is_worth_repeating)(self._ask)
+            except Refusal as error:
+                if error.code is Code.NOT_FOUND and self._accepted:
+                    return attempts.unknown(f"{self._callee} no longer has the invocation")
+                if error.code is not Code.HALTED or not self._journal.durable:
+                    raise
+                progress = None  # It has stopped, until someone resumes it.
+            if result := progress and self._result(progress):
+                return result
+            if failure := await self._cycle():
+                return failure
+            if progress is None or progress.index is not None:  # An ephemeral callee keeps nothing.
+                await self._wait()
+
+    def _refusal(self) -> Result | None:
+        callee = self._callee
+        request = Request("agent", "invoke", self._target.method, f"{callee.app}/{callee.type}")
+        return self._context.refusal(request, may_have_run=self._may_have_run)
+
+    async def _ask(self) -> api.Progress:
+        wait = QUICK_SECONDS if self._start.via == "agent" else 0
+        callee, ask = self._callee, self._node.roster.ask
+        if self._accepted:
+            request = api.AwaitRequest(agent=str(callee), key=self._key, wait=wait)
+            return await ask(callee, api.AWAIT, request, wait)
+        async with self._context.lending if self._target.card else contextlib.nullcontext():
+            invoke = await self._request(wait)
+            self._may_have_run = True
+            progress = await ask(callee, api.INVOKE, invoke, wait)
+        self._accepted = True
+        return progress
+
+    async def _request(self, wait: float) -> api.InvokeRequest:
+        caller, running = str(self._journal.agent), self._journal.state.running
+        args = await self._journal.text(self._start.args)
+        return api.InvokeRequest(
+            agent=str(self._callee),
+            key=self._key,
+            wait=wait,
+            method=self._target.method,
+            args=await self._node.storage.blobs.payload(args),
+            caller=caller,
+            detached=self._start.via == "send",
+            awaited=(self._start.via == "agent" and self._journal.durable) or None,
+            at=self._target.at,
+            traceparent=traces.traceparent(caller, running, self._start.index) if running else None,
+            card=await self._lend(self._target.card) if self._target.card else None,
+        )
+
+    async def _lend(self, grants: tuple[str, ...]) -> HeldCard:
+        journal, state = self._journal, self._journal.state
+        if self._callee.app != journal.agent.app or not journal.durable:
+            raise Refusal(
+                Code.FORBIDDEN, "Only a durable agent passes on cards, within its own app."
+            )
+        initial = self._context.caller.deployment.wallet(journal.agent.type).cards
+        names = [name for name, _ in holdings.in_force(initial, state.holdings)]
+        card, positions = derive(self._context.wallet, grants)
+        parents = tuple(sorted({names[position] for position in positions}))
+        identity = f"{journal.agent} {state.born} {self._callee} {parents} {card.model_dump_json()}"
+        card_id = hashlib.sha256(identity.encode()).hexdigest()[:16]
+        if card_id not in state.holdings.loans:
+            journal.add(Lend(id=card_id, to=str(self._callee), parents=parents))
+        await journal.committed()
+        return HeldCard(id=card_id, card=card, by=str(journal.agent), derived=True)
+
+    def _result(self, progress: api.Progress) -> Result | None:
+        if self._start.via == "send":
+            return Result.ok(f'"{self._key}"')
+        if (result := progress.finished) and result.error:
+            return Result(outcome="error", error=result.error)
+        return result
+
+    async def _cycle(self) -> Result | None:
+        if self._start.via != "agent":
+            return None
+        caller = str(self._journal.agent)
+        cycle = await find_cycle(
+            self._node.roster, caller, (str(self._callee), self._key, self._start.at)
+        )
+        if cycle is None:
+            return None
+        # It is still in the callee's queue, and must not run once the caller has been told no.
+        cancel = api.CancelRequest(agent=str(self._callee), key=self._key, by=caller)
+        with contextlib.suppress(Refusal):
+            await self._node.roster.ask(self._callee, api.CANCEL, cancel)
+        return Result.failed(
+            "error",
+            "Deadlock",
+            f"These agents wait for each other: {' -> '.join([caller, *cycle])}. An agent runs one "
+            "invocation at a time. Use perdure.send, or a read-only method, for one of the calls.",
+        )
+
+    async def _wait(self) -> None:
+        call = self._context.call
+        if call.retry_at is None or call.retry_at <= now() or call.admitted != self._accepted:
+            until = now() + min(max(now() - self._start.at, _LEAST_WAIT), _LONGEST_WAIT)
+            if not self._journal.durable:  # Nobody could nudge it.
+                return
+            self._journal.add(Wait(start=self._start.index, until=until, accepted=self._accepted))
+            self._context.caller.poke()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(((call.retry_at or 0) - now()) / SECOND + 0.001):
+                await self._context.nudged.wait()
+
+
+def _is_worth_repeating(error: BaseException) -> bool:
+    return is_passing(error) or (isinstance(error, Refusal) and error.code is Code.OVERLOADED)

@@ -1,0 +1,165 @@
+"""One attempt at a call: through its middleware to its tool, each in a worker of its own authority.
+
+The chain is walked here, from the manifest. An agent names only the tool, so it cannot skip a link.
+"""
+
+import asyncio
+import contextlib
+from collections import Counter
+
+from perdure._hosting import trees
+from perdure_contracts import limits
+from perdure_contracts.entries import Admit, Remark, Report
+from perdure_contracts.files import Change
+from perdure_contracts.manifest import Authority
+from perdure_contracts.payloads import Result
+from perdure_contracts.problems import Refusal
+from perdure_contracts.worker import Done, FromWorker, Noted, Proceed, Run, Stop
+from perdure_executor import vetting
+from perdure_executor.calls import file_copies
+from perdure_executor.calls.context import CallContext
+from perdure_executor.workers.pool import Purpose
+from perdure_executor.workers.process import Worker, WorkerLost
+from perdure_replay import attempts
+from perdure_replay.attempts import BAD_VALUE
+from perdure_replay.machine import too_many_notes
+
+_STOP_SECONDS = 1.0
+
+
+class Chain:
+    def __init__(self, context: CallContext, *, alone: bool) -> None:
+        self.reached_tool = False
+        self.changes: str | None = None
+        self._context = context
+        self._node = context.caller.node
+        self._journal = journal = context.journal
+        self._deployment = deployment = context.caller.deployment
+        self._call = call = context.call
+        self._alone = alone
+        self._middleware = deployment.manifest.chain(journal.agent.type, call.start.tool)
+        self._changes: list[Change] = []
+        self._tool_args: dict[str, int] = {}
+        self._notes: Counter[bool] = Counter()
+
+    @property
+    def needs_own_worker(self) -> bool:
+        agent_type = self._journal.agent.type
+        return self._alone or self._call.start.tool in self._deployment.file_tools(agent_type)
+
+    async def run(self, args: str) -> Result:
+        """Raises `WorkerLost` if any link's worker dies."""
+        try:
+            result = await self._link(0, args)
+            if result.outcome == "ok" and self._changes:
+                self.changes = file_copies.encode(self._changes)
+            return result
+        except trees.UnfitFiles as error:
+            return Result.failed("error", BAD_VALUE, f"The agent's files cannot be kept: {error}")
+
+    async def _link(self, position: int, args: str) -> Result:
+        journal, start = self._journal, self._call.start
+        key = self._context.idempotency_key
+        run = Run(agent=str(journal.agent), tool=start.tool, args=args, idempotency_key=key)
+        if position < len(self._middleware):
+            run.middleware = self._middleware[position].name
+            return await self._run_with(self._middleware[position], run, position)
+        if self.reached_tool and self._deployment.definitions.tools[start.tool].at_most_once:
+            return attempts.unknown(f'Middleware may not run the at_most_once "{start.tool}" again')
+        self.reached_tool = True
+        # Middleware that calls again with other arguments means another effect, under another key.
+        if variant := self._tool_args.setdefault(args, len(self._tool_args)):
+            run.idempotency_key = f"{key}-{variant}"
+        if self._middleware:
+            if not self._call.admitted:
+                journal.add(Admit(start=start.index))
+            await journal.committed()
+        return await self._run_with(
+            self._deployment.manifest.tool(journal.agent.type, start.tool), run, position
+        )
+
+    async def _run_with(self, authority: Authority, run: Run, position: int) -> Result:
+        pool, agent, wallet = self._node.pool, self._journal.agent, self._context.wallet
+        purpose = Purpose(self._deployment, "tools", agent.type, wallet.cards, authority.network)
+        if authority.filesystem_access == "denied":
+            worker = await (pool.dedicate(purpose, agent) if self._alone else pool.share(purpose))
+            try:
+                return await self._converse(worker, run, position)
+            finally:
+                pool.release(worker)
+        # A copy for each run, so that one which fails leaves nothing, whatever middleware does.
+        async with file_copies.FileCopy(self._context.caller, purpose) as copy:
+            result = await self._converse(copy.worker, run, position)
+            if result.outcome == "ok":
+                self._changes += await copy.changes(wallet)
+            return result
+
+    async def _converse(self, worker: Worker, run: Run, position: int) -> Result:
+        reply = worker.ask(run)
+        rest: list[asyncio.Task[None]] = []
+
+        def listen(message: Proceed | Noted) -> None:
+            if isinstance(message, Noted) and vetting.is_sound_note(message.note):
+                self._note(message.note)
+            elif isinstance(message, Proceed) and run.middleware and vetting.is_value(message.args):
+                rest.append(asyncio.create_task(self._proceed(worker, message, position, reply)))
+            else:
+                worker.kill("asked for something that it may not")
+
+        worker.listeners[run.id] = listen
+        try:
+            answer = await reply
+        except BaseException:
+            _stop(worker, run)
+            raise
+        finally:
+            del worker.listeners[run.id]
+            for task in rest:
+                task.cancel()
+        if isinstance(answer, Done) and answer.result and vetting.is_sound_result(answer.result):
+            return answer.result
+        raise worker.kill("gave a reply that is not a result")
+
+    async def _proceed(
+        self, worker: Worker, request: Proceed, position: int, reply: asyncio.Future[FromWorker]
+    ) -> None:
+        try:
+            result = await self._link(position + 1, request.args)
+        except Exception as error:  # noqa: BLE001 - it ends the attempt, past the middleware
+            if not reply.done():
+                reply.set_exception(error)
+        else:
+            worker.tell(Done(id=request.id, result=result))
+
+    def _note(self, note: Remark) -> None:
+        state, start = self._journal.state, self._call.start.index
+        if isinstance(note, Report):
+            note.invocation = state.running.index if state.running else 0
+        self._notes[is_report := isinstance(note, Report)] += 1
+        room = (limits.REPORTS_AT_ONCE if is_report else limits.NOTES_AT_ONCE) - self._notes[
+            is_report
+        ]
+        if room >= 0 and start in state.calls:
+            note = note if room else too_many_notes()
+            note.start = start
+            with contextlib.suppress(Refusal):  # This copy of the agent has just ended.
+                self._journal.add(note)
+
+
+def _stop(worker: Worker, run: Run) -> None:
+    """Cancel a run. A worker in which it lingers gets no new work, and ends when its others do."""
+    if not worker.alive or worker.retired:
+        return
+    worker.tell(Stop(id=run.id))
+    stopped = worker.expect(run.id)
+
+    def check() -> None:
+        if stopped.cancel():
+            worker.retired = True
+            if not worker.users:
+                worker.kill()
+        else:
+            with contextlib.suppress(WorkerLost):
+                stopped.result()
+
+    asyncio.get_running_loop().call_later(_STOP_SECONDS, check)

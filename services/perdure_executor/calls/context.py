@@ -1,0 +1,70 @@
+"""What the runner of one call can reach."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from perdure._hosting.trees import Tree
+from perdure_contracts.payloads import Result
+from perdure_executor.deployment import Deployment
+from perdure_executor.journal import Journal
+from perdure_executor.node import Node
+from perdure_executor.seat import Seat
+from perdure_gate.cards import Request, Wallet
+from perdure_replay import attempts
+from perdure_replay.state import OpenCall
+
+T = TypeVar("T")
+
+
+class Caller(Protocol):
+    """The agent's driver."""
+
+    node: Node
+    journal: Journal
+    deployment: Deployment
+
+    def poke(self) -> None: ...
+
+    async def between_turns(self, work: Callable[[Seat], Awaitable[T]]) -> T: ...
+
+    async def with_files(self, work: Callable[[Tree], T]) -> T: ...
+
+
+@dataclass
+class CallContext:
+    caller: Caller
+    call: OpenCall
+    inherited: bool
+    """An earlier copy of the agent logged the Start, and may have made an attempt."""
+    lending: asyncio.Lock
+    """Held while a derived card is on its way, so that its recall cannot overtake it."""
+    nudged: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when what the call waits for may have happened."""
+    changes: str | None = None
+
+    @property
+    def journal(self) -> Journal:
+        return self.caller.journal
+
+    @property
+    def wallet(self) -> Wallet:
+        """Today's cards."""
+        journal = self.journal
+        return self.caller.deployment.wallet(journal.agent.type, journal.state.holdings)
+
+    @property
+    def idempotency_key(self) -> str:
+        return self.journal.state.idempotency_key(self.call.start.index)
+
+    def refusal(self, request: Request, *, may_have_run: bool) -> Result | None:
+        """The gate, which each attempt passes anew."""
+        wallet, agent = self.wallet, self.journal.agent
+        if wallet.allows(request):
+            return None
+        reason = wallet.explain(request, f"{agent.type}/{agent.name}", agent.type)
+        # With the same cards as at the Start, every earlier attempt was refused as well.
+        if may_have_run and self.journal.state.cards_changed > self.call.start.index:
+            return attempts.unknown(f"An attempt was interrupted, and the next denied ({reason})")
+        return Result.failed("denied", "Denied", reason)

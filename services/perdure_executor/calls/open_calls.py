@@ -1,0 +1,73 @@
+"""An agent's calls that are in flight, and the Ends that it has not had yet."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from prometheus_client import Counter
+
+from perdure_contracts.entries import End, Entry, Via
+from perdure_contracts.payloads import Failure, Result
+from perdure_executor.calls import agents, promises, tools
+from perdure_executor.calls.context import CallContext, Caller
+
+RUNNERS: dict[Via, Callable[[CallContext], Awaitable[Result]]] = {
+    "tool": tools.call_tool,
+    "agent": agents.call_agent,
+    "send": agents.call_agent,
+    "promise": promises.await_promise,
+    "webhook": promises.sign_webhook,
+}
+
+_STEPS = Counter("perdure_steps", "Calls that have come to an End.", ["outcome"])
+_ABANDONED = Failure(type="Cancelled", message="The agent stopped waiting for the call.")
+
+
+def abandoned(start: int) -> End:
+    return End(start=start, outcome="cancelled", error=_ABANDONED)
+
+
+class OpenCalls:
+    def __init__(self, caller: Caller) -> None:
+        self.tasks = asyncio.TaskGroup()
+        self.lending = asyncio.Lock()
+        self._caller = caller
+        self._running: dict[int, tuple[asyncio.Task[None], CallContext]] = {}
+        self._ends: dict[int, End] = {}
+
+    @property
+    def oldest_end(self) -> End | None:
+        return next(iter(self._ends.values()), None)
+
+    def delivered(self, event: Entry) -> None:
+        if isinstance(event, End):
+            del self._ends[event.start]
+            _STEPS.labels(event.outcome).inc()
+
+    def inherit(self) -> None:
+        """Take up the calls that an earlier copy of the agent left open."""
+        for start, call in self._caller.journal.state.calls.items():
+            self.abandon(start) if call.abandoned else self.begin(start, inherited=True)
+
+    def begin(self, start: int, *, inherited: bool = False) -> None:
+        call = self._caller.journal.state.calls[start]
+        context = CallContext(self._caller, call, inherited, self.lending)
+        self._running[start] = self.tasks.create_task(self._run(context)), context
+
+    def abandon(self, start: int) -> None:
+        """Even if the call has just finished: the agent may be writing to its files again."""
+        if running := self._running.pop(start, None):
+            running[0].cancel()
+        self._ends[start] = abandoned(start)
+
+    def nudge(self) -> None:
+        for _, context in self._running.values():
+            context.nudged.set()
+
+    async def _run(self, context: CallContext) -> None:
+        start = context.call.start
+        result = await RUNNERS[start.via](context)
+        if self._running.pop(start.index, None):
+            self._ends[start.index] = End(
+                start=start.index, changes=context.changes, **dict(result)
+            )
+            self._caller.poke()

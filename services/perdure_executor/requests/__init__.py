@@ -1,0 +1,1 @@
+"""Answers the requests that are about one agent. Each handler is given the agent's resident."""

@@ -1,0 +1,50 @@
+"""Which handler answers which endpoint."""
+
+import functools
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from faststream.nats import NatsBroker
+
+from perdure_bus import rpc
+from perdure_contracts import executor_api as api
+from perdure_contracts.endpoints import Endpoint
+from perdure_contracts.names import AgentId
+from perdure_executor.requests import branches, cards, files, invoking, steering, updates, waiting
+from perdure_executor.resident import Resident
+from perdure_executor.residents import Residents
+
+Handler = Callable[[Resident, Any], Awaitable[Any]]
+
+_HANDLERS: dict[Endpoint[Any, Any], Handler] = {
+    api.CANCEL: steering.cancel,
+    api.INTERRUPT: steering.interrupt,
+    api.RESUME: steering.resume,
+    api.DELETE: steering.delete,
+    api.INSPECT: steering.inspect,
+    api.COMPLETE: waiting.complete,
+    api.PROMISE_URL: waiting.promise_url,
+    api.NUDGE: waiting.nudge,
+    api.WAITS: waiting.waits,
+    api.LIST_FILES: files.list_files,
+    api.READ_FILE: files.read_file,
+    api.UPDATE: updates.update,
+    api.REVERT: branches.revert,
+    api.FORK: branches.fork,
+    api.ADOPT: branches.adopt,
+    api.EXPORT: branches.export,
+    api.GRANT: cards.grant,
+    api.REVOKE: cards.revoke,
+}
+
+
+def answer_all(broker: NatsBroker, residents: Residents, executor: str) -> None:
+    async def visit(handler: Handler, request: api.AgentRequest) -> Any:
+        async with residents.visit(AgentId.parse(request.agent)) as resident:
+            return await handler(resident, request)
+
+    for endpoint, handler in _HANDLERS.items():
+        rpc.answer(broker, endpoint, functools.partial(visit, handler), executor=executor)
+    # An ephemeral agent has a resident for each invocation, which these two find for themselves.
+    rpc.answer(broker, api.INVOKE, functools.partial(invoking.invoke, residents), executor=executor)
+    rpc.answer(broker, api.AWAIT, functools.partial(invoking.await_, residents), executor=executor)
