@@ -11,7 +11,8 @@ from pydantic import Field
 
 from perdure_contracts import limits
 from perdure_contracts.base import Contract, Instant
-from perdure_contracts.entries import Denial, Entry, Log, Output
+from perdure_contracts.entries import Entry, Output, Remark
+from perdure_contracts.manifest import Card
 from perdure_contracts.payloads import Result
 from perdure_contracts.revisions import Definitions
 
@@ -57,6 +58,8 @@ class Setup(Message):
     env: dict[str, str]
     file_tools: tuple[str, ...] = ()
     """The tools whose calls work on the agent's files."""
+    initial_cards: tuple[Card, ...] = ()
+    check_reads: bool = False
 
 
 class Ping(Message):
@@ -78,14 +81,36 @@ class Check(Message):
     args: str
 
 
-class Feed(Message):
-    """The next entries of an agent's log. The reply is `Turn`, `Diverged` or `NeedsFiles`."""
+class ForSeat(Message):
+    seat: int
+    """Names one copy of an agent within the worker."""
+    agent: str
+    cards: tuple[Card, ...] | None = None
+    """Those in force, unless they are the manifest's."""
+
+
+class Feed(ForSeat):
+    """The next entries of an agent's history. The reply is `Turn`, `Diverged` or `NeedsFiles`."""
 
     kind: Literal["feed"] = "feed"
-    seat: int
-    """Names this copy of the agent within the worker."""
-    agent: str
     entries: list[Entry]
+    upgrade: bool = False
+    """The snapshot that they begin with was taken by other code."""
+
+
+class Read(ForSeat):
+    """Run a read-only method. The reply is `Done` or `NeedsFiles`."""
+
+    kind: Literal["read"] = "read"
+    method: str
+    args: str
+    at: Instant
+
+
+class Save(ForSeat):
+    """The reply is `Done`, with a snapshot's `memory` as its result, or `NeedsFiles`."""
+
+    kind: Literal["save"] = "save"
 
 
 class Unload(Message):
@@ -134,11 +159,14 @@ class Turn(Message):
     kind: Literal["turn"] = "turn"
     outputs: list[Output]
     wake_at: Instant | None = None
+    changed_results: int = 0
 
 
 class Diverged(Message):
     kind: Literal["diverged"] = "diverged"
     reason: str
+    unreadable: bool = False
+    """It is the snapshot that the history begins with which cannot be restored."""
 
 
 class NeedsFiles(Message):
@@ -159,11 +187,11 @@ class Noted(Message):
     """Something that the `Run` with this id printed or was denied. It has no reply."""
 
     kind: Literal["noted"] = "noted"
-    note: Annotated[Denial | Log, Field(discriminator="kind")]
+    note: Annotated[Remark, Field(discriminator="kind")]
 
 
 ToWorker = Annotated[
-    Setup | Ping | Describe | Check | Feed | Unload | Run | Stop | Done,
+    Setup | Ping | Describe | Check | Feed | Read | Save | Unload | Run | Stop | Done,
     Field(discriminator="kind"),
 ]
 FromWorker = Annotated[

@@ -3,14 +3,18 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from perdure._agents import Mode, Snapshot, agent, load, read_only, save
 from perdure._context import idempotency_key, path
-from perdure._decorators import Retry, Underlying, agent, middleware, tool
+from perdure._saga import Saga
+from perdure._talking import progress, promise, promise_url, ref, send, send_at
+from perdure._tools import Retry, Underlying, middleware, tool
 from perdure.errors import (
     DefinitionError,
     Denied,
     InvocationFailed,
     OutcomeUnknown,
     PerdureError,
+    ReadOnlyViolation,
     RequestError,
     ToolError,
     UnrecordedEffect,
@@ -26,18 +30,31 @@ __all__ = [
     "DefinitionError",
     "Denied",
     "InvocationFailed",
+    "Mode",
     "OutcomeUnknown",
     "PerdureError",
+    "ReadOnlyViolation",
     "RequestError",
     "Retry",
+    "Saga",
+    "Snapshot",
     "ToolError",
     "Underlying",
     "UnrecordedEffect",
     "agent",
     "connect",
     "idempotency_key",
+    "load",
     "middleware",
     "path",
+    "progress",
+    "promise",
+    "promise_url",
+    "read_only",
+    "ref",
+    "save",
+    "send",
+    "send_at",
     "tool",
 ]
 

@@ -13,7 +13,7 @@ from perdure.errors import PerdureError
 
 if TYPE_CHECKING:
     from perdure._hosting.agents import HostedAgent
-    from perdure_contracts.entries import Denial, Log
+    from perdure_contracts.entries import Remark
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class ToolRun:
 
     idempotency_key: str
     root: Path | None
-    note: "Callable[[Denial | Log], None]"
+    note: "Callable[[Remark], None]"
 
 
 running: "ContextVar[HostedAgent | ToolRun | None]" = ContextVar("perdure", default=None)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from perdure._signatures import Signature
 from perdure.errors import DefinitionError
-from perdure_contracts.revisions import AgentType, Definitions, Method, ToolOptions
+from perdure_contracts.revisions import AgentType, Definitions, Method, SnapshotPolicy, ToolOptions
 
 MARK = "__perdure__"
 """The attribute, of a decorated class or function, that holds its definition."""
@@ -32,11 +32,26 @@ class MiddlewareDefinition:
 class MethodDefinition:
     function: Callable[..., Any]
     signature: Signature
+    read_only: bool
 
     def describe(self) -> Method:
         parameters, returns = self.signature.schemas()
         description = inspect.getdoc(self.function) or ""
-        return Method(description=description, parameters=parameters, returns=returns)
+        return Method(
+            description=description,
+            read_only=self.read_only,
+            parameters=parameters,
+            returns=returns,
+        )
+
+
+@dataclass(frozen=True)
+class OwnFormat:
+    """An agent's `@perdure.save` and `@perdure.load`."""
+
+    save: Callable[..., Any]
+    load: Callable[..., Any]
+    version: int
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,9 @@ class AgentDefinition:
     cls: type
     takes_name: bool
     methods: dict[str, MethodDefinition]
+    ephemeral: bool
+    snapshot: SnapshotPolicy | None
+    own_format: OwnFormat | None
 
     def construct(self, name: str) -> object:
         return self.cls(name) if self.takes_name else self.cls()
@@ -52,6 +70,8 @@ class AgentDefinition:
     def describe(self) -> AgentType:
         return AgentType(
             description=inspect.cleandoc(self.cls.__doc__ or ""),
+            ephemeral=self.ephemeral,
+            snapshot=self.snapshot,
             methods={name: method.describe() for name, method in self.methods.items()},
         )
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any
 
 import pydantic
+import pydantic_core
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
 
 from perdure.errors import DefinitionError
@@ -21,6 +22,14 @@ _EXACTLY: dict[str, Any] = {"by_alias": True, "round_trip": True, "warnings": "e
 
 class BadValue(ValueError):
     """Arguments or a result do not fit their annotations, or cannot be stored."""
+
+
+class _Unsettled(BadValue):
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"{what} would not arrive as sent, since a validator changes a value that it has "
+            "already been through. Make the validator leave its own output alone."
+        )
 
 
 class Signature:
@@ -38,15 +47,23 @@ class Signature:
 
     def encode(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> str:
         """The arguments as the function will receive them: validated, with defaults filled in."""
-        return self._dump(self._validate(args, kwargs))
+        return self._settled(self._validate(args, kwargs))
 
     def encode_given(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> str:
         """Only the arguments that were given, so that the deployed code supplies the defaults."""
         model = self._validate(args, kwargs)
-        return self._dump(model, include=model.model_fields_set)
+        return self._settled(model, include=model.model_fields_set)
 
     def normalise(self, text: str) -> str:
-        return self._dump(self._parse(text))
+        return self._settled(self._parse(text))
+
+    def accept(self, text: str) -> str:
+        """Check a method's arguments, and give the text to log: normalised, where that is safe."""
+        model = self._parse(text)
+        try:
+            return self._settled(model)
+        except _Unsettled:
+            return text
 
     def decode(self, text: str) -> tuple[list[Any], dict[str, Any]]:
         """The positional and the keyword arguments to call the function with."""
@@ -63,11 +80,19 @@ class Signature:
     def encode_result(self, value: object) -> str:
         what = f"The result of {self._name}"
         try:
-            text = self._result.dump_json(self._result.validate_python(value), **_EXACTLY).decode()
+            valid = self._result.validate_python(value)
+            text = self._result.dump_json(valid, **_EXACTLY).decode()
         except ValidationError as error:
             raise BadValue(f"{what} does not fit its annotation: {self._faults(error)}") from None
         except ValueError as error:
-            raise BadValue(f"{what} cannot be stored as JSON: {error}") from None
+            raise BadValue(f"{what} cannot be stored as JSON: {error}.{_hint(error)}") from None
+        again = self.decode_result(text) if self._has_validators else valid
+        if (
+            again is not valid
+            and again != valid
+            and self._result.dump_json(again, **_EXACTLY).decode() != text
+        ):
+            raise _Unsettled(what)
         return _within_limit(text, what)
 
     def decode_result(self, text: str) -> Any:
@@ -80,19 +105,34 @@ class Signature:
     def schemas(self) -> tuple[dict[str, JsonValue], dict[str, JsonValue]]:
         """JSON Schemas of the arguments and of the result."""
         try:
-            return self._model.model_json_schema(), self._result.json_schema(mode="serialization")
+            schemas = (
+                self._model.model_json_schema(),
+                self._result.json_schema(mode="serialization"),
+            )
         except (pydantic.PydanticUserError, NameError) as error:
             cause = str(error).partition(". Set ")[0].partition("\n")[0]
             raise DefinitionError(
                 f"The annotations of {self._name} cannot be turned into JSON: {cause}. Use types "
                 "that pydantic can validate, or begin a helper's name with an underscore."
             ) from None
+        if "'format': 'password'" in repr(schemas):
+            raise DefinitionError(
+                f"{self._name} takes or returns one of pydantic's Secret types, which would arrive "
+                "as asterisks. Values are logged: use perdure.secret(name), or else a plain str."
+            )
+        return schemas
 
     # The annotations are read on first use, since they may name classes that are defined later.
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
         return typing.get_type_hints(self._function, include_extras=True)
+
+    @cached_property
+    def _has_validators(self) -> bool:
+        return "'function-" in repr(
+            (self._model.__pydantic_core_schema__, self._result.core_schema)
+        )
 
     @cached_property
     def _model(self) -> type[BaseModel]:
@@ -135,8 +175,19 @@ class Signature:
         try:
             text = model.model_dump_json(include=include, **_EXACTLY)
         except ValueError as error:
-            raise BadValue(f"{what} cannot be stored as JSON: {error}") from None
+            raise BadValue(f"{what} cannot be stored as JSON: {error}.{_hint(error)}") from None
         return _within_limit(text, what)
+
+    def _settled(self, model: BaseModel, include: set[str] | None = None) -> str:
+        """JSON that gives the same arguments when the receiver validates it once more."""
+        text = self._dump(model, include)
+        if (
+            self._has_validators
+            and (again := self._parse(text)) != model
+            and self._dump(again, include) != text
+        ):
+            raise _Unsettled(f"The arguments of {self._name}")
+        return text
 
     def _faults(self, error: ValidationError) -> str:
         """One sentence for each fault. The values are left out, since they may be secret."""
@@ -149,6 +200,29 @@ class Signature:
             else:
                 sentences.append(f"{where}: {fault['msg']}." if where else f"{fault['msg']}.")
         return " ".join(sentences)
+
+
+def accepts(function: Callable[..., Any], count: int) -> bool:
+    """Whether it can be called with that many arguments."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    return True
+
+
+def encode_value(value: object, what: str) -> str:
+    """JSON text for a value that has no annotation."""
+    try:
+        text = pydantic_core.to_json(value, bytes_mode="base64", inf_nan_mode="strings").decode()
+    except ValueError as error:
+        raise BadValue(f"{what} cannot be stored as JSON: {error}") from None
+    return _within_limit(text, what)
+
+
+def _hint(error: ValueError) -> str:
+    fix = ' For bytes in a model, set ser_json_bytes and val_json_bytes to "base64" in its config.'
+    return fix if "utf-8" in str(error) else ""
 
 
 def _within_limit(text: str, what: str) -> str:

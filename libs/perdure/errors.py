@@ -42,6 +42,10 @@ class UnrecordedEffect(PerdureError, PermissionError):
         return str(self.strerror)
 
 
+class ReadOnlyViolation(PerdureError):
+    """A read-only method tried to wait, to have an effect, or to change its agent."""
+
+
 class RequestError(PerdureError):
     """The client's request was refused, or could not be delivered."""
 

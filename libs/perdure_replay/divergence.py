@@ -5,7 +5,7 @@ import os
 import sys
 from types import FrameType
 
-from perdure_contracts.entries import Abandon, Begin, Finish, Start
+from perdure_contracts.entries import Abandon, Begin, Finish, Snapshot, Start
 from perdure_contracts.entries.base import BaseEntry
 from perdure_contracts.payloads import Blob, Payload, storable
 
@@ -31,13 +31,22 @@ class Diverged(Exception):
 def same_command(logged: BaseEntry, issued: BaseEntry) -> bool:
     match logged, issued:
         case Start() as logged, Start() as issued:
-            return logged.tool == issued.tool and _same_payload(logged.args, issued.args)
+            same_callee = (logged.via, logged.tool, logged.target) == (
+                issued.via,
+                issued.tool,
+                issued.target,
+            )
+            return same_callee and _same_payload(logged.args, issued.args)
         case Abandon() as logged, Abandon() as issued:
             return logged.start == issued.start
         case Finish() as logged, Finish() as issued:
             # Callers get the logged result, so one that holds, say, a process id does no harm.
             return logged.outcome == issued.outcome
     return False
+
+
+def same_result(logged: Finish, issued: Finish) -> bool:
+    return _same_payload(logged.result or "", issued.result or "")
 
 
 def describe_frame(frame: FrameType) -> str:
@@ -66,15 +75,19 @@ def _same_payload(logged: Payload, issued: Payload) -> bool:
 def _describe(entry: BaseEntry | None) -> str:
     match entry:
         case Start(args=Blob(size=size)):
-            return f"calls {entry.tool} with {size} bytes of arguments"
+            return f"calls {_callee(entry)} with {size} bytes of arguments"
         case Start(args=str(args)):
-            return f"calls {entry.tool} with {storable(args, 400)}"
+            return f"calls {_callee(entry)} with {storable(args, 400)}"
         case Abandon():
             return f"stops waiting for the call at entry {entry.start}"
         case Finish(error=None):
             return "returns"
         case Finish(error=error) if error:
             return f"raises {error.type}: {storable(error.message, 400)}"
-        case Begin():
-            return "begins the next invocation"
+        case Begin() | Snapshot():
+            return "has finished the invocation"
     return "waits"
+
+
+def _callee(start: Start) -> str:
+    return f"{start.target.method} on {start.target.agent}" if start.target else start.tool

@@ -20,6 +20,9 @@ T = TypeVar("T")
 _CENTURY = 100 * 365 * 86400
 """In seconds. It stands for `math.inf`, which a log cannot hold."""
 
+_REFUSALS = 100
+"""Bounded, or a loop that catches everything would never end."""
+
 _collecting = False
 
 
@@ -68,6 +71,7 @@ class DeterministicLoop(asyncio.AbstractEventLoop):
         self._timers: list[_Timer] = []
         self._cancelled_timers = 0
         self._closed = False
+        self._refusals = 0
         self.renumber()
 
     def renumber(self) -> None:
@@ -108,18 +112,29 @@ class DeterministicLoop(asyncio.AbstractEventLoop):
         self._timers.clear()
 
     def close(self) -> None:
-        """Unwind every task now. Left to the collector, they would unwind in another's turn."""
+        self.unwind()
         self._closed = True
+
+    def unwind(self) -> None:
+        """End every task now. Left to the collector, they would unwind in another's turn."""
+        was_closed, self._closed = self._closed, True
         with self.current():
             for task in list(self.tasks):
                 task._log_destroy_pending = False  # type: ignore[attr-defined]
-                coroutine = task.get_coro()
+                self._refusals = _REFUSALS
                 # Whatever a `finally` block raises here belongs to no history.
                 with contextlib.suppress(BaseException):
-                    task.context.run(coroutine.close)
+                    task.context.run(task.get_coro().close)
+        self._closed = was_closed
         self.tasks.clear()
         self._ready.clear()
         self._timers.clear()
+
+    def _refuse_to_wait(self) -> None:
+        """A block that tries to wait while it is being unwound is told again to exit."""
+        if self._closed and self._refusals:
+            self._refusals -= 1
+            raise GeneratorExit
 
     def _finalize_generator(self, generator: AsyncGenerator[Any, Any]) -> None:
         # Losing its last reference happens at the same point in every run. A collection does not.
@@ -172,8 +187,7 @@ class DeterministicLoop(asyncio.AbstractEventLoop):
             self._cancelled_timers = 0
 
     def create_future(self) -> asyncio.Future[Any]:
-        if self._closed:
-            raise GeneratorExit  # A `finally` block tries to wait while `close` unwinds it.
+        self._refuse_to_wait()
         future: _Future[Any] = _Future(loop=self)
         future.number = self.next_number()
         return future
@@ -188,7 +202,7 @@ class DeterministicLoop(asyncio.AbstractEventLoop):
     ) -> asyncio.Task[T]:
         if self._closed:
             coro.close()
-            raise GeneratorExit
+            self._refuse_to_wait()
         task: _Task[T] = _Task.__new__(_Task)
         task.number = self.next_number()
         task.context = copy_context() if context is None else context

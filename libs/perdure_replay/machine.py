@@ -16,22 +16,28 @@ from perdure_contracts import limits
 from perdure_contracts.base import Instant
 from perdure_contracts.entries import (
     Abandon,
+    Abort,
     Begin,
+    Branch,
     Command,
-    Create,
-    Denial,
     End,
     Entry,
     Event,
     Finish,
+    Fork,
     Invoke,
     Log,
     Note,
     Output,
+    Remark,
+    Report,
+    Revert,
+    Snapshot,
     Start,
 )
 from perdure_contracts.payloads import Result, storable
-from perdure_replay.divergence import Diverged, describe_frame, same_command
+from perdure_replay.attempts import unknown
+from perdure_replay.divergence import Diverged, describe_frame, same_command, same_result
 from perdure_replay.entropy import Entropy
 from perdure_replay.loop import DeterministicLoop
 
@@ -41,6 +47,10 @@ _STUCK = Result.failed(
     "The method waits for something that can never happen: it has no call or timer open, and the "
     "agent's next invocation begins only after this one ends.",
 )
+
+
+def too_many_notes() -> Log:
+    return Log(stream="stderr", text="[perdure] Too many lines at once: the rest are lost.")
 
 
 def concerns_code(entry: Entry) -> bool:
@@ -58,6 +68,9 @@ class Program(Protocol):
 
     def change_files(self, changes: str) -> None: ...
 
+    def pass_snapshot(self) -> None:
+        """Become exactly what a copy that was restored from a snapshot here would be."""
+
 
 @dataclass(slots=True, eq=False)
 class _Issued:
@@ -70,16 +83,16 @@ class _Issued:
 
 
 class Machine:
-    def __init__(self, program: Program, create: Create) -> None:
-        entropy = Entropy(create.incarnation)
+    def __init__(self, program: Program, incarnation: str, born: Instant) -> None:
         # It leaves out the half of asyncio's interface that does I/O.
-        self.loop = DeterministicLoop(entropy, create.at, self._report)  # type: ignore[abstract]
+        self.loop = DeterministicLoop(Entropy(incarnation), born, self._report)  # type: ignore[abstract]
+        self.changed_results = 0
+        """How many invocations have returned something other than what the log says."""
         self._program = program
         self._accepted: dict[int, Invoke] = {}
         self._unlogged: deque[_Issued] = deque()
-        self._notes = 0
+        self._notes = self._reports = 0
         self._waiting: dict[int, asyncio.Future[End]] = {}
-        self._invocation: int | None = None
         self._main: asyncio.Task[Result] | None = None
         self._winding_down = False
         self._instead: Result | None = None
@@ -95,7 +108,7 @@ class Machine:
                 elif isinstance(entry, Invoke):
                     self._accepted[entry.index] = entry
                 elif isinstance(entry, Note) and entry.start is None:
-                    self._forget_note()
+                    self._forget_note(entry)
 
     @property
     def outputs(self) -> list[Output]:
@@ -124,12 +137,17 @@ class Machine:
                 self._unlogged.append(_Issued(Abandon(start=issued.index), source))
             raise
 
-    def note(self, note: Denial | Log) -> None:
-        self._notes += 1
-        if self._notes == limits.NOTES_AT_ONCE:
-            note = Log(stream="stderr", text="[perdure] Too many lines at once: the rest are lost.")
-        if self._notes <= limits.NOTES_AT_ONCE:
-            self._unlogged.append(_Issued(note))
+    def note(self, note: Remark) -> None:
+        if isinstance(note, Report):
+            self._reports += 1
+            if self._reports > limits.REPORTS_AT_ONCE:
+                raise OverflowError(f"Await something after {limits.REPORTS_AT_ONCE} reports.")
+        else:
+            self._notes += 1
+            if self._notes > limits.NOTES_AT_ONCE:
+                return
+            note = too_many_notes() if self._notes == limits.NOTES_AT_ONCE else note
+        self._unlogged.append(_Issued(note))
 
     def _report(self, text: str) -> None:
         self.note(Log(stream="stderr", text=storable(text, limits.NOTE_CHARS)))
@@ -137,11 +155,13 @@ class Machine:
     # Events
 
     def _deliver(self, event: Event) -> None:
-        for issued in self._unlogged:
-            if isinstance(issued.output, Command):
-                raise Diverged(event.index, None, issued.output, issued.source)
-        self._unlogged.clear()
-        self._notes = 0
+        # A branch may come in the middle of a turn, whose remainder is then logged after it.
+        if not isinstance(event, Branch):
+            for issued in self._unlogged:
+                if isinstance(issued.output, Command):
+                    raise Diverged(event.index, None, issued.output, issued.source)
+            self._unlogged.clear()
+            self._notes = self._reports = 0
         self.loop.clock = event.at
         self.loop.entropy.move_to(event.index)
         if handler := _EVENTS.get(type(event)):
@@ -156,7 +176,6 @@ class Machine:
         if self._main:
             raise Diverged(begin.index, begin, None, self._whereabouts())
         self.loop.renumber()
-        self._invocation = invoke.index
         self._main = self.loop.create_task(self._program.invoke(invoke.method, invoke.args))
 
     def _end(self, end: End) -> None:
@@ -166,6 +185,23 @@ class Machine:
         if (waiting := self._waiting.pop(end.start, None)) and not waiting.done():
             waiting.set_result(end)
 
+    def _abort(self, _: Abort) -> None:
+        if self._main:
+            self._main.cancel()
+
+    def _snapshot(self, snapshot: Snapshot) -> None:
+        if self._main:
+            raise Diverged(snapshot.index, snapshot, None, self._whereabouts())
+        self._program.pass_snapshot()
+
+    def _branch(self, branch: Branch) -> None:
+        self.loop.entropy.seed = branch.incarnation
+        self._accepted.clear()
+        self._unlogged = deque(i for i in self._unlogged if not isinstance(i.output, Abandon))
+        result = unknown("The call was open at the point of a fork or a revert")
+        for start in list(self._waiting):
+            self._end(End(start=start, **dict(result)))
+
     def _wind_down(self, main: asyncio.Task[Result]) -> bool:
         """Move the invocation towards its end, if it is time. True if that woke any code."""
         if not self.loop.tasks:
@@ -173,9 +209,13 @@ class Machine:
             return False
         if main.done() and not self._winding_down:
             self._winding_down = True
-        elif self._is_stuck() and self._instead is None:
+        elif not self._is_stuck():
+            return False
+        elif self._instead is None:
             self._instead = _STUCK
-        else:
+        else:  # They have been cancelled, and wait again for nothing.
+            self.loop.unwind()
+            self._finish(main)
             return False
         for task in list(self.loop.tasks):
             task.cancel()
@@ -186,13 +226,12 @@ class Machine:
         return not calling and self.loop.next_due() is None
 
     def _finish(self, main: asyncio.Task[Result]) -> None:
-        if main.cancelled():
+        if not main.done() or main.cancelled():
             result = self._instead or Result.failed("cancelled", "Cancelled", "It was cancelled.")
         else:
             result = main.result()
-        assert self._invocation is not None
-        self._unlogged.append(_Issued(Finish(invocation=self._invocation, **dict(result))))
-        self._main = self._invocation = self._instead = None
+        self._unlogged.append(_Issued(Finish(**dict(result))))
+        self._main = self._instead = None
         self._winding_down = False
         self.loop.drop_timers()
 
@@ -207,6 +246,8 @@ class Machine:
         issued.index = logged.index
         if issued.end:
             self._waiting[logged.index] = issued.end
+        elif isinstance(logged, Finish) and isinstance(issued.output, Finish):
+            self.changed_results += not same_result(logged, issued.output)
 
     def _mismatch(self, logged: Command) -> Diverged:
         for issued in self._unlogged:
@@ -214,9 +255,9 @@ class Machine:
                 return Diverged(logged.index, logged, issued.output, issued.source)
         return Diverged(logged.index, logged, None, self._whereabouts())
 
-    def _forget_note(self) -> None:
+    def _forget_note(self, logged: Note) -> None:
         for issued in self._unlogged:
-            if isinstance(issued.output, Note):
+            if type(issued.output) is type(logged):
                 self._unlogged.remove(issued)
                 return
 
@@ -233,4 +274,8 @@ class Machine:
 _EVENTS: dict[type[Event], Callable[[Machine, Any], None]] = {
     Begin: Machine._begin,
     End: Machine._end,
+    Abort: Machine._abort,
+    Snapshot: Machine._snapshot,
+    Fork: Machine._branch,
+    Revert: Machine._branch,
 }

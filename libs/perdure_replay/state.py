@@ -2,30 +2,26 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal
 
-from perdure_contracts.base import Instant
+from perdure_contracts.base import SECOND, Instant
 from perdure_contracts.entries import (
-    Abandon,
-    Admit,
-    Attempt,
-    Begin,
-    Claim,
-    Crash,
+    Branch,
     Create,
-    End,
-    Entry,
-    Event,
     Finish,
     Invoke,
+    Kept,
     Park,
-    Resume,
-    Setback,
+    Schedule,
     Sleep,
     Start,
 )
+from perdure_contracts.holdings import Holdings
+from perdure_contracts.manifest import Card
+from perdure_contracts.payloads import Payload
+from perdure_contracts.revisions import SnapshotPolicy
+from perdure_replay.holdings import to_recall
 
 AT_ONCE: Instant = 0
 
@@ -39,9 +35,11 @@ class OpenCall:
     errors: int = 0
     crashes: int = 0
     admitted: bool = False
+    """Its middleware has let it through to the tool, or the other agent has accepted it."""
     abandoned: bool = False
     retry_at: Instant | None = None
-    """Set between a setback and the next attempt, when the call is known not to be running."""
+    """Set while the call is known not to be running, until it is to be taken up again."""
+    promise: str | None = None
 
 
 @dataclass(slots=True)
@@ -52,137 +50,106 @@ class Invocation:
 
 
 @dataclass(slots=True)
+class Unsnapshotted:
+    """What has happened since the last snapshot, or the last try at one."""
+
+    since: Instant = 0
+    entries: int = 0
+    invocations: int = 0
+
+
+@dataclass(slots=True)
 class AgentState:
-    length: int = 0
-    clock: Instant = 0
+    """`transitions.apply` is the only thing that changes it."""
+
     created: Create | None = None
-    claimed_by: str | None = None
+    deleted: bool = False
+    agent: str = ""
+    born: int = 0
+    """The index of the create or fork entry."""
+    incarnation: str = ""
+    revision: str = ""
+    branch: Branch | None = None
+    undone: list[tuple[int, int]] = field(default_factory=list)
+
     invocations: dict[str, Invocation] = field(default_factory=dict)
-    """By idempotency key."""
+    """By idempotency key. Those that finished before the last snapshot are receipts instead."""
     queue: deque[Invoke] = field(default_factory=deque)
     running: Invoke | None = None
+    cancelling: Literal["asked", "delivered"] | None = None
     calls: dict[int, OpenCall] = field(default_factory=dict)
-    last_event: int = 0
+    schedules: dict[str, Schedule] = field(default_factory=dict)
+    promises: dict[str, Payload] = field(default_factory=dict)
+
+    holdings: Holdings = field(default_factory=Holdings)
+    ever_held: list[Card] = field(default_factory=list)
+    """The granted cards that a replay may meet, revoked ones too."""
+    cards_changed: int = 0
+
+    last_event: tuple[int, Instant] = (0, 0)
     sleep: Sleep | None = None
     """Set while the last turn is known to be complete and the agent only waits."""
     crashes: int = 0
     """Since the last event."""
     parked: Park | None = None
-
-    def apply(self, entry: Entry) -> None:
-        assert entry.index == self.length
-        self.length += 1
-        self.clock = entry.at
-        if isinstance(entry, Event):
-            self.last_event, self.sleep, self.crashes = entry.index, None, 0
-        if transition := _TRANSITIONS.get(type(entry)):
-            transition(self, entry)
+    has_receipts: bool = False
+    unsnapshotted: Unsnapshotted = field(default_factory=Unsnapshotted)
 
     @property
     def calling(self) -> bool:
         """Whether some call is running, or should be."""
-        return any(call.retry_at is None or call.abandoned for call in self.calls.values())
+        return any(map(self._is_active, self.calls.values()))
 
     @property
     def due(self) -> Instant | None:
         """From when the agent needs an executor even if nobody asks for it."""
+        if self.holdings.revoked and to_recall(self.holdings):
+            return AT_ONCE
         if self.parked:
             return None
-        if self.calling or (self.sleep is None if self.running else self.queue):
+        waits = self.sleep and self.cancelling != "asked" if self.running else not self.queue
+        if self.calling or not waits:
             return AT_ONCE
         times = [call.retry_at for call in self.calls.values() if call.retry_at]
+        times += [schedule.next for schedule in self.schedules.values()]
         if self.sleep and self.sleep.until:
             times.append(self.sleep.until)
         return min(times, default=None)
 
-    def idempotency_key(self, start: int) -> str:
+    def snapshot_due(self, policy: SnapshotPolicy | None) -> Instant | None:
+        """When to take a snapshot, if nothing else happens first."""
+        new = self.unsnapshotted
+        if policy is None or self.running or self.calls or not new.invocations:
+            return None
+        if policy.invocations and new.invocations >= policy.invocations:
+            return AT_ONCE
+        if policy.entries and new.entries >= policy.entries:
+            return AT_ONCE
+        return new.since + int(policy.seconds * SECOND) if policy.seconds else None
+
+    def kept(self) -> Kept:
         assert self.created
-        return hashlib.sha256(f"{self.created.incarnation} {start}".encode()).hexdigest()[:32]
+        return Kept(
+            create=self.created,
+            agent=self.agent,
+            born=self.born,
+            incarnation=self.incarnation,
+            revision=self.revision,
+            queue=list(self.queue),
+            schedules=list(self.schedules.values()),
+            promises=self.promises,
+            holdings=self.holdings,
+            undone=self.undone,
+        )
 
+    def counts(self, index: int) -> bool:
+        """Whether the entry at this index of the agent's log belongs to the agent as it is."""
+        return index >= self.born and not any(start <= index < end for start, end in self.undone)
 
-def _create(state: AgentState, entry: Create) -> None:
-    state.created = entry
+    def idempotency_key(self, start: int) -> str:
+        return hashlib.sha256(f"{self.incarnation} {start}".encode()).hexdigest()[:32]
 
-
-def _claim(state: AgentState, entry: Claim) -> None:
-    state.claimed_by = entry.executor
-
-
-def _invoke(state: AgentState, entry: Invoke) -> None:
-    state.invocations[entry.key] = Invocation(entry.index, entry.digest)
-    state.queue.append(entry)
-
-
-def _begin(state: AgentState, entry: Begin) -> None:
-    assert state.running is None
-    state.running = state.queue.popleft()
-    assert state.running.index == entry.invocation
-
-
-def _finish(state: AgentState, entry: Finish) -> None:
-    assert state.running
-    state.invocations[state.running.key].finish = entry
-    state.running = None
-
-
-def _start(state: AgentState, entry: Start) -> None:
-    state.calls[entry.index] = OpenCall(entry)
-
-
-def _admit(state: AgentState, entry: Admit) -> None:
-    state.calls[entry.start].admitted = True
-
-
-def _setback(state: AgentState, entry: Setback) -> None:
-    call = state.calls[entry.start]
-    call.retry_at = entry.retry_at
-    call.errors += entry.cause == "error"
-    call.crashes += entry.cause == "crash"
-
-
-def _attempt(state: AgentState, entry: Attempt) -> None:
-    call = state.calls[entry.start]
-    call.attempts, call.retry_at = entry.number, None
-
-
-def _abandon(state: AgentState, entry: Abandon) -> None:
-    state.calls[entry.start].abandoned = True
-
-
-def _end(state: AgentState, entry: End) -> None:
-    del state.calls[entry.start]
-
-
-def _sleep(state: AgentState, entry: Sleep) -> None:
-    state.sleep = entry
-
-
-def _crash(state: AgentState, _: Crash) -> None:
-    state.crashes += 1
-
-
-def _park(state: AgentState, entry: Park) -> None:
-    state.parked = entry
-
-
-def _resume(state: AgentState, _: Resume) -> None:
-    state.parked, state.crashes = None, 0
-
-
-_TRANSITIONS: dict[type, Callable[[AgentState, Any], None]] = {
-    Create: _create,
-    Claim: _claim,
-    Invoke: _invoke,
-    Begin: _begin,
-    Finish: _finish,
-    Start: _start,
-    Admit: _admit,
-    Setback: _setback,
-    Attempt: _attempt,
-    Abandon: _abandon,
-    End: _end,
-    Sleep: _sleep,
-    Crash: _crash,
-    Park: _park,
-    Resume: _resume,
-}
+    def _is_active(self, call: OpenCall) -> bool:
+        if call.promise is not None:
+            return call.abandoned or call.promise in self.promises
+        return call.abandoned or call.retry_at is None

@@ -23,12 +23,16 @@ class FileChecks:
     def __init__(
         self, confinement: Confinement, wallet: Wallet, view: View, watcher: Watcher
     ) -> None:
-        self._confinement, self._wallet, self._view = confinement, wallet, view
+        self._confinement, self._view = confinement, view
         self._watcher = watcher
         self._enforcing = Layer.INTERPRETER in confinement.layers
         self._chmod_is_void = Layer.KERNEL in confinement.layers and not view.host
-        self._named_tops = {path.split("/")[1] for path in wallet.named_paths()}
         self.descriptors = Descriptors()
+        self.use(wallet)
+
+    def use(self, wallet: Wallet) -> None:
+        self._wallet = wallet
+        self._named_tops = {path.split("/")[1] for path in wallet.named_paths()}
 
     def check(self, uses: Iterable[Use]) -> None:
         """Judge the uses that make up one operation. Only if all pass is the watcher told."""

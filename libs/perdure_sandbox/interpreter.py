@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from perdure_gate.cards import Wallet
 from perdure_sandbox.file_checks import FileChecks
 from perdure_sandbox.file_events import FILE_EVENTS, PathArgument, Use
 from perdure_sandbox.socket_checks import SocketChecks
@@ -30,6 +31,10 @@ class Confined:
     def agent_path(self, real: str) -> str | None:
         """The agent's name for an absolute, normal path. None if it is not among its files."""
         return self._view.agent_path(real)
+
+    def use(self, wallet: Wallet) -> None:
+        """Judge files by these cards from now on. The kernel's rules stay as they were."""
+        self._files.use(wallet)
 
     def check(
         self, verb: str, path: PathArgument, *, dir_fd: int | None = None, follow: bool = True

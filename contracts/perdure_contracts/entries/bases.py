@@ -17,6 +17,7 @@ class Kept(Contract):
 
     version: Literal[1] = 1
     create: Create
+    agent: str
     born: int
     incarnation: str
     revision: str
@@ -81,6 +82,7 @@ class Fork(Branch):
     PAYLOADS = ("inherited",)
 
     kind: Literal["fork"] = "fork"
+    agent: str = ""
     source: str
     to: int
     """The first of the source's entries that was not copied."""

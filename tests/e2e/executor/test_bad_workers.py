@@ -87,7 +87,7 @@ async def test_a_call_whose_shared_worker_is_killed_by_another_is_not_charged(re
 @pytest.mark.parametrize(
     "entry",
     [
-        "Finish(invocation=999, outcome='ok', result='1')",
+        "Finish(outcome='ok')",
         "Start(tool='echo', args='not json')",
         "Start(tool='echo', args={'sha256': 'someone elses', 'size': 1})",
         "Abandon(start=0)",
