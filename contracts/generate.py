@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from perdure_contracts import executor_api, frames, oplog_api
+from perdure_contracts import executor_api, frames, oplog_api, secrets
 from perdure_contracts.calls import Call
 from perdure_contracts.endpoints import PROBLEM_HEADER, Endpoint
 from perdure_contracts.files import Change
@@ -35,9 +35,14 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "manifest": Manifest,
     "receipt": Receipt,
     "revision": Revision,
+    "secret": secrets.StoredSecret,
     "token": StoredToken,
 }
-ENDPOINTS: tuple[Endpoint[Any, Any], ...] = (*executor_api.ENDPOINTS, *oplog_api.ENDPOINTS)
+ENDPOINTS: tuple[Endpoint[Any, Any], ...] = (
+    *executor_api.ENDPOINTS,
+    *oplog_api.ENDPOINTS,
+    *secrets.ENDPOINTS,
+)
 # The subjects that are not endpoints: what each is for, and its message, if that has a body.
 SUBJECTS: dict[str, tuple[str, type[BaseModel] | None]] = {
     "oplog.{shard}.{agent}": ("Append a frame to an agent's log.", frames.Frame),

@@ -26,6 +26,7 @@ class Permission(StrEnum):
     OPERATE = "invoke and resume agents"
     DEPLOY = "deploy apps"
     ISSUE = "create, list and revoke tokens"
+    KEEP_SECRETS = "set, list and delete secrets"
 
 
 ROLES_WITH = {
@@ -35,6 +36,7 @@ ROLES_WITH = {
     Permission.OPERATE: (Role.OPERATOR, Role.ADMIN),
     Permission.DEPLOY: (Role.ADMIN,),
     Permission.ISSUE: (Role.ADMIN,),
+    Permission.KEEP_SECRETS: (Role.ADMIN,),
 }
 
 

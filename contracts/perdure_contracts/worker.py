@@ -15,6 +15,8 @@ from perdure_contracts.entries import Entry, Output, Remark
 from perdure_contracts.manifest import Card
 from perdure_contracts.payloads import Result
 from perdure_contracts.revisions import Definitions
+from perdure_contracts.secrets import SecretAccess
+from perdure_contracts.web import HttpRequest
 
 _LENGTH = struct.Struct("!I")
 
@@ -113,6 +115,13 @@ class Save(ForSeat):
     kind: Literal["save"] = "save"
 
 
+class AskRequest(ForSeat):
+    """The HTTP request behind an open Start. The reply is `Requested`."""
+
+    kind: Literal["ask-request"] = "ask-request"
+    start: int
+
+
 class Unload(Message):
     """Forget a copy of an agent. The reply is `Done`."""
 
@@ -129,6 +138,7 @@ class Run(Message):
     middleware: str | None = None
     args: str
     idempotency_key: str
+    secrets: SecretAccess | None = None
 
 
 class Stop(Message):
@@ -175,6 +185,19 @@ class NeedsFiles(Message):
     kind: Literal["needs-files"] = "needs-files"
 
 
+class Requested(Message):
+    kind: Literal["requested"] = "requested"
+    request: HttpRequest
+
+
+class Fetch(Message):
+    """A request: a tool's HTTP request carries a secret. The executor replies with `Done`."""
+
+    kind: Literal["fetch"] = "fetch"
+    run: int
+    request: HttpRequest
+
+
 class Proceed(Message):
     """A request: middleware passes its call on. The executor replies with `Done`."""
 
@@ -191,10 +214,10 @@ class Noted(Message):
 
 
 ToWorker = Annotated[
-    Setup | Ping | Describe | Check | Feed | Read | Save | Unload | Run | Stop | Done,
+    Setup | Ping | Describe | Check | Feed | Read | Save | AskRequest | Unload | Run | Stop | Done,
     Field(discriminator="kind"),
 ]
 FromWorker = Annotated[
-    Done | Described | Turn | Diverged | NeedsFiles | Proceed | Noted,
+    Done | Described | Turn | Diverged | NeedsFiles | Requested | Fetch | Proceed | Noted,
     Field(discriminator="kind"),
 ]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from perdure._agents import Mode, Snapshot, agent, load, read_only, save
 from perdure._context import idempotency_key, path
 from perdure._saga import Saga
+from perdure._secrets import Secret, secret
 from perdure._talking import progress, promise, promise_url, ref, send, send_at
 from perdure._tools import Retry, Underlying, middleware, tool
 from perdure.errors import (
@@ -37,6 +38,7 @@ __all__ = [
     "RequestError",
     "Retry",
     "Saga",
+    "Secret",
     "Snapshot",
     "ToolError",
     "Underlying",
@@ -53,6 +55,7 @@ __all__ = [
     "read_only",
     "ref",
     "save",
+    "secret",
     "send",
     "send_at",
     "tool",

@@ -4,9 +4,11 @@ An `agent` is `Type/name` or a full id. Documents come as the API sends them (do
 """
 
 import contextlib
-from collections.abc import AsyncIterator, Iterator
+import json
+from collections.abc import AsyncIterator, Iterator, Sequence
 from http import HTTPStatus
 from typing import Any, Self
+from urllib.parse import quote
 
 import httpx
 
@@ -15,6 +17,7 @@ from perdure.errors import RequestError
 from perdure_contracts import http, limits
 from perdure_contracts.names import AgentId, suggest
 from perdure_contracts.problems import Code, Refusal
+from perdure_contracts.secrets import checked_secret_name
 from perdure_contracts.tokens import Caller, Role, checked_token_name
 
 Document = dict[str, Any]
@@ -121,6 +124,16 @@ class Api:
             path = f"/v1/tokens/{checked_token_name(name)}"
         await self._connection.request("DELETE", path, repeatable=False)
 
+    async def set_secret(self, name: str, value: str, hosts: Sequence[str] = ()) -> Document:
+        body = json.dumps({"value": value, "hosts": list(hosts)}).encode()
+        return _document(await self._connection.request("PUT", _secret_path(name), body=body))
+
+    async def secrets(self) -> list[Document]:
+        return list((await self._get("/v1/secrets"))["secrets"])
+
+    async def delete_secret(self, name: str) -> None:
+        await self._connection.request("DELETE", _secret_path(name), repeatable=False)
+
     async def _post_invocation(
         self, agent: str, method: str, args: bytes, key: str, prefer: dict[str, str]
     ) -> httpx.Response:
@@ -171,6 +184,11 @@ class Api:
             for item in page[field]:
                 yield item
             cursor = page["cursor"]
+
+
+def _secret_path(name: str) -> str:
+    with _as_request_error():
+        return f"/v1/secrets/{quote(checked_secret_name(name), safe='')}"
 
 
 def _document(response: httpx.Response) -> Document:

@@ -5,14 +5,16 @@ import os
 import posixpath
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from perdure.errors import PerdureError
+from perdure_contracts.secrets import SecretAccess
 
 if TYPE_CHECKING:
     from perdure._hosting.agents import HostedAgent
+    from perdure._hosting.web import Courier
     from perdure_contracts.entries import Remark
 
 
@@ -23,6 +25,8 @@ class ToolRun:
     idempotency_key: str
     root: Path | None
     note: "Callable[[Remark], None]"
+    secrets: SecretAccess = field(default_factory=SecretAccess)
+    courier: "Courier | None" = None
 
 
 running: "ContextVar[HostedAgent | ToolRun | None]" = ContextVar("perdure", default=None)

@@ -134,7 +134,7 @@ def _install_order() -> None:
         return real([asyncio.ensure_future(f, loop=loop) for f in dict.fromkeys(fs)], **options)
 
     def number(future: Any) -> int:
-        if "number" not in vars(future):
+        if not hasattr(future, "number"):
             loop = future.get_loop()
             future.number = (
                 loop.next_number() if isinstance(loop, DeterministicLoop) else id(future)

@@ -88,6 +88,8 @@ class Machine:
         self.loop = DeterministicLoop(Entropy(incarnation), born, self._report)  # type: ignore[abstract]
         self.changed_results = 0
         """How many invocations have returned something other than what the log says."""
+        self.awaited: dict[int, Start] = {}
+        """The logged calls that the code waits for, by index, as the code itself made them."""
         self._program = program
         self._accepted: dict[int, Invoke] = {}
         self._unlogged: deque[_Issued] = deque()
@@ -136,6 +138,9 @@ class Machine:
             elif self._waiting.pop(issued.index, None):
                 self._unlogged.append(_Issued(Abandon(start=issued.index), source))
             raise
+        finally:
+            if issued.index is not None:
+                del self.awaited[issued.index]
 
     def note(self, note: Remark) -> None:
         if isinstance(note, Report):
@@ -244,8 +249,9 @@ class Machine:
             raise self._mismatch(logged)
         self._unlogged.remove(issued)
         issued.index = logged.index
-        if issued.end:
+        if issued.end and isinstance(issued.output, Start):
             self._waiting[logged.index] = issued.end
+            self.awaited[logged.index] = issued.output
         elif isinstance(logged, Finish) and isinstance(issued.output, Finish):
             self.changed_results += not same_result(logged, issued.output)
 

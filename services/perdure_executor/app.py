@@ -18,7 +18,9 @@ from perdure_executor.ownership import Ownership
 from perdure_executor.requests.routes import answer_all
 from perdure_executor.scratch import Scratch
 from perdure_executor.seating import Seating
+from perdure_executor.secrets.vault import Vault
 from perdure_executor.settings import ExecutorSettings
+from perdure_executor.web.egress import Egress
 from perdure_executor.workers.pool import Pool
 from perdure_sandbox.layers import Layer, probe
 
@@ -35,6 +37,7 @@ async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
         contextlib.closing(Pool(settings, layers, scratch)) as pool,
     ):
         storage = await Storage.open(service.nats)
+        vault = await Vault.attach(storage.jetstream, settings.secrets_key)
         node = Node(
             id=executor,
             settings=settings,
@@ -45,11 +48,14 @@ async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
             pool=pool,
             seating=Seating(storage, pool, scratch),
             deployments=Deployments(storage, pool, scratch),
+            vault=vault,
+            egress=Egress(vault),
         )
         ownership = Ownership(service.nats, node)
         await ownership.open()
 
         rpc.answer(service.broker, api.DEPLOY, node.deployments.deploy)
+        vault.answer_on(service.broker)
         answer_all(service.broker, ownership.residents, executor)
         await service.broker.start()
 

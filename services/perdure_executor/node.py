@@ -11,7 +11,9 @@ from perdure_contracts import limits
 from perdure_executor.deployments import Deployments
 from perdure_executor.scratch import Scratch
 from perdure_executor.seating import Seating
+from perdure_executor.secrets.vault import Vault
 from perdure_executor.settings import ExecutorSettings
+from perdure_executor.web.egress import Egress
 from perdure_executor.workers.pool import Pool
 
 
@@ -28,6 +30,8 @@ class Node:
     pool: Pool
     seating: Seating
     deployments: Deployments
+    vault: Vault
+    egress: Egress
     loading: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(limits.LOADS_AT_ONCE)
     )

@@ -31,6 +31,8 @@ class ExecutorSettings(ServiceSettings):
     public_url: str | None = None
     """Where the gateway is, as seen by those who are given a webhook's URL."""
     webhook_key: SecretStr | None = None
+    secrets_key: SecretStr | None = Field(default=None, min_length=32)
+    """Encrypts stored secrets. All executors need the same one."""
     turn_seconds: float = Field(default=limits.TURN_SECONDS, gt=0)
     worker_memory_bytes: int = Field(default=limits.WORKER_MEMORY_BYTES, gt=0)
 

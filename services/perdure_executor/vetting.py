@@ -8,6 +8,7 @@ from perdure_contracts import limits
 from perdure_contracts.entries import Abandon, Finish, Note, Output, Remark, Report, Start
 from perdure_contracts.executor_api import PromiseRequest
 from perdure_contracts.payloads import Payload, Result, exceeds
+from perdure_contracts.web import RequestDigest
 from perdure_replay.state import AgentState
 
 # `payloads.storable` cuts text to its limit, and may then spell out each character in six.
@@ -45,6 +46,11 @@ def _is_sound_start(start: Start) -> bool:
         try:
             PromiseRequest(agent="", **json.loads(str(start.args)[: 10 * limits.KEY_CHARS]))
         except (ValueError, TypeError):
+            return False
+    if start.via == "http":
+        try:
+            RequestDigest.model_validate_json(str(start.args)[: 3 * limits.HTTP_URL_CHARS])
+        except ValueError:
             return False
     return start.target is None and start.tool.isidentifier()
 

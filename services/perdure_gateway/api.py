@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from perdure_contracts.http import PROBLEM_MEDIA_TYPE, ProblemDocument
 from perdure_gateway import problems
 from perdure_gateway.door import Door
-from perdure_gateway.routes import agents, apps, history, invocations, public, tokens
+from perdure_gateway.routes import agents, apps, history, invocations, public, secrets, tokens
 
 ROUTERS = (
     invocations.operate,
@@ -22,6 +22,7 @@ ROUTERS = (
     apps.observe,
     apps.deploy,
     tokens.issue,
+    secrets.keep,
     public.anyone,
 )
 

@@ -6,6 +6,7 @@ The chain is walked here, from the manifest. An agent names only the tool, so it
 import asyncio
 import contextlib
 from collections import Counter
+from collections.abc import Awaitable, Callable
 
 from perdure._hosting import trees
 from perdure_contracts import limits
@@ -14,10 +15,12 @@ from perdure_contracts.files import Change
 from perdure_contracts.manifest import Authority
 from perdure_contracts.payloads import Result
 from perdure_contracts.problems import Refusal
-from perdure_contracts.worker import Done, FromWorker, Noted, Proceed, Run, Stop
+from perdure_contracts.worker import Done, Fetch, FromWorker, Noted, Proceed, Run, Stop
 from perdure_executor import vetting
 from perdure_executor.calls import file_copies
 from perdure_executor.calls.context import CallContext
+from perdure_executor.secrets.lending import Borrower
+from perdure_executor.secrets.masking import Mask
 from perdure_executor.workers.pool import Purpose
 from perdure_executor.workers.process import Worker, WorkerLost
 from perdure_replay import attempts
@@ -39,6 +42,7 @@ class Chain:
         self._alone = alone
         self._middleware = deployment.manifest.chain(journal.agent.type, call.start.tool)
         self._changes: list[Change] = []
+        self._mask = Mask()
         self._tool_args: dict[str, int] = {}
         self._notes: Counter[bool] = Counter()
 
@@ -80,29 +84,43 @@ class Chain:
 
     async def _run_with(self, authority: Authority, run: Run, position: int) -> Result:
         pool, agent, wallet = self._node.pool, self._journal.agent, self._context.wallet
-        purpose = Purpose(self._deployment, "tools", agent.type, wallet.cards, authority.network)
+        borrower = Borrower(agent, authority, lambda: self._context.wallet, self._note)
+        seen: tuple[object, ...] = ()
+        if borrower.held:
+            run.secrets, seen = await borrower.borrow(self._node.vault, self._mask)
+        purpose = Purpose(
+            self._deployment, "tools", agent.type, wallet.cards, authority.network, seen
+        )
         if authority.filesystem_access == "denied":
             worker = await (pool.dedicate(purpose, agent) if self._alone else pool.share(purpose))
             try:
-                return await self._converse(worker, run, position)
+                return await self._converse(worker, run, position, borrower)
             finally:
                 pool.release(worker)
         # A copy for each run, so that one which fails leaves nothing, whatever middleware does.
         async with file_copies.FileCopy(self._context.caller, purpose) as copy:
-            result = await self._converse(copy.worker, run, position)
+            result = await self._converse(copy.worker, run, position, borrower)
             if result.outcome == "ok":
-                self._changes += await copy.changes(wallet)
+                self._changes += map(self._mask.change, await copy.changes(wallet))
             return result
 
-    async def _converse(self, worker: Worker, run: Run, position: int) -> Result:
+    async def _converse(
+        self, worker: Worker, run: Run, position: int, borrower: Borrower
+    ) -> Result:
+        worker.saw_secrets |= bool(self._mask)
         reply = worker.ask(run)
         rest: list[asyncio.Task[None]] = []
 
-        def listen(message: Proceed | Noted) -> None:
+        def serve(request: int, work: Callable[[], Awaitable[Result]]) -> None:
+            rest.append(asyncio.create_task(_serve(worker, request, work, reply)))
+
+        def listen(message: Proceed | Fetch | Noted) -> None:
             if isinstance(message, Noted) and vetting.is_sound_note(message.note):
-                self._note(message.note)
+                self._note(self._mask.note(message.note))
             elif isinstance(message, Proceed) and run.middleware and vetting.is_value(message.args):
-                rest.append(asyncio.create_task(self._proceed(worker, message, position, reply)))
+                serve(message.id, lambda: self._link(position + 1, message.args))
+            elif isinstance(message, Fetch):
+                serve(message.id, lambda: self._node.egress.send(message.request, borrower))
             else:
                 worker.kill("asked for something that it may not")
 
@@ -117,19 +135,8 @@ class Chain:
             for task in rest:
                 task.cancel()
         if isinstance(answer, Done) and answer.result and vetting.is_sound_result(answer.result):
-            return answer.result
+            return self._mask.result(answer.result)
         raise worker.kill("gave a reply that is not a result")
-
-    async def _proceed(
-        self, worker: Worker, request: Proceed, position: int, reply: asyncio.Future[FromWorker]
-    ) -> None:
-        try:
-            result = await self._link(position + 1, request.args)
-        except Exception as error:  # noqa: BLE001 - it ends the attempt, past the middleware
-            if not reply.done():
-                reply.set_exception(error)
-        else:
-            worker.tell(Done(id=request.id, result=result))
 
     def _note(self, note: Remark) -> None:
         state, start = self._journal.state, self._call.start.index
@@ -144,6 +151,22 @@ class Chain:
             note.start = start
             with contextlib.suppress(Refusal):  # This copy of the agent has just ended.
                 self._journal.add(note)
+
+
+async def _serve(
+    worker: Worker,
+    request: int,
+    work: Callable[[], Awaitable[Result]],
+    reply: asyncio.Future[FromWorker],
+) -> None:
+    """Answer what a run has asked for."""
+    try:
+        result = await work()
+    except Exception as error:  # noqa: BLE001 - it ends the attempt, past the middleware
+        if not reply.done():
+            reply.set_exception(error)
+    else:
+        worker.tell(Done(id=request, result=result))
 
 
 def _stop(worker: Worker, run: Run) -> None:

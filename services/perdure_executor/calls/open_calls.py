@@ -7,11 +7,12 @@ from prometheus_client import Counter
 
 from perdure_contracts.entries import End, Entry, Via
 from perdure_contracts.payloads import Failure, Result
-from perdure_executor.calls import agents, promises, tools
+from perdure_executor.calls import agents, promises, tools, web
 from perdure_executor.calls.context import CallContext, Caller
 
 RUNNERS: dict[Via, Callable[[CallContext], Awaitable[Result]]] = {
     "tool": tools.call_tool,
+    "http": web.call_http,
     "agent": agents.call_agent,
     "send": agents.call_agent,
     "promise": promises.await_promise,

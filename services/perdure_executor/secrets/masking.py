@@ -9,10 +9,16 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote, quote_plus
 
-from perdure_contracts.payloads import Failure, Result
+from perdure_contracts import limits
+from perdure_contracts.entries import Remark, Report
+from perdure_contracts.files import Change
+from perdure_contracts.payloads import Failure, Result, exceeds, storable
 from perdure_contracts.secrets import handle_of
+from perdure_replay.attempts import BAD_VALUE
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_FREE_TEXT = ("text", "resource", "reason")
+_GREW = "With handles in the place of secrets, this value is too large to keep."
 _SHORTEST_PART = 8
 """Less of a value than this would also match text that has nothing to do with it."""
 
@@ -49,8 +55,28 @@ class Mask:
             error = Failure.of(*map(self.text, dict(result.error).values()))
             return Result(outcome=result.outcome, error=error)
         assert isinstance(result.result, str)
-        # String by string, so that it stays JSON whatever the value looks like.
-        return Result.ok(_JSON_STRING.sub(self._json_string, result.result))
+        if exceeds(text := self._json(result.result), limits.VALUE_BYTES):
+            return Result.failed("error", BAD_VALUE, _GREW)
+        return Result.ok(text)
+
+    def note(self, note: Remark) -> Remark:
+        if not self:
+            return note
+        if isinstance(note, Report):
+            text = self._json(note.value)
+            return Report(value=json.dumps(_GREW) if exceeds(text, limits.INLINE_BYTES) else text)
+        texts = {name: getattr(note, name) for name in _FREE_TEXT if hasattr(note, name)}
+        return note.model_copy(
+            update={k: storable(self.text(text), limits.NOTE_CHARS) for k, text in texts.items()}
+        )
+
+    def change(self, change: Change) -> Change:
+        masked = {"path": self.text(change.path), "content": self.data(change.content)}
+        return change.model_copy(update=masked)
+
+    def _json(self, text: str) -> str:
+        """String by string, so that it stays JSON whatever a value looks like."""
+        return _JSON_STRING.sub(self._json_string, text)
 
     def _json_string(self, literal: re.Match[str]) -> str:
         text = json.loads(literal[0])

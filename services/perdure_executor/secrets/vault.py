@@ -2,12 +2,17 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from typing import Self
 
+from faststream.nats import NatsBroker
+from nats.js import JetStreamContext
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
+from pydantic import SecretStr
 
+from perdure_bus import rpc
 from perdure_bus.buckets import Bucket
 from perdure_bus.patience import Patience
-from perdure_contracts import limits
+from perdure_contracts import limits, secrets, streams
 from perdure_contracts.base import now
 from perdure_contracts.endpoints import Nothing
 from perdure_contracts.payloads import exceeds
@@ -33,9 +38,18 @@ class OpenSecret:
 
 
 class Vault:
-    def __init__(self, bucket: Bucket[StoredSecret], key: str | None) -> None:
+    def __init__(self, bucket: Bucket[StoredSecret], key: SecretStr | None) -> None:
         self._bucket = bucket
-        self._key = Seal(key) if key else None
+        self._key = Seal(key.get_secret_value()) if key else None
+
+    @classmethod
+    async def attach(cls, jetstream: JetStreamContext, key: SecretStr | None) -> Self:
+        return cls(await Patience()(Bucket.open, jetstream, streams.SECRETS, StoredSecret), key)
+
+    def answer_on(self, broker: NatsBroker) -> None:
+        rpc.answer(broker, secrets.SET_SECRET, self.set)
+        rpc.answer(broker, secrets.LIST_SECRETS, self.list)
+        rpc.answer(broker, secrets.DELETE_SECRET, self.delete)
 
     async def set(self, new: NewSecret) -> SecretView:
         _check(new)

@@ -2,15 +2,19 @@
 
 import functools
 import os
+import sys
 import time
 from collections.abc import Iterator
+from importlib.abc import MetaPathFinder
 
 from perdure._definitions import App
+from perdure._hosting import web
 from perdure._hosting.agents import HostedAgent, Unreadable
 from perdure_contracts.entries import Create, Entry, Snapshot
 from perdure_contracts.manifest import Card
 from perdure_contracts.names import AgentId
 from perdure_contracts.worker import (
+    AskRequest,
     Diverged,
     Done,
     Feed,
@@ -18,6 +22,7 @@ from perdure_contracts.worker import (
     Message,
     NeedsFiles,
     Read,
+    Requested,
     Setup,
     Turn,
     Unload,
@@ -32,6 +37,19 @@ from perdure_sandbox.worker import Confined
 _SIGN_OF_LIFE_SECONDS = 0.1
 
 _wallet = functools.lru_cache(maxsize=64)(Wallet)
+
+
+class _ImportWatcher(MetaPathFinder):
+    """A first import of a large library takes seconds, and must not look like a spin."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._most = len(sys.modules)
+
+    def find_spec(self, *_: object, **__: object) -> None:
+        if len(sys.modules) > self._most:
+            self._most = len(sys.modules)
+            self._channel.send(Done())
 
 
 class AgentHost:
@@ -49,6 +67,7 @@ class AgentHost:
 
     def serve(self) -> None:
         listings.install(self._confined)
+        sys.meta_path.insert(0, _ImportWatcher(self._channel))
         while True:
             for message in self._channel.receive():
                 reply = self._handle(message) if isinstance(message, ForSeat) else Done()
@@ -65,6 +84,9 @@ class AgentHost:
         elif isinstance(request, Read):
             agent, deeply = self._agents[request.seat], self._setup.check_reads
             reply = Done(result=agent.read(request.method, request.args, request.at, deeply=deeply))
+        elif isinstance(request, AskRequest):
+            found = web.request_of(self._agents[request.seat], request.start)
+            reply = Requested(request=found) if found else Done()
         else:
             reply = Done(result=self._agents[request.seat].save())
         return NeedsFiles() if self._files[request.seat].missed else reply

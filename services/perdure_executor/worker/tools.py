@@ -7,7 +7,7 @@ import itertools
 import os
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,15 @@ from perdure._hosting.tools import run_link
 from perdure_contracts import limits
 from perdure_contracts.entries import Remark
 from perdure_contracts.payloads import Result
+from perdure_contracts.secrets import SecretAccess
+from perdure_contracts.web import HttpRequest
 from perdure_contracts.worker import (
     OUT_OF_MEMORY,
     Check,
     Describe,
     Described,
     Done,
+    Fetch,
     Message,
     Noted,
     Proceed,
@@ -32,6 +35,7 @@ from perdure_contracts.worker import (
     ToWorker,
 )
 from perdure_executor.worker.channel import Channel
+from perdure_executor.worker.courier import RunCourier
 from perdure_executor.worker.files import portable
 from perdure_executor.worker.packages import loaded_packages
 
@@ -44,7 +48,8 @@ class ToolHost:
         self._app = app
         self._root = root
         self._runs: dict[int, asyncio.Task[Result]] = {}
-        self._proceeding: dict[int, asyncio.Future[Result]] = {}
+        self._proceeding: dict[int, asyncio.Future[Result] | Future[Result]] = {}
+        self._couriers: dict[int, RunCourier] = {}
         self._ids = itertools.count(1)
 
     async def serve(self) -> None:
@@ -64,14 +69,30 @@ class ToolHost:
         except MemoryError:
             os._exit(OUT_OF_MEMORY)
 
+    def _read_until(self, reply: Future[Result]) -> None:
+        # Taken off the loop, which may already be about to read what is read here.
+        loop = asyncio.get_running_loop()
+        loop.remove_reader(self._channel.fileno())
+        while not reply.done():
+            self._read()
+        loop.add_reader(self._channel.fileno(), self._read)
+
+    def _fetch(self, run: int, request: HttpRequest, reply: Future[Result]) -> None:
+        fetch = Fetch(id=next(self._ids), run=run, request=request)
+        self._proceeding[fetch.id] = reply
+        self._channel.send(fetch)
+
     def _handle(self, message: ToWorker) -> None:
         match message:
             case Run():
+                fetch = functools.partial(self._fetch, message.id)
+                self._couriers[message.id] = RunCourier(fetch, self._read_until)
                 task = self._runs[message.id] = asyncio.create_task(self._run(message))
                 task.add_done_callback(functools.partial(self._reply, message.id))
             case Stop():
                 if message.id in self._runs:
                     self._runs[message.id].cancel()
+                    self._couriers[message.id].close()
             case Done():
                 waiting = self._proceeding.pop(message.id)
                 if message.result and not waiting.done():
@@ -105,7 +126,8 @@ class ToolHost:
             self._channel.send(request)
             return await reply
 
-        running.set(ToolRun(run.idempotency_key, self._root, note))
+        secrets = run.secrets or SecretAccess()
+        running.set(ToolRun(run.idempotency_key, self._root, note, secrets, self._couriers[run.id]))
         result = await run_link(self._app, run, proceed)
         sys.stdout.flush()
         if isinstance(result.result, str):
@@ -114,6 +136,7 @@ class ToolHost:
 
     def _reply(self, run: int, task: asyncio.Task[Result]) -> None:
         del self._runs[run]
+        self._couriers.pop(run).close()
         try:
             self._channel.send(Done(id=run, result=None if task.cancelled() else task.result()))
         except MemoryError:

@@ -32,6 +32,7 @@ class Purpose:
     agent_type: str = ""
     cards: tuple[Card, ...] = ()
     network: tuple[str, ...] = ()
+    secrets: tuple[object, ...] = ()
 
 
 class ImportFailed(WorkerLost):

@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from perdure_contracts import limits
 from perdure_contracts.worker import (
     OUT_OF_MEMORY,
+    Fetch,
     FromWorker,
     Message,
     Noted,
@@ -52,7 +53,9 @@ class Worker(asyncio.Protocol):
         """Once it has started: how many seconds it may stay silent while it owes a reply."""
         self.may_block = False
         """If set, silence counts against it only while it uses the CPU."""
-        self.listeners: dict[int, Callable[[Proceed | Noted], None]] = {}
+        self.saw_secrets = False
+        """If set, its raw output is not for the service's log."""
+        self.listeners: dict[int, Callable[[Proceed | Fetch | Noted], None]] = {}
         self.exited = asyncio.Event()
         self._forks = forks
         self._memory_bytes = memory_bytes
@@ -130,8 +133,8 @@ class Worker(asyncio.Protocol):
             self.kill("sent something that is not a message")
             return
         for message in messages:
-            if isinstance(message, Proceed | Noted):
-                run = message.run if isinstance(message, Proceed) else message.id
+            if isinstance(message, Proceed | Fetch | Noted):
+                run = message.id if isinstance(message, Noted) else message.run
                 if listener := self.listeners.get(run):
                     listener(message)
             elif (reply := self._replies.pop(message.id, None)) and not reply.done():
@@ -177,7 +180,7 @@ class Worker(asyncio.Protocol):
             self._how, self.shared = self._how or "ended with the fork server", True
         elif self._how is None:
             self._how = self._describe(status)
-            output = self._output.decode(errors="replace")
+            output = "(withheld)" if self.saw_secrets else self._output.decode(errors="replace")
             log.warning("Worker %s %s. Its last output: %s", self._fork.pid, self._how, output)
         self.exited.set()
         _WORKERS.dec()

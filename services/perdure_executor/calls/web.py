@@ -1,0 +1,73 @@
+"""An agent's HTTP request. The log has only its digest, so each attempt asks the worker for it."""
+
+import tenacity
+
+from perdure_contracts import limits
+from perdure_contracts.entries import Attempt
+from perdure_contracts.names import AgentId
+from perdure_contracts.payloads import Result
+from perdure_contracts.problems import Code, Refusal
+from perdure_contracts.web import HttpRequest, RequestDigest
+from perdure_contracts.worker import AskRequest, Requested
+from perdure_executor.calls.context import CallContext
+from perdure_executor.seat import Seat
+from perdure_executor.secrets.lending import use_note
+from perdure_executor.secrets.vault import OpenSecret
+from perdure_gate.cards import Request
+from perdure_replay import attempts
+
+_KEY_HEADER = "Idempotency-Key"
+
+
+async def call_http(context: CallContext) -> Result:
+    call, journal = context.call, context.journal
+    if context.inherited:
+        journal.add(Attempt(start=call.start.index, number=call.attempts + 1))
+    try:
+        request = await _request_of(context)
+    except Refusal as refusal:
+        return Result.failed("error", "WriteError", refusal.detail)
+    if not request.header(_KEY_HEADER.lower()):
+        request.headers.append((_KEY_HEADER, context.idempotency_key))
+    await journal.committed()
+    result = await context.caller.node.egress.send(request, _Agent(context))
+    # Only a card or a secret that has changed since could have let an earlier attempt through.
+    may_differ = journal.state.cards_changed > call.start.index or request.secret_names()
+    if result.outcome == "denied" and result.error and context.inherited and may_differ:
+        reason = result.error.message
+        return attempts.unknown(f"An attempt was interrupted, and the next denied ({reason})")
+    return result
+
+
+@tenacity.retry(  # A worker that is lost meanwhile is replaced, and the agent replayed into it.
+    retry=tenacity.retry_if_exception_type(Refusal),
+    stop=tenacity.stop_after_attempt(limits.CRASHES),
+    reraise=True,
+)
+async def _request_of(context: CallContext) -> HttpRequest:
+    start = context.call.start
+    logged = RequestDigest.model_validate_json(await context.journal.text(start.args))
+
+    async def ask(seat: Seat) -> HttpRequest:
+        await seat.catch_up()  # Only from the log does the worker learn the Start's index.
+        reply = await seat.ask(AskRequest(seat=0, agent="", start=start.index))
+        if isinstance(reply, Requested) and reply.request.digest() == logged:
+            return reply.request
+        raise seat.worker.kill("gave a request other than the one that it logged")
+
+    return await context.caller.between_turns(ask)
+
+
+class _Agent:
+    def __init__(self, context: CallContext) -> None:
+        self._context = context
+        self.agent: AgentId = context.journal.agent
+
+    def check(self, request: Request) -> None:
+        if (refusal := self._context.refusal(request, may_have_run=False)) and refusal.error:
+            raise Refusal(Code.FORBIDDEN, refusal.error.message)
+
+    def used(self, secret: OpenSecret) -> None:
+        note = use_note(secret, "filled into a request")
+        note.start = self._context.call.start.index
+        self._context.journal.add(note)

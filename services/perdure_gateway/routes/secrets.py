@@ -1,0 +1,46 @@
+"""Setting, listing and deleting secrets. No route gives a value back."""
+
+from http import HTTPStatus
+
+from fastapi import Request
+from pydantic import ValidationError
+
+from perdure_bus import rpc
+from perdure_contracts import limits, secrets
+from perdure_contracts.endpoints import Nothing
+from perdure_contracts.secrets import NewSecret, SecretList, SecretName, SecretValue, SecretView
+from perdure_contracts.tokens import Permission
+from perdure_gateway.access import router_for
+from perdure_gateway.bodies import documented_body, read_body
+from perdure_gateway.cluster import cluster_of
+from perdure_gateway.problems import invalid
+
+keep = router_for(Permission.KEEP_SECRETS)
+
+
+@keep.put(
+    "/v1/secrets/{name}",
+    openapi_extra=documented_body(
+        "application/json", SecretValue.model_json_schema(), required=True
+    ),
+)
+async def set_secret(request: Request, name: str) -> SecretView:
+    """Store a secret, or its next version. Its hosts replace the earlier ones."""
+    try:
+        given = SecretValue.model_validate_json(await read_body(request, limits.PAGE_BYTES))
+    except ValidationError as error:
+        raise invalid(error) from None
+    new = NewSecret(name=name, value=given.value, hosts=given.hosts)
+    return await rpc.ask(cluster_of(request).nats, secrets.SET_SECRET, new)
+
+
+@keep.get("/v1/secrets")
+async def list_secrets(request: Request) -> SecretList:
+    """The names, versions and hosts of the stored secrets."""
+    return await rpc.ask(cluster_of(request).nats, secrets.LIST_SECRETS, Nothing())
+
+
+@keep.delete("/v1/secrets/{name}", status_code=HTTPStatus.NO_CONTENT)
+async def delete_secret(request: Request, name: str) -> None:
+    """Delete a secret. Calls that need it are denied from then on."""
+    await rpc.ask(cluster_of(request).nats, secrets.DELETE_SECRET, SecretName(name=name))
