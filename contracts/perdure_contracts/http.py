@@ -11,6 +11,7 @@ from pydantic import ConfigDict, JsonValue, PlainSerializer, WithJsonSchema
 
 from perdure_contracts import limits
 from perdure_contracts.base import Contract, Instant
+from perdure_contracts.holdings import HeldCard, Loan
 from perdure_contracts.names import AgentId, is_printable
 from perdure_contracts.oplog_api import AgentSummary, InvocationSummary
 from perdure_contracts.payloads import Blob, Failure, Outcome
@@ -19,8 +20,11 @@ from perdure_contracts.revisions import AgentType
 from perdure_contracts.tokens import Caller
 
 AGENT_PATH = "/v1/apps/{app}/agents/{type}/{name}"
+BLOB_PATH = "/v1/blobs/{sha256}/{size}"
 KEY_HEADER = "Idempotency-Key"
+LAST_EVENT_HEADER = "Last-Event-ID"
 PROBLEM_MEDIA_TYPE = "application/problem+json"
+EVENTS_MEDIA_TYPE = "text/event-stream"
 
 _EPOCH = datetime(1970, 1, 1)
 _LAST_INSTANT = (datetime.max - _EPOCH) // timedelta(microseconds=1)
@@ -117,6 +121,8 @@ class AppView(Contract):
     deployed_at: Timestamp
     agents: dict[str, AgentType]
     tools: list[str]
+    packages: dict[str, str]
+    """The versions of the third-party packages that it was deployed with."""
 
 
 class AppList(Contract):
@@ -140,6 +146,35 @@ class InvocationView(InvocationSummary):
 
 class AgentDetailView(AgentView):
     recent: list[InvocationView]
+    warning: str | None = None
+    """Why a snapshot that was due could not be taken."""
+
+
+class ScheduleView(Contract):
+    key: str
+    method: str
+    caller: str
+    next: Timestamp
+    cron: str | None = None
+    zone: str | None = None
+
+
+class InspectionView(Contract):
+    """What an agent holds and waits for now."""
+
+    revision: str
+    cards: list[HeldCard]
+    """Those in force. The manifest's have the id `initial`."""
+    revoked: list[str]
+    loans: list[Loan]
+    """The cards that it has derived for others."""
+    schedules: list[ScheduleView]
+    promises: list[str]
+    """The names of those that it awaits."""
+
+
+class Granted(Contract):
+    id: str
 
 
 class BlobLink(Blob):
@@ -149,8 +184,8 @@ class BlobLink(Blob):
 class EntryView(Contract):
     """An entry of a log, with the further fields of its kind.
 
-    `args`, `result` and `changes` are JSON values. One that is kept as a blob is replaced by
-    `args_blob`, `result_blob` or `changes_blob`, which holds `sha256`, `size` and `href`.
+    Payloads such as `args`, `result` and `value` are JSON values. One that is kept as a blob is
+    replaced by `args_blob` and so on, which holds `sha256`, `size` and `href`.
     """
 
     model_config = ConfigDict(extra="allow")

@@ -23,8 +23,9 @@ class Permission(StrEnum):
 
     OBSERVE = "see apps and agents"
     INSPECT = "read agents' logs, files and results"
-    OPERATE = "invoke and resume agents"
+    OPERATE = "invoke and operate agents"
     DEPLOY = "deploy apps"
+    GRANT = "grant and revoke cards"
     ISSUE = "create, list and revoke tokens"
     KEEP_SECRETS = "set, list and delete secrets"
 
@@ -35,6 +36,7 @@ ROLES_WITH = {
     Permission.INSPECT: (Role.OPERATOR, Role.ADMIN),
     Permission.OPERATE: (Role.OPERATOR, Role.ADMIN),
     Permission.DEPLOY: (Role.ADMIN,),
+    Permission.GRANT: (Role.ADMIN,),
     Permission.ISSUE: (Role.ADMIN,),
     Permission.KEEP_SECRETS: (Role.ADMIN,),
 }

@@ -5,7 +5,8 @@ An `agent` is `Type/name` or a full id. Documents come as the API sends them (do
 
 import contextlib
 import json
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from datetime import datetime
 from http import HTTPStatus
 from typing import Any, Self
 from urllib.parse import quote
@@ -16,6 +17,7 @@ from perdure._connection import Connection
 from perdure.errors import RequestError
 from perdure_contracts import http, limits
 from perdure_contracts.names import AgentId, suggest
+from perdure_contracts.payloads import Blob
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.secrets import checked_secret_name
 from perdure_contracts.tokens import Caller, Role, checked_token_name
@@ -50,15 +52,65 @@ class Api:
 
     async def invoke(self, agent: str, method: str, args: bytes, key: str) -> str:
         """The JSON text of the result, however long that takes."""
-        response = await self._post_invocation(agent, method, args, key, _WAIT)
+        path, headers = await self._method_path(agent, "invoke", method), _keyed(key) | _WAIT
+        response = await self._connection.request("POST", path, headers=headers, body=args)
         if response.status_code == HTTPStatus.ACCEPTED:
             return await self.result(response.json()["agent"], key)
         return http.unwrap_result(response.text)
 
+    async def invoke_with_progress(
+        self, agent: str, method: str, args: bytes, key: str, report: Callable[[str], None]
+    ) -> str:
+        """Like `invoke`, and meanwhile `report` gets the JSON text of each progress value."""
+        path, result = await self._method_path(agent, "invoke", method), ""
+        async for event in self._connection.events("POST", path, headers=_keyed(key), body=args):
+            if event.name == "progress":
+                report(event.data)
+            result = event.data
+        return result
+
     async def send(self, agent: str, method: str, args: bytes, key: str) -> Document:
         """Return once the invocation is in the log."""
-        prefer = {"Prefer": "respond-async"}
-        return _document(await self._post_invocation(agent, method, args, key, prefer))
+        path = await self._method_path(agent, "invoke", method)
+        headers = _keyed(key) | {"Prefer": "respond-async"}
+        return _document(await self._connection.request("POST", path, headers=headers, body=args))
+
+    async def schedule(
+        self,
+        agent: str,
+        method: str,
+        args: bytes,
+        key: str,
+        at: datetime | str | None = None,
+        cron: str | None = None,
+        zone: str | None = None,
+    ) -> Document:
+        path = await self._method_path(agent, "schedule", method)
+        query = {"at": at, "cron": cron, "zone": zone}
+        request = self._connection.request("POST", path, query, headers=_keyed(key), body=args)
+        return _document(await request)
+
+    async def progress(
+        self, agent: str, key: str, after: int | None = None
+    ) -> AsyncGenerator[Document, None]:
+        """Each report's `index` and `value`, until the invocation ends. Raises if it failed."""
+        path = await self._path(agent, "/progress")
+        events = self._connection.events("GET", path, {"key": key, "after": after})
+        async with contextlib.aclosing(events):
+            async for event in events:
+                if event.name == "progress":
+                    yield {"index": event.id, "value": json.loads(event.data)}
+
+    async def cancel(self, agent: str, key: str | None = None) -> None:
+        # Without a key, a second try might meet the next invocation.
+        path = await self._path(agent, "/cancel")
+        await self._connection.request("POST", path, {"key": key}, repeatable=key is not None)
+
+    async def complete(self, agent: str, name: str, value: bytes) -> None:
+        await self._post(agent, "/complete", value, promise=name)
+
+    async def promise_url(self, agent: str, name: str) -> str:
+        return str((await self._get(await self._path(agent, "/webhook"), promise=name))["url"])
 
     async def result(self, agent: str, key: str) -> str:
         path = await self._path(agent, "/result")
@@ -67,9 +119,11 @@ class Api:
             if response.status_code != HTTPStatus.ACCEPTED:
                 return http.unwrap_result(response.text)
 
-    async def deploy(self, bundle: bytes) -> Document:
+    async def deploy(self, bundle: bytes, activate: bool = True) -> Document:
         headers = {"Content-Type": "application/zip"}
-        response = await self._connection.request("POST", "/v1/apps", headers=headers, body=bundle)
+        response = await self._connection.request(
+            "POST", "/v1/apps", {"activate": activate}, headers=headers, body=bundle
+        )
         self._apps_by_type = {}
         return _document(response)
 
@@ -83,7 +137,52 @@ class Api:
         return await self._get(await self._path(agent))
 
     async def resume(self, agent: str) -> None:
-        await self._connection.request("POST", await self._path(agent, "/resume"))
+        await self._post(agent, "/resume")
+
+    async def interrupt(self, agent: str) -> None:
+        await self._post(agent, "/interrupt")
+
+    async def delete_agent(self, agent: str) -> None:
+        await self._connection.request("DELETE", await self._path(agent))
+
+    async def revert(
+        self, agent: str, to: int | None = None, invocations: int | None = None
+    ) -> Document:
+        return _document(await self._post(agent, "/revert", to=to, invocations=invocations))
+
+    async def fork(
+        self, agent: str, name: str, to: int | None = None, invocations: int | None = None
+    ) -> Document:
+        return _document(
+            await self._post(agent, "/fork", into=name, to=to, invocations=invocations)
+        )
+
+    async def update(
+        self, agent: str, revision: str | None = None, how: str = "replay", dry_run: bool = False
+    ) -> Document:
+        request = self._post(agent, "/update", revision=revision, how=how, dry_run=dry_run)
+        return _document(await request)
+
+    async def inspect(self, agent: str, patient: bool = True) -> Document:
+        """Unless `patient`, it fails at once if no executor is up."""
+        path = await self._path(agent, "/inspect")
+        return _document(await self._connection.request("GET", path, repeatable=patient))
+
+    async def grant(self, agent: str, card: Document) -> str:
+        return str((await self._post(agent, "/cards", json.dumps(card).encode())).json()["id"])
+
+    async def revoke(self, agent: str, card_id: str) -> None:
+        # With its dots escaped, no id can climb to the route that deletes the agent.
+        segment = quote(card_id, safe="", errors="surrogatepass").replace(".", "%2E")
+        await self._connection.request("DELETE", await self._path(agent, f"/cards/{segment}"))
+
+    async def export(self, agent: str) -> Document:
+        """An `executor_api.Exported`."""
+        return await self._get(await self._path(agent, "/export"))
+
+    async def read_blob(self, blob: Blob | Document) -> bytes:
+        path = http.BLOB_PATH.format_map(dict(blob))
+        return (await self._connection.request("GET", path)).content
 
     async def list_files(self, agent: str, path: str = "/") -> list[Document]:
         return list((await self._get(await self._path(agent, "/files"), path=path))["nodes"])
@@ -134,20 +233,18 @@ class Api:
     async def delete_secret(self, name: str) -> None:
         await self._connection.request("DELETE", _secret_path(name), repeatable=False)
 
-    async def _post_invocation(
-        self, agent: str, method: str, args: bytes, key: str, prefer: dict[str, str]
-    ) -> httpx.Response:
+    async def _method_path(self, agent: str, verb: str, method: str) -> str:
         if not method.isidentifier():
-            raise RequestError(
-                Code.INVALID, f"{method!r} is not a method's name. Check its spelling."
-            )
-        with _as_request_error():
-            headers = prefer | {
-                "Content-Type": "application/json",
-                http.KEY_HEADER: http.encode_key(http.checked_key(key)),
-            }
-        path = await self._path(agent, f"/invoke/{method}")
-        return await self._connection.request("POST", path, headers=headers, body=args)
+            detail = f"{method!r} is not a method's name. Check its spelling."
+            raise RequestError(Code.INVALID, detail)
+        return await self._path(agent, f"/{verb}/{method}")
+
+    async def _post(
+        self, agent: str, rest: str, body: bytes | None = None, **query: object
+    ) -> httpx.Response:
+        """With a key of its own, so that it has one effect however often it is sent."""
+        path, headers = await self._path(agent, rest), _keyed(http.new_key())
+        return await self._connection.request("POST", path, query, headers=headers, body=body)
 
     async def _app_of(self, agent_type: str) -> str:
         if len(self._apps_by_type.get(agent_type, ())) != 1:
@@ -189,6 +286,12 @@ class Api:
 def _secret_path(name: str) -> str:
     with _as_request_error():
         return f"/v1/secrets/{quote(checked_secret_name(name), safe='')}"
+
+
+def _keyed(key: str) -> dict[str, str]:
+    with _as_request_error():
+        header = http.encode_key(http.checked_key(key))
+    return {"Content-Type": "application/json", http.KEY_HEADER: header}
 
 
 def _document(response: httpx.Response) -> Document:

@@ -1,7 +1,8 @@
 """Requests to a gateway: sent again while that may help, and else turned into perdure's errors."""
 
+import asyncio
 import contextlib
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Mapping
 from http import HTTPStatus
 from urllib.parse import urlencode
 
@@ -10,9 +11,10 @@ import tenacity
 from pydantic import ValidationError
 
 from perdure._address import UNREACHABLE, find_address
+from perdure._events import Event, read_events
 from perdure.errors import InvocationFailed, PerdureError, RequestError
 from perdure_contracts import limits
-from perdure_contracts.http import ProblemDocument
+from perdure_contracts.http import EVENTS_MEDIA_TYPE, LAST_EVENT_HEADER, ProblemDocument
 from perdure_contracts.problems import Code
 
 # No request is held open for longer, since a long wait is made of several.
@@ -28,6 +30,7 @@ _PASSING = {
 }
 _NOT_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 _BACK_OFF = tenacity.wait_random_exponential(multiplier=0.05, min=0.02, max=2)
+_RESUME_SECONDS = 0.2
 
 
 class Connection:
@@ -73,20 +76,53 @@ class Connection:
         except httpx.RequestError as error:
             raise self._undelivered(error) from error
 
+    async def events(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, object] | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+    ) -> AsyncGenerator[Event, None]:
+        """Each event once, up to the `result`. A stream that ends before that is resumed."""
+        headers = {**(headers or {}), "Accept": EVENTS_MEDIA_TYPE}
+        while True:
+            response = await self.request(method, path, query, headers=headers, body=body)
+            async with contextlib.aclosing(response):
+                with contextlib.suppress(httpx.TransportError):
+                    async for event in read_events(response.aiter_bytes()):
+                        if event.name == "problem":
+                            problem = ProblemDocument.model_validate_json(event.data)
+                            if problem.status in _PASSING:
+                                break
+                            raise _error_of(problem)
+                        yield event
+                        if event.name == "result":
+                            return
+                        headers[LAST_EVENT_HEADER] = str(event.id)
+            await asyncio.sleep(_RESUME_SECONDS)
+
     async def _send(
         self, method: str, path: str, headers: Mapping[str, str], body: bytes | None
     ) -> httpx.Response:
         url, token, _ = self._address
         headers = {**headers, "Authorization": f"Bearer {token}"}
+        request = self._http.build_request(method, url + path, headers=headers, content=body)
+        streamed = headers.get("Accept") == EVENTS_MEDIA_TYPE
         try:
-            response = await self._http.request(method, url + path, headers=headers, content=body)
+            response = await self._http.send(request, stream=streamed)
         except httpx.TransportError as error:
             self._reached |= not isinstance(error, _NOT_CONNECTED)
             raise
         self._reached = True
-        if response.headers.get("Content-Type", "").startswith("text/"):
-            # A sign-in page, or another site. The gateway's API never sends a page.
-            raise httpx.HTTPStatusError("A page", request=response.request, response=response)
+        media_type = response.headers.get("Content-Type", "")
+        if streamed and response.is_success and media_type.startswith(EVENTS_MEDIA_TYPE):
+            return response
+        await response.aread()
+        if streamed or media_type.startswith("text/"):
+            # A problem in place of events, or a page, which the gateway's API never sends.
+            raise httpx.HTTPStatusError("Not the answer", request=request, response=response)
         return response.raise_for_status()
 
     def _may_pass(self, error: BaseException) -> bool:
@@ -109,9 +145,7 @@ class Connection:
                 f"{self._address.url} answered {response.status_code} {response.reason_phrase}, "
                 "and not as a perdure gateway does. Check the URL, and any proxy on the way.",
             )
-        if error := problem.error:
-            return InvocationFailed(error.type, error.message, error.traceback)
-        return RequestError(problem.code, problem.detail)
+        return _error_of(problem)
 
     def _undelivered(self, error: httpx.RequestError) -> RequestError:
         fault = f"Nothing answers at {self._address.url} ({str(error) or type(error).__name__})."
@@ -119,6 +153,12 @@ class Connection:
         if self._address.is_local:
             return RequestError(code, f"{fault} To start the stack, run `perdure up`.")
         return RequestError(code, f"{fault} Check the URL, or run `perdure up` there.")
+
+
+def _error_of(problem: ProblemDocument) -> PerdureError:
+    if error := problem.error:
+        return InvocationFailed(error.type, error.message, error.traceback)
+    return RequestError(problem.code, problem.detail)
 
 
 def _pause(state: tenacity.RetryCallState) -> float:

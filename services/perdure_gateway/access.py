@@ -29,6 +29,11 @@ def caller_of(request: Request) -> Caller:
     return caller
 
 
+def open_router() -> APIRouter:
+    """A router whose routes need no token."""
+    return APIRouter(generate_unique_id_function=lambda route: route.name)
+
+
 def router_for(permission: Permission) -> APIRouter:
     """A router whose routes check `permission` before they look at anything in the request."""
     roles = ROLES_WITH[permission]

@@ -10,7 +10,18 @@ from starlette.exceptions import HTTPException
 from perdure_contracts.http import PROBLEM_MEDIA_TYPE, ProblemDocument
 from perdure_gateway import problems
 from perdure_gateway.door import Door
-from perdure_gateway.routes import agents, apps, history, invocations, public, secrets, tokens
+from perdure_gateway.routes import (
+    agents,
+    apps,
+    cards,
+    history,
+    invocations,
+    operations,
+    promises,
+    public,
+    secrets,
+    tokens,
+)
 
 ROUTERS = (
     invocations.operate,
@@ -18,7 +29,11 @@ ROUTERS = (
     history.inspect,
     agents.observe,
     agents.inspect,
-    agents.operate,
+    promises.operate,
+    promises.anyone,
+    operations.operate,
+    operations.inspect,
+    cards.grant,
     apps.observe,
     apps.deploy,
     tokens.issue,
@@ -65,8 +80,8 @@ def _with_problems_and_tokens(description: dict[str, Any]) -> dict[str, Any]:
     components["schemas"] = dict(sorted(schemas.items()))
     components["responses"] = {"Problem": _PROBLEM}
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    for operations in description["paths"].values():
-        for operation in operations.values():
+    for by_method in description["paths"].values():
+        for operation in by_method.values():
             operation["responses"].pop("422", None)
             operation["responses"]["default"] = {"$ref": "#/components/responses/Problem"}
     return description

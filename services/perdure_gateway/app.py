@@ -23,6 +23,7 @@ class GatewaySettings(ServiceSettings):
     http_host: str = "127.0.0.1"
     http_port: int = Field(ge=1, le=65535)
     admin_token: SecretStr
+    webhook_key: SecretStr | None = None
 
 
 @contextlib.asynccontextmanager
@@ -36,7 +37,7 @@ async def wire(service: Service[GatewaySettings]) -> AsyncIterator[None]:
     await service.broker.start()
 
     api = build_api()
-    api.state.cluster = Cluster(service.nats, storage, roster, keyring)
+    api.state.cluster = Cluster(service.nats, storage, roster, keyring, settings.webhook_key)
     server = _Server(api)
     with _listen(settings.http_host, settings.http_port) as listener:
         service.spawn(server.serve([listener]))

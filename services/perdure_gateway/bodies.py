@@ -8,6 +8,8 @@ from pydantic_core import from_json
 from perdure_contracts import limits
 from perdure_contracts.problems import Code, Refusal
 
+JSON = "application/json"
+
 
 async def read_body(request: Request, limit: int) -> bytes:
     """The body. It is refused as soon as it is known to pass `limit`, and read no further."""
@@ -24,19 +26,29 @@ async def read_body(request: Request, limit: int) -> bytes:
 async def read_arguments(request: Request) -> str:
     """The text of the one JSON object in the body, as it was sent."""
     body = await read_body(request, limits.VALUE_BYTES)
-    try:
-        text = body.decode("utf-8-sig").strip(" \t\r\n") or "{}"
-        from_json(text, allow_inf_nan=False)
-    except UnicodeDecodeError as error:
-        detail = f"The arguments are not UTF-8, from byte {error.start}. Send them as UTF-8."
-        raise Refusal(Code.MALFORMED, detail) from None
-    except ValueError as error:
-        detail = f"The arguments are not JSON: {error}. Send one JSON object."
-        raise Refusal(Code.MALFORMED, detail) from None
+    text = json_text(body if body.strip() else b"{}", "The arguments are")
     if not text.startswith("{"):
         detail = 'The arguments must be one JSON object, such as {"parameter": "value"}.'
         raise Refusal(Code.INVALID, detail)
     return text
+
+
+def json_text(body: bytes, subject: str = "The value is") -> str:
+    text = utf8(body, subject).strip(" \t\r\n")
+    try:
+        from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        detail = f"{subject} not JSON: {error}. Check its brackets, and put text in double quotes."
+        raise Refusal(Code.MALFORMED, detail) from None
+    return text
+
+
+def utf8(body: bytes, subject: str = "The value is") -> str:
+    try:
+        return body.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        detail = f"{subject} not UTF-8, from byte {error.start}. Send UTF-8."
+        raise Refusal(Code.MALFORMED, detail) from None
 
 
 def documented_body(media_type: str, schema: dict[str, Any], *, required: bool) -> dict[str, Any]:

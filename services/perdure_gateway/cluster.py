@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from nats.aio.client import Client
+from pydantic import SecretStr
 from starlette.requests import Request
 
 from perdure_bus.roster import Roster
@@ -16,6 +17,7 @@ class Cluster:
     storage: Storage
     roster: Roster
     keyring: Keyring
+    webhook_key: SecretStr | None
 
 
 def cluster_of(request: Request) -> Cluster:

@@ -15,6 +15,7 @@ from perdure_gateway.problems import response_for
 CALLER_LEFT = 499
 """In metrics, the status of a request whose caller did not stay for the answer."""
 
+_STOPPING = "The gateway is stopping. Send the request again."
 _REQUESTS = Histogram(
     "perdure_http_request_seconds", "Time to answer over HTTP.", ["method", "route", "status"]
 )
@@ -34,6 +35,14 @@ class Door:
             status = message.get("status", status)
             await send(message)
 
+        async def refuse(error: Exception) -> None:
+            response = response_for(request, error)
+            if status == CALLER_LEFT:
+                await response(scope, receive, answer)
+            else:
+                # A stream of events has begun. Its reader sees no last event, and resumes.
+                await send({"type": "http.response.body"})
+
         try:
             await _admit(request)
             await self._app(scope, receive, answer)
@@ -41,10 +50,9 @@ class Door:
             pass
         except asyncio.CancelledError:
             # The server is stopping, and cancels only to end the request. This ends it better.
-            stopping = Refusal(Code.UNAVAILABLE, "The gateway is stopping. Send the request again.")
-            await response_for(request, stopping)(scope, receive, answer)
+            await refuse(Refusal(Code.UNAVAILABLE, _STOPPING))
         except Exception as error:  # noqa: BLE001 - the caller is told, and faults are logged
-            await response_for(request, error)(scope, receive, answer)
+            await refuse(error)
         finally:
             route = scope["route"].path if "route" in scope else "none"
             _REQUESTS.labels(request.method, route, status).observe(time.perf_counter() - began)

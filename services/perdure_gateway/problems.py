@@ -20,16 +20,20 @@ _HEADERS = {
 
 
 def response_for(request: Request, error: Exception) -> Response:
+    return respond(request, document_for(error))
+
+
+def document_for(error: Exception) -> ProblemDocument:
     problem = as_problem(error)
-    return _respond(request, _document(problem.code, problem.detail))
+    return _document(problem.code, problem.detail)
 
 
-def failed_invocation(request: Request, result: Result) -> Response:
+def failed_invocation(result: Result) -> ProblemDocument:
     error = result.error
     detail = f"{error.type}: {error.message}" if error else f"Its outcome is {result.outcome}."
     document = _document(Code.INVOCATION_FAILED, detail)
     document.outcome, document.error = result.outcome, error
-    return _respond(request, document)
+    return document
 
 
 def invalid(error: ValidationError | RequestValidationError) -> Refusal:
@@ -50,13 +54,13 @@ async def on_no_route(request: Request, error: HTTPException) -> Response:
         'A "/" in a name is written %2F.'
     )
     if error.status_code == HTTPStatus.NOT_FOUND:
-        return _respond(request, _document(Code.NOT_FOUND, detail))
+        return respond(request, _document(Code.NOT_FOUND, detail))
     # RFC 9457's form for a problem that the status alone describes.
     status = HTTPStatus(error.status_code)
     document = ProblemDocument(
         type="about:blank", title=status.phrase, status=status, code=Code.MALFORMED, detail=detail
     )
-    response = _respond(request, document)
+    response = respond(request, document)
     response.headers.update(error.headers or {})
     return response
 
@@ -68,7 +72,7 @@ def _document(code: Code, detail: str) -> ProblemDocument:
     )
 
 
-def _respond(request: Request, document: ProblemDocument) -> Response:
+def respond(request: Request, document: ProblemDocument) -> Response:
     body = document.model_dump_json(exclude_none=True)
     response = Response(body, document.status, _HEADERS.get(document.code), PROBLEM_MEDIA_TYPE)
     # After a 503 the invocation may be in the log, and only its key can find it again.

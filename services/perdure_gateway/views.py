@@ -4,14 +4,24 @@ from typing import Any, TypeVar
 
 from pydantic_core import from_json
 
-from perdure_contracts.entries import Entry
-from perdure_contracts.http import AgentView, AppView, BlobLink, EntryView, rfc3339
+from perdure_contracts.entries import Entry, Report
+from perdure_contracts.executor_api import Inspection
+from perdure_contracts.holdings import INITIAL, HeldCard
+from perdure_contracts.http import (
+    BLOB_PATH,
+    AgentView,
+    AppView,
+    BlobLink,
+    EntryView,
+    InspectionView,
+    ScheduleView,
+    rfc3339,
+)
+from perdure_contracts.manifest import MANIFEST_FILE
 from perdure_contracts.oplog_api import AgentSummary
 from perdure_contracts.payloads import Blob, Payload
 from perdure_contracts.revisions import Revision
 from perdure_contracts.tokens import Caller, Permission
-
-BLOB_PATH = "/v1/blobs/{sha256}/{size}"
 
 View = TypeVar("View", bound=AgentView)
 
@@ -25,20 +35,37 @@ def app_view(revision: Revision) -> AppView:
         deployed_at=revision.deployed_at,
         agents=revision.definitions.agents,
         tools=sorted(revision.definitions.tools),
+        packages=revision.definitions.packages,
     )
 
 
 def agent_view(view_type: type[View], agent: AgentSummary, caller: Caller) -> View:
     # Why an agent stopped may quote its log: a divergence shows both calls, with their arguments.
-    hidden = None if caller.may(Permission.INSPECT) else {"reason"}
+    hidden = None if caller.may(Permission.INSPECT) else {"reason", "warning"}
     return view_type.model_validate(agent.model_dump(exclude=hidden))
+
+
+def inspection_view(inspection: Inspection) -> InspectionView:
+    holdings = inspection.holdings
+    initial = [HeldCard(id=INITIAL, card=c, by=MANIFEST_FILE) for c in inspection.initial_cards]
+    schedules = sorted(inspection.schedules, key=lambda schedule: schedule.next)
+    return InspectionView(
+        revision=inspection.revision,
+        cards=[held for held in (*initial, *holdings.cards) if held.id not in holdings.revoked],
+        revoked=list(holdings.revoked),
+        loans=list(holdings.loans.values()),
+        schedules=[ScheduleView(key=each.id, **dict(each)) for each in schedules],
+        promises=inspection.promises,
+    )
 
 
 def entry_view(entry: Entry) -> EntryView:
     fields = entry.model_dump(exclude_none=True)
     for name in _INSTANTS & fields.keys():
         fields[name] = rfc3339(fields[name])
-    for name in entry.PAYLOADS:
+    if at := fields.get("target", {}).get("at"):
+        fields["target"]["at"] = rfc3339(at)
+    for name in ("value",) if isinstance(entry, Report) else entry.PAYLOADS:
         if fields.pop(name, None) is not None:
             fields |= _payload_view(name, getattr(entry, name))
     return EntryView(**fields)

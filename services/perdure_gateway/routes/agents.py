@@ -1,34 +1,32 @@
-"""Agents: what state they are in, their files, and resuming them."""
+"""Agents: what state they are in, what they hold, and their files."""
 
 import base64
-from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import Depends, Query, Request
 
 from perdure_bus import rpc
 from perdure_contracts.executor_api import (
+    INSPECT,
     LIST_FILES,
     READ_FILE,
-    RESUME,
     AgentRequest,
-    ControlRequest,
     FileRequest,
     Listing,
 )
-from perdure_contracts.http import AGENT_PATH, AgentDetailView, AgentList, AgentView
+from perdure_contracts.http import AGENT_PATH, AgentDetailView, AgentList, AgentView, InspectionView
 from perdure_contracts.names import AgentId
 from perdure_contracts.oplog_api import LIST_AGENTS, SHOW_AGENT
+from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Permission
 from perdure_gateway.access import caller_of, router_for
 from perdure_gateway.bodies import Download
 from perdure_gateway.cluster import cluster_of
 from perdure_gateway.queries import AgentFilter
-from perdure_gateway.views import agent_view
+from perdure_gateway.views import agent_view, inspection_view
 
 observe = router_for(Permission.OBSERVE)
 inspect = router_for(Permission.INSPECT)
-operate = router_for(Permission.OPERATE)
 
 
 async def _agent_in_path(app: str, type: str, name: str) -> AgentId:  # noqa: A002
@@ -53,6 +51,16 @@ async def show_agent(request: Request, agent: Agent) -> AgentDetailView:
     return agent_view(AgentDetailView, detail, caller_of(request))
 
 
+@inspect.get(f"{AGENT_PATH}/inspect")
+async def inspect_agent(request: Request, agent: Agent) -> InspectionView:
+    """An agent's cards and schedules, and the promises that it awaits."""
+    roster = cluster_of(request).roster
+    if not roster.members:
+        # At once, since whoever looks into a stopped cluster should not have to wait for it.
+        raise Refusal(Code.UNAVAILABLE, "No executor is running. Check `perdure status`.")
+    return inspection_view(await roster.ask(agent, INSPECT, AgentRequest(agent=str(agent))))
+
+
 @inspect.get(f"{AGENT_PATH}/files")
 async def list_files(request: Request, agent: Agent, path: str = "/") -> Listing:
     """An agent's files under a path."""
@@ -66,10 +74,3 @@ async def read_file(request: Request, agent: Agent, path: str) -> Download:
     cluster = cluster_of(request)
     file = await cluster.roster.ask(agent, READ_FILE, FileRequest(agent=str(agent), path=path))
     return Download(base64.b64decode(await cluster.storage.blobs.text(file.content)))
-
-
-@operate.post(f"{AGENT_PATH}/resume", status_code=HTTPStatus.NO_CONTENT)
-async def resume_agent(request: Request, agent: Agent) -> None:
-    """Let an agent that has stopped try again."""
-    order = ControlRequest(agent=str(agent), by=caller_of(request).name)
-    await cluster_of(request).roster.ask(agent, RESUME, order)

@@ -1,8 +1,9 @@
 """Deploying apps, and describing them."""
 
 import re
+from typing import Annotated
 
-from fastapi import Request
+from fastapi import Query, Request
 
 from perdure_bus import rpc
 from perdure_contracts import limits
@@ -14,6 +15,7 @@ from perdure_contracts.tokens import Permission
 from perdure_gateway.access import router_for
 from perdure_gateway.bodies import documented_body, read_body
 from perdure_gateway.cluster import cluster_of
+from perdure_gateway.queries import Activation
 from perdure_gateway.views import app_view
 
 observe = router_for(Permission.OBSERVE)
@@ -21,13 +23,13 @@ deploy = router_for(Permission.DEPLOY)
 
 
 @deploy.post("/v1/apps", openapi_extra=documented_body("application/zip", {}, required=True))
-async def deploy_app(request: Request) -> AppView:
-    """Check a zip archive of an app's folder, and make it the app's current revision."""
+async def deploy_app(request: Request, query: Annotated[Activation, Query()]) -> AppView:
+    """Check a zip archive of an app's folder, store it, and `activate` it for new agents."""
     cluster = cluster_of(request)
     bundle = await read_body(request, limits.BUNDLE_BYTES)
     if not bundle:
         raise Refusal(Code.INVALID, "The body is empty. Send a zip archive of the app's folder.")
-    stored = DeployRequest(bundle=await cluster.storage.blobs.put(bundle))
+    stored = DeployRequest(bundle=await cluster.storage.blobs.put(bundle), activate=query.activate)
     revision = await rpc.ask(cluster.nats, DEPLOY, stored, timeout=limits.SLOW_REQUEST_SECONDS)
     return app_view(revision)
 

@@ -8,7 +8,7 @@ from perdure_bus import rpc
 from perdure_contracts import limits
 from perdure_contracts.executor_api import AgentRequest
 from perdure_contracts.frames import BrokenChain
-from perdure_contracts.http import AGENT_PATH, EntryList, HitList, HitView
+from perdure_contracts.http import AGENT_PATH, BLOB_PATH, EntryList, HitList, HitView
 from perdure_contracts.oplog_api import CHECK_CHAIN, HISTORY, SEARCH, ChainReport, HistoryRequest
 from perdure_contracts.payloads import Blob
 from perdure_contracts.problems import Code, Refusal
@@ -18,7 +18,7 @@ from perdure_gateway.bodies import Download
 from perdure_gateway.cluster import cluster_of
 from perdure_gateway.queries import EntryFilter, HistoryPosition
 from perdure_gateway.routes.agents import Agent
-from perdure_gateway.views import BLOB_PATH, entry_view
+from perdure_gateway.views import entry_view
 
 inspect = router_for(Permission.INSPECT)
 

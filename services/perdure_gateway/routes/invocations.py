@@ -1,127 +1,127 @@
-"""Invoking a method, and waiting for its result."""
+"""Invoking a method now or later, following the invocation, and cancelling it."""
 
 import math
-import re
 import time
 from http import HTTPStatus
 from typing import Annotated, Any
-from urllib.parse import quote
 
 from fastapi import Query, Request, Response
-from starlette.requests import ClientDisconnect
 
 from perdure_contracts import http, limits
-from perdure_contracts.executor_api import AWAIT, INVOKE, AwaitRequest, InvokeRequest
+from perdure_contracts.executor_api import CANCEL, INVOKE, CancelRequest, InvokeRequest
 from perdure_contracts.names import AgentId
-from perdure_contracts.payloads import Blob, Result
+from perdure_contracts.problems import Code, Refusal
+from perdure_contracts.times import parse_time, time_zone
 from perdure_contracts.tokens import Permission
-from perdure_gateway.access import authenticate, caller_of, router_for
-from perdure_gateway.bodies import documented_body, read_arguments
+from perdure_gateway import headers, results
+from perdure_gateway.access import caller_of, router_for
+from perdure_gateway.bodies import JSON, documented_body, read_arguments
 from perdure_gateway.cluster import cluster_of
-from perdure_gateway.problems import failed_invocation
+from perdure_gateway.events import EventStream, Follower
+from perdure_gateway.headers import documented_headers
+from perdure_gateway.queries import Cancellation, Timing
 from perdure_gateway.routes.agents import Agent
 
 operate = router_for(Permission.OPERATE)
 inspect = router_for(Permission.INSPECT)
 
-_JSON = "application/json"
+_ARGUMENTS = documented_body(JSON, {"type": "object"}, required=False)
 _ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"model": http.Returned},
     202: {"model": http.Accepted, "headers": {"Location": {"schema": {"type": "string"}}}},
 }
-_PREFER = {
-    "in": "header",
-    "name": "Prefer",
-    "schema": {"type": "string"},
-    "description": "`wait=N` answers 202 if there is no result in N seconds; `respond-async`, now.",
-}
-_KEY = {
-    "in": "header",
-    "name": http.KEY_HEADER,
-    "schema": {"type": "string"},
-    "description": "Names the invocation: UTF-8 text, or a JSON string. It is made if absent.",
-}
-
-_WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+)', re.IGNORECASE)
-_RESPOND_ASYNC = re.compile(r"(?:^|,)\s*respond-async\s*(?:$|[,;])", re.IGNORECASE)
 
 
 @operate.post(
     f"{http.AGENT_PATH}/invoke/{{method}}",
-    responses=_ANSWERS,
-    openapi_extra={"parameters": [_KEY, _PREFER]}
-    | documented_body(_JSON, {"type": "object"}, required=False),
+    responses=_ANSWERS | {200: _ANSWERS[200] | {"content": {http.EVENTS_MEDIA_TYPE: {}}}},
+    openapi_extra=_ARGUMENTS
+    | documented_headers(http.KEY_HEADER, "Prefer", "traceparent", http.LAST_EVENT_HEADER),
 )
 async def invoke(request: Request, agent: Agent, method: str) -> Response:
-    """Invoke a method, or join the invocation that has this key, and wait for its result."""
-    cluster = cluster_of(request)
-    header = request.headers.get(http.KEY_HEADER)
-    key = http.new_key() if header is None else http.decode_key(header.encode("latin-1"))
-    request.state.key = key
-    wait = _preferred_wait(request, default=math.inf)
-    invocation = InvokeRequest(
-        agent=str(agent),
-        key=key,
-        wait=min(wait, limits.LONG_POLL_SECONDS),
-        method=method,
-        args=await cluster.storage.blobs.payload(await read_arguments(request)),
-        caller=caller_of(request).name,
-        detached=not wait,
-    )
+    """Invoke a method, or join the invocation that has this key, and wait for its result.
+
+    With `Accept: text/event-stream` the answer is that of the `progress` route.
+    """
+    roster = cluster_of(request).roster
+    invocation = await _invocation(request, agent, method)
+    if headers.wants_events(request):
+        after = headers.last_event_id(request)
+        progress = await roster.ask(agent, INVOKE, invocation)
+        return await Follower(request, agent, invocation.key, progress).stream(after)
+
+    wait = headers.preferred_wait(request, default=math.inf)
+    invocation.wait, invocation.detached = min(wait, limits.LONG_POLL_SECONDS), not wait
     deadline = time.monotonic() + wait
-    progress = await cluster.roster.ask(agent, INVOKE, invocation, invocation.wait)
+    progress = await roster.ask(agent, INVOKE, invocation, invocation.wait)
     # Whoever asked not to wait gets 202 even if there is a result, and so has one case to handle.
     result = progress.finished if wait else None
-    return await _answer(request, agent, key, result, deadline)
+    return await results.answer(request, agent, invocation.key, result, deadline)
+
+
+@operate.post(
+    f"{http.AGENT_PATH}/schedule/{{method}}",
+    status_code=HTTPStatus.ACCEPTED,
+    responses={202: _ANSWERS[202]},
+    openapi_extra=_ARGUMENTS | documented_headers(http.KEY_HEADER),
+)
+async def schedule(
+    request: Request, agent: Agent, method: str, when: Annotated[Timing, Query()]
+) -> Response:
+    """Invoke a method once `at` a time, or by `cron`, and then not before `at`."""
+    if when.at is None and when.cron is None:
+        raise Refusal(Code.INVALID, "A schedule needs a time or a cron expression. Give one.")
+    zone = None if when.zone is None else time_zone(when.zone)
+    invocation = await _invocation(request, agent, method)
+    invocation.at = None if when.at is None else parse_time(when.at, zone)
+    invocation.cron, invocation.zone, invocation.detached = when.cron, when.zone, True
+    await cluster_of(request).roster.ask(agent, INVOKE, invocation)
+    return results.accepted(agent, invocation.key)
 
 
 @inspect.get(
-    f"{http.AGENT_PATH}/result", responses=_ANSWERS, openapi_extra={"parameters": [_PREFER]}
+    f"{http.AGENT_PATH}/result", responses=_ANSWERS, openapi_extra=documented_headers("Prefer")
 )
 async def read_result(
     request: Request, agent: Agent, key: str, wait: Annotated[float, Query(ge=0)] = 0
 ) -> Response:
     """The result of the invocation that has this key, or 202 if it has none in `wait` seconds."""
     request.state.key = http.checked_key(key)
-    deadline = time.monotonic() + _preferred_wait(request, default=wait)
-    return await _answer(request, agent, key, await _poll(request, agent, key, deadline), deadline)
+    wait = headers.preferred_wait(request, default=wait)
+    deadline = time.monotonic() + wait
+    progress = await results.poll(request, agent, key, wait)
+    return await results.answer(request, agent, key, progress.finished, deadline)
 
 
-def _preferred_wait(request: Request, default: float) -> float:
-    """RFC 7240's `wait` and `respond-async`. As it asks, what cannot be read is ignored."""
-    preferences = ",".join(request.headers.getlist("Prefer"))
-    if wait := _WAIT.search(preferences):
-        return float(wait[1])
-    return 0 if _RESPOND_ASYNC.search(preferences) else default
+@inspect.get(
+    f"{http.AGENT_PATH}/progress",
+    response_class=EventStream,
+    openapi_extra=documented_headers(http.LAST_EVENT_HEADER),
+)
+async def follow_progress(
+    request: Request, agent: Agent, key: str, after: Annotated[int | None, Query(ge=0)] = None
+) -> EventStream:
+    """A `progress` event for each report of this invocation, then a `result` or a `problem`."""
+    request.state.key = http.checked_key(key)
+    after = headers.last_event_id(request, default=after)
+    progress = await results.poll(request, agent, key)
+    return await Follower(request, agent, key, progress).stream(after)
 
 
-async def _poll(request: Request, agent: AgentId, key: str, deadline: float) -> Result | None:
-    wait = max(0, min(deadline - time.monotonic(), limits.LONG_POLL_SECONDS))
-    query = AwaitRequest(agent=str(agent), key=key, wait=wait)
-    return (await cluster_of(request).roster.ask(agent, AWAIT, query, wait)).finished
+@operate.post(f"{http.AGENT_PATH}/cancel", status_code=HTTPStatus.NO_CONTENT)
+async def cancel(request: Request, agent: Agent, which: Annotated[Cancellation, Query()]) -> None:
+    """Cancel the invocation or the schedule that has this key, or else the running invocation."""
+    key = None if which.key is None else http.checked_key(which.key)
+    order = CancelRequest(agent=str(agent), by=caller_of(request).name, key=key)
+    await cluster_of(request).roster.ask(agent, CANCEL, order)
 
 
-async def _answer(
-    request: Request, agent: AgentId, key: str, result: Result | None, deadline: float
-) -> Response:
-    """Poll on until there is a result or the deadline passes, and say which it was."""
-    while result is None and time.monotonic() < deadline:
-        if await request.is_disconnected():
-            raise ClientDisconnect
-        # A wait can last for days, and must not outlive its token.
-        await authenticate(request)
-        result = await _poll(request, agent, key, deadline)
-
-    headers = {http.KEY_HEADER: http.encode_key(key)}
-    if result is None:
-        # The key goes in the query, since clients would resolve a segment such as "..".
-        headers["Location"] = f"{http.agent_path(agent)}/result?key={quote(key, safe='')}"
-        accepted = http.Accepted(agent=str(agent), key=key)
-        return Response(accepted.model_dump_json(), HTTPStatus.ACCEPTED, headers, _JSON)
-    if result.outcome != "ok":
-        return failed_invocation(request, result)
-    if isinstance(result.result, Blob):
-        value = await cluster_of(request).storage.blobs.get(result.result)
-    else:
-        value = (result.result or "null").encode()
-    return Response(http.wrap_result(value), HTTPStatus.OK, headers, _JSON)
+async def _invocation(request: Request, agent: AgentId, method: str) -> InvokeRequest:
+    return InvokeRequest(
+        agent=str(agent),
+        key=headers.idempotency_key(request),
+        method=method,
+        args=await cluster_of(request).storage.blobs.payload(await read_arguments(request)),
+        caller=caller_of(request).name,
+        traceparent=headers.traceparent(request),
+    )

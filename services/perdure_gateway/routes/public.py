@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 from fastapi.responses import PlainTextResponse
 
 from perdure_contracts.problems import Code, Refusal
+from perdure_gateway.access import open_router
 from perdure_gateway.cluster import cluster_of
 
-anyone = APIRouter(generate_unique_id_function=lambda route: route.name)
+anyone = open_router()
 
 
 @anyone.get("/healthz", response_class=PlainTextResponse)
