@@ -24,6 +24,8 @@ _ACTIONS = {
 # The default card follows these keys of the manifest.
 _LISTS = {"tool": "tools", "env": "env"}
 
+_SEE_CARDS = "`perdure card show` lists its cards, and who gave them."
+
 
 @dataclass(frozen=True)
 class Denial:
@@ -34,9 +36,7 @@ class Denial:
     origins: Sequence[Origin]
 
     def text(self, decision: Decision | None) -> str:
-        kind, verb, resource, owner = self.request
-        template = _ACTIONS.get(kind, "{verb} {resource}")
-        action = template.format(verb=verb, resource=quoted(resource), owner=quoted(owner))
+        kind, action = self.request.kind, in_words(self.request)
         if decision is None:
             return f"{self.who} may not {action}: that is not a valid request of the class {kind}."
         if decision.allowed:
@@ -49,12 +49,14 @@ class Denial:
         if decision.withheld and not decision.granted:
             return self._negative(_first(decision.withheld))
         if any(self.origins[card] is not Origin.WRITTEN for card in decision.outside):
-            return "it is outside the upper bound of a card that it was given."
+            return f"it is outside the upper bound of a card that it was given.\n{_SEE_CARDS}"
         if decision.outside:
             places = [] if decision.granted else [Place.LOWER_POSITIVE]
             fix = self._add_grant(*places, Place.UPPER_POSITIVE)
             return f"its card's upper bound has positives, and none covers it.\n{fix}"
-        if self.origins[0] is Origin.DEFAULT:
+        if all(origin is Origin.OTHER for origin in self.origins):
+            return f"its initial card was revoked, and no other grants it.\n{self._grant_anew()}"
+        if Origin.DEFAULT in self.origins:
             return f"its card has no grant for it.\n{self._widen_default()}"
         return f"its card has no grant for it.\n{self._add_grant(Place.LOWER_POSITIVE)}"
 
@@ -69,7 +71,7 @@ class Denial:
         if origin is Origin.WRITTEN:
             key = self._key(f"initialCard.{held.place}")
             return f"its card forbids it.\nThe negative is under {key}:\n  {grant}"
-        return f"a card that it was given forbids it, in {held.place}:\n  {grant}"
+        return f"a card that it was given forbids it, in {held.place}:\n  {grant}\n{_SEE_CARDS}"
 
     def _widen_default(self) -> str:
         kind, _, resource, owner = self.request
@@ -82,7 +84,14 @@ class Denial:
             "An initialCard replaces the default card, so it must grant all that the agent needs."
         )
 
+    def _grant_anew(self) -> str:
+        return self._suggest("give it a card with `perdure card grant`, with the positive")
+
     def _add_grant(self, *places: Place) -> str:
+        keys = f" and to agents.{self.agent_type}.".join(f"initialCard.{each}" for each in places)
+        return self._suggest(f"add to {self._key(keys)}")
+
+    def _suggest(self, how: str) -> str:
         request = self.request
         if request.kind == "filesystem":
             request = request._replace(
@@ -90,8 +99,7 @@ class Denial:
             )
         if not self._can_be_named(request):
             return "No grant can name it exactly, so only a wildcard could allow it."
-        keys = f" and to agents.{self.agent_type}.".join(f"initialCard.{each}" for each in places)
-        return f"To allow it, add to {self._key(keys)}:\n  {quoted(request.grant(self.app))}"
+        return f"To allow it, {how}:\n  {quoted(request.grant(self.app))}"
 
     def _can_be_named(self, request: Request) -> bool:
         """The agent chose the request's text, and must not get a wider grant suggested by it."""
@@ -105,6 +113,13 @@ class Denial:
 
     def _key(self, key: str) -> str:
         return f"agents.{self.agent_type}.{key} in {MANIFEST_FILE}"
+
+
+def in_words(request: Request) -> str:
+    """What follows "may not"."""
+    kind, verb, resource, owner = request
+    template = _ACTIONS.get(kind, "{verb} {resource}")
+    return template.format(verb=verb, resource=quoted(resource), owner=quoted(owner))
 
 
 def _first(negatives: Sequence[Held]) -> Held:

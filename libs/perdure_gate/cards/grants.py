@@ -57,6 +57,10 @@ class Grant(NamedTuple):
     def pattern(self) -> Pattern:
         return (self.kind, self.verb, *self.target)
 
+    @property
+    def verbs(self) -> tuple[str, ...]:
+        return (self.verb,) if isinstance(self.verb, str) else _CLASSES[self.kind].verbs
+
 
 class Place(StrEnum):
     """The four lists of a card, by their keys in the manifest."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from pathlib import PurePosixPath
 
-from perdure_contracts.manifest import AgentSection, Card, Manifest
+from perdure_contracts.manifest import AgentSection, Card, FileSection, Manifest
 from perdure_contracts.names import is_printable
 from perdure_contracts.problems import Code, Refusal
 from perdure_gate.cards.grants import Request
@@ -17,6 +17,7 @@ _BASELINE = (
     "agent(?component/*) @ ?agent : invoke : *",
     *(f"env(?agent) @ ?agent : read : {name}" for name in BUILT_IN_ENV),
 )
+_NO_WRITE = "filesystem(?agent) @ ?agent : write : "
 _VERBS = {"read-only": ("read", "stat"), "read-write": ("*",)}
 
 
@@ -39,18 +40,30 @@ def initial_cards(manifest: Manifest, agent_type: str) -> tuple[Card, ...]:
         cards = [Card.model_validate({"lowerBound": {"positive": grants}}) for grants in lists]
     else:
         cards = [agent.initial_card]
-    if guarded := _texts(_guarded(agent), manifest.app):
+    if guarded := _texts(_guarded(agent.files), manifest.app):
         cards.append(Card.model_validate({"upperBound": {"negative": guarded}}))
     return tuple(cards)
 
 
-def origins(cards: Sequence[Card]) -> list[Origin]:
+def origins(cards: Sequence[Card], initial: Sequence[Card]) -> list[Origin]:
     """Read back what `initial_cards` did. Cards travel as plain data, so their order tells."""
-    is_default = len(cards) > 1 and cards[1].lower_bound.positive == _BASELINE
+    is_default = len(initial) > 1 and initial[1].lower_bound.positive == _BASELINE
     found = [Origin.DEFAULT, Origin.DEFAULT] if is_default else [Origin.WRITTEN]
-    if len(cards) > len(found) and not cards[len(found)].lower_bound.positive:
+    if len(initial) > len(found) and _is_guard(initial[len(found)]):
         found.append(Origin.READ_ONLY_FILES)
-    return found + [Origin.OTHER] * (len(cards) - len(found))
+    unclaimed = dict(zip(initial, found, strict=False))
+    return [unclaimed.pop(card, Origin.OTHER) for card in cards]
+
+
+def _is_guard(card: Card) -> bool:
+    """Whether it is just the bound that `initial_cards` would make for some read-only files."""
+    paths = (
+        text.removeprefix(_NO_WRITE).removesuffix("/**")
+        for text in card.upper_bound.negative
+        if text.startswith(_NO_WRITE)
+    )
+    guarded = _texts(_guarded([FileSection(path=path, source="") for path in paths]), app="")
+    return bool(guarded) and card == Card.model_validate({"upperBound": {"negative": guarded}})
 
 
 def check_file_path(path: str) -> None:
@@ -81,8 +94,8 @@ def _listed(agent: AgentSection) -> Iterator[Request]:
             yield from (Request("filesystem", verb, str(folder)) for verb in ("stat", "list"))
 
 
-def _guarded(agent: AgentSection) -> Iterator[Request]:
-    for file in agent.files:
+def _guarded(files: Iterable[FileSection]) -> Iterator[Request]:
+    for file in files:
         if file.permissions == "read-only":
             # With `/**`, which also matches the file itself, its reach is a plain NONE.
             yield from (Request("filesystem", v, f"{file.path}/**") for v in ("write", "delete"))

@@ -23,6 +23,8 @@ class Wild(Enum):
 
 Segments = tuple[str, ...]
 Pattern = tuple[str | Wild, ...]
+Sample = tuple[str | None, ...]
+"""The names that no pattern mentions at some point all behave alike, so None stands for them."""
 
 
 class TooIntricate(Exception):
@@ -51,6 +53,9 @@ class _Node(Generic[Label]):
         return self.many
 
 
+_State = tuple[frozenset[_Node[Label]], int]
+
+
 class Matcher(Generic[Label]):
     def __init__(self, patterns: Iterable[tuple[Pattern, Label]]) -> None:
         root: _Node[Label] = _Node()
@@ -68,22 +73,23 @@ class Matcher(Generic[Label]):
             nodes = _step(nodes, segment)
         return _labels(nodes)
 
-    def survey(self, pattern: Pattern) -> Iterator[list[Label]]:
-        """Every answer that `match` can give for the segments that fit `pattern`."""
-        queue = deque([(frozenset(self._start), 0)])
-        seen = set(queue)
+    def survey(self, pattern: Pattern) -> Iterator[tuple[Sample, list[Label]]]:
+        """Every answer that `match` can give for segments that fit `pattern`, and what gets it."""
+        start = (frozenset(self._start), 0)
+        queue: deque[tuple[_State[Label], Sample]] = deque([(start, ())])
+        seen = {start}
         steps = 0
         while queue:
-            nodes, done = queue.popleft()
+            (nodes, done), sample = queue.popleft()
             if done == len(pattern):
-                yield _labels(nodes)
+                yield sample, _labels(nodes)
                 continue
-            for state in _moves(nodes, pattern[done], done):
+            for taken, state in _moves(nodes, pattern[done], done):
                 if (steps := steps + 1 + len(nodes)) > limits.SURVEY_STEPS:
                     raise TooIntricate
                 if state not in seen:
                     seen.add(state)
-                    queue.append(state)
+                    queue.append((state, sample + taken))
 
 
 def _step(nodes: Iterable[_Node[Label]], segment: str | None) -> set[_Node[Label]]:
@@ -101,16 +107,19 @@ def _step(nodes: Iterable[_Node[Label]], segment: str | None) -> set[_Node[Label
 
 def _moves(
     nodes: frozenset[_Node[Label]], segment: str | Wild, done: int
-) -> Iterator[tuple[frozenset[_Node[Label]], int]]:
-    """Where a survey can go from `nodes`, and how much of its pattern is done there."""
+) -> Iterator[tuple[Sample, _State[Label]]]:
+    """What a survey can take at `nodes`, where that leads, and how much of its pattern is done."""
     if isinstance(segment, str):
-        yield frozenset(_step(nodes, segment)), done + 1
+        yield (segment,), (frozenset(_step(nodes, segment)), done + 1)
         return
     if segment is Wild.MANY:
-        yield nodes, done + 1
-    # The names that no pattern mentions here all behave alike, so None stands for them.
-    for name in {None}.union(*(node.children for node in nodes)):
-        yield frozenset(_step(nodes, name)), done if segment is Wild.MANY else done + 1
+        yield (), (nodes, done + 1)
+    # Sorted, so that the samples are the same in every process.
+    for name in (
+        None,
+        *sorted({name for node in nodes for name in node.children if name is not None}),
+    ):
+        yield (name,), (frozenset(_step(nodes, name)), done if segment is Wild.MANY else done + 1)
 
 
 def _labels(nodes: Iterable[_Node[Label]]) -> list[Label]:

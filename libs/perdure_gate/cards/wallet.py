@@ -12,7 +12,7 @@ from perdure_gate.cards.grants import Place, Request, lists_of, parse_grant
 from perdure_gate.cards.hosts import host_pattern
 from perdure_gate.cards.initial import origins
 from perdure_gate.cards.paths import literal_prefix
-from perdure_gate.cards.patterns import Matcher, Pattern, TooIntricate, Wild
+from perdure_gate.cards.patterns import Matcher, Pattern, Sample, TooIntricate, Wild
 from perdure_gate.quoting import quoted
 
 
@@ -23,11 +23,18 @@ class Reach(Enum):
 
 
 class Wallet:
-    """It never changes, so agents with the same app and cards can share one."""
+    """It never changes, so agents with the same app and cards can share one.
 
-    def __init__(self, app: str, cards: Sequence[Card]) -> None:
+    `initial` is what the manifest gives, whether or not that is still among `cards`. Only `explain`
+    needs it, and without it takes the first cards for the manifest's.
+    """
+
+    def __init__(
+        self, app: str, cards: Sequence[Card], initial: Sequence[Card] | None = None
+    ) -> None:
         self.app = app
         self.cards = tuple(cards)
+        self._initial = self.cards if initial is None else tuple(initial)
         held = list(_compile(app, self.cards))
         self._matcher = Matcher((each.grant.pattern, each) for each in held)
         self._on_files = [each for each in held if each.grant.kind == "filesystem"]
@@ -53,7 +60,7 @@ class Wallet:
 
     def explain(self, request: Request, who: str, agent_type: str) -> str:
         """Why `who` is denied the request, and what to change in the manifest to allow it."""
-        denial = Denial(request, who, self.app, agent_type, origins(self.cards))
+        denial = Denial(request, who, self.app, agent_type, origins(self.cards, self._initial))
         return denial.text(self._decide(request))
 
     def reach(self, verb: str, folder: str) -> Reach:
@@ -86,12 +93,16 @@ class Wallet:
         """What each filesystem grant spells before its first wildcard, sorted."""
         return sorted({literal_prefix(held.grant.target) for held in self._on_files})
 
+    def survey(self, pattern: Pattern) -> Iterator[tuple[Sample, list[Held]]]:
+        """A sample of each kind of request that fits `pattern`, with the grants that cover it."""
+        return self._matcher.survey(pattern)
+
     def _decide(self, request: Request) -> Decision | None:
         segments = request.segments()
         return None if segments is None else decide(self._matcher.match(segments), self._capped)
 
     def _survey(self, pattern: Pattern) -> Iterator[Decision]:
-        return (decide(covering, self._capped) for covering in self._matcher.survey(pattern))
+        return (decide(covering, self._capped) for _, covering in self.survey(pattern))
 
 
 def _compile(app: str, cards: Sequence[Card]) -> Iterator[Held]:
