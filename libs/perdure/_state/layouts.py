@@ -63,9 +63,9 @@ def layout_of(cls: type) -> Layout:
     if cls is object:
         raise Unfit("a bare object(), which is only an identity. Make it a global of a module")
     if kind.final:
-        raise Unfit(f"a {title(cls)}, and a subclass of {kind.name} cannot be held")
+        raise Unfit(f"of the type {title(cls)}, and a subclass of {kind.name} cannot be held")
     if cls.__module__ == "typing" or not all(map(_is_transparent, added)):
-        raise Unfit(f"a {title(cls)}, whose state is not in Python attributes")
+        raise Unfit(f"of the type {title(cls)}, whose state is not in Python attributes")
     has_dict = cls.__dictoffset__ != 0
     slots = _slots([*added, BaseException] if kind.base is BaseException else added)
     return Layout(cls, kind, cls is kind.base and not has_dict, has_dict, slots)
@@ -74,7 +74,7 @@ def layout_of(cls: type) -> Layout:
 def check_unowned(cls: type) -> None:
     """A copy would release the same resource a second time."""
     if any("__del__" in vars(each) for each in cls.__mro__):
-        raise Unfit(f"a {title(cls)}, whose __del__ says that it owns something outside it")
+        raise Unfit(f"of the type {title(cls)}, whose __del__ says that it owns a resource")
 
 
 def title(cls: type) -> str:

@@ -121,6 +121,6 @@ def _loaded(name: Name) -> object:
     for step in rest:
         owners = value.__mro__ if issubclass(type(value), type) else ()
         value = next((vars(owner)[step] for owner in owners if step in vars(owner)), _ABSENT)
-        if type(value) in (staticmethod, classmethod):
+        if type(value) is staticmethod or type(value) is classmethod:
             value = value.__func__
     return value

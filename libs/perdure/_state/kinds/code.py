@@ -6,7 +6,7 @@ import logging
 import operator
 import sys
 import typing
-from enum import Enum, Flag
+from enum import Enum, EnumType, Flag
 from types import (
     BuiltinMethodType,
     ClassMethodDescriptorType,
@@ -22,7 +22,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from perdure._state.errors import Unfit, Unreadable
-from perdure._state.kinds.kind import Kind
+from perdure._state.kinds.kind import Kind, scalars
 from perdure._state.names import Name, find, find_module, name_of, sort_of
 
 _Alias: type = typing._GenericAlias  # type: ignore[attr-defined]
@@ -33,7 +33,7 @@ def _named(value: Any) -> list[Any]:
 
 
 def _find(_: type, parts: list[Any]) -> Any:
-    module, path, sort = parts
+    module, path, sort = scalars(parts)
     return find(Name(module, path), sort)
 
 
@@ -66,8 +66,8 @@ def _subscripted(value: object, origin: object, args: tuple[object, ...]) -> lis
 
 def _subscript(_: type, parts: list[Any]) -> Any:
     origin, *args = parts
-    is_class = issubclass(type(origin), type)
-    if not (issubclass(origin, (BaseModel, typing.Generic)) if is_class else _is_typing(origin)):  # type: ignore[arg-type]
+    is_generic = issubclass(type(origin), type) and {BaseModel, typing.Generic} & {*origin.__mro__}
+    if not is_generic and not _is_typing(origin):
         raise Unreadable("it gives parameters to something that is not a generic type")
     if origin is not typing.Literal:
         _check_types(args)
@@ -102,13 +102,36 @@ def _member_parts(member: Enum) -> list[Any]:
     return [cls, member._name_ if is_named else member._value_]
 
 
-def _find_member(_: type, parts: list[Any]) -> Enum:
+def _find_member(_: type, parts: list[Any]) -> Any:
     cls, key = parts
+    if not issubclass(type(cls), EnumType):
+        raise Unreadable("it holds a member of a class that is no longer an enum")
     if issubclass(cls, Flag) and type(key) is int:
-        return cls(key)  # type: ignore[no-any-return]
-    if not issubclass(cls, Enum) or key not in cls.__members__:
+        return cls(key)
+    if key not in cls.__members__:
         raise Unreadable(f"it holds the enum member {cls.__name__}.{key}, which no longer exists")
-    return cls.__members__[key]  # type: ignore[no-any-return]
+    return cls.__members__[key]
+
+
+def _method_parts(method: MethodType) -> list[Any]:
+    """By name if it can be, since a class may have been given a function that has none."""
+    name = getattr(method.__func__, "__name__", "")
+    is_named = _function_of(method.__self__, name) is method.__func__
+    return [method.__self__, name if is_named else method.__func__]
+
+
+def _bind(_: type, parts: list[Any]) -> MethodType:
+    owner, key = parts
+    function = _function_of(owner, key) if type(key) is str else key
+    if function is None:
+        raise Unreadable(f"it holds the method {key}, which no longer exists")
+    return MethodType(function, owner)
+
+
+def _function_of(owner: object, name: str) -> Any:
+    cls = owner if issubclass(type(owner), type) else type(owner)
+    found = inspect.getattr_static(cls, name, None)
+    return found.__func__ if type(found) is classmethod else found
 
 
 def _builtin_parts(function: BuiltinMethodType) -> list[Any]:
@@ -148,9 +171,11 @@ KINDS = (
     GLOBAL,
     Kind("class", type, _class_parts, _make_class),
     Kind("member", Enum, _member_parts, _find_member),
-    Kind("module", ModuleType, _module_name, lambda _, parts: find_module(*parts)),
-    Kind("logger", logging.Logger, _logger_name, lambda _, parts: logging.getLogger(*parts)),
-    Kind("method", MethodType, lambda m: [m.__func__, m.__self__], lambda cls, parts: cls(*parts)),
+    Kind("module", ModuleType, _module_name, lambda _, parts: find_module(*scalars(parts))),
+    Kind(
+        "logger", logging.Logger, _logger_name, lambda _, parts: logging.getLogger(*scalars(parts))
+    ),
+    Kind("method", MethodType, _method_parts, _bind),
     Kind("builtin", BuiltinMethodType, _builtin_parts, _find_builtin),
     Kind("descriptor", MethodDescriptorType, _named, _find),
     Kind("typing", _Alias, _alias_parts, _subscript),

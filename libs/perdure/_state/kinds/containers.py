@@ -44,6 +44,8 @@ def _fill_defaultdict(value: defaultdict[Any, Any], parts: list[Any]) -> None:
 
 
 def _fill_exception(error: BaseException, parts: list[Any]) -> None:
+    if type(parts[0]) is not tuple:  # Its `args` are not built yet, and it will be filled again.
+        return
     for descriptor, part in zip(_CHAINING, parts, strict=True):
         descriptor.__set__(error, part)
 
@@ -98,6 +100,7 @@ KINDS = (
             cls, parts[0], *tuple.__iter__(parts[1]), **dict(pairs(parts[2:]))
         ),
     ),
+    Kind("slice", slice, lambda s: (s.start, s.stop, s.step), make=lambda cls, parts: cls(*parts)),
     Kind(
         "exception",
         BaseException,

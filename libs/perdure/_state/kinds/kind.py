@@ -2,7 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import timedelta, tzinfo
 from typing import Any
+
+from perdure._state.errors import Unreadable
+
+_SCALARS = {type(None), bool, int, float, str, bytes, timedelta}
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,3 +27,10 @@ class Kind:
     """Its parts are JSON as they stand."""
     final: bool = False
     """It is for `base` alone, and holds none of its attributes."""
+
+
+def scalars(parts: list[Any]) -> list[Any]:
+    """For a constructor that would call the methods of any other object that it was given."""
+    if not all(type(part) in _SCALARS or issubclass(type(part), tzinfo) for part in parts):
+        raise Unreadable("it is damaged: an object stands where a plain value belongs")
+    return parts

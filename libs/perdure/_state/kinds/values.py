@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 from pydantic_core import MultiHostUrl, TzInfo, Url
 
 from perdure._state.errors import Unfit
-from perdure._state.kinds.kind import Kind
+from perdure._state.kinds.kind import Kind, scalars
 
 _SURROGATE = re.compile("([\ud800-\udfff])")
 _DAY = ("year", "month", "day")
@@ -28,9 +28,8 @@ def _of_fields(base: Any, *fields: str) -> Kind:
     descriptors = [getattr(base, field) for field in fields]
 
     def make(cls: type, parts: list[Any]) -> Any:
-        if fields[-1] == "fold":
-            return base.__new__(cls, *parts[:-1], fold=parts[-1])
-        return base.__new__(cls, *parts)
+        named = {"fold": scalars(parts).pop()} if "fold" in fields else {}
+        return base.__new__(cls, *scalars(parts), **named)
 
     return Kind(base.__name__, base, lambda v: [each.__get__(v) for each in descriptors], make)
 
@@ -43,7 +42,7 @@ def _as_text(base: Any, write: Callable[[Any], str], read: Callable[[str], objec
 
 
 def _final(base: type, parts: Callable[[Any], Any], make: Callable[..., object]) -> Kind:
-    return Kind(base.__name__, base, parts, lambda _, saved: make(*saved), final=True)
+    return Kind(base.__name__, base, parts, lambda _, saved: make(*scalars(saved)), final=True)
 
 
 def _split_text(text: str) -> list[str | int]:
@@ -89,7 +88,6 @@ KINDS = (
     ),
     _of_fields(complex, "real", "imag"),
     _of_fields(range, "start", "stop", "step"),
-    _of_fields(slice, "start", "stop", "step"),
     _of_fields(date, *_DAY),
     _of_fields(time, *_CLOCK),
     _of_fields(datetime, *_DAY, *_CLOCK),
