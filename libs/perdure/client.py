@@ -7,8 +7,11 @@
 Every invocation has an idempotency key, so a request that meets a fault is simply sent again.
 """
 
+import contextlib
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Self, TypeVar, cast
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -20,7 +23,7 @@ from perdure_contracts.http import new_key
 from perdure_contracts.names import suggest
 from perdure_contracts.problems import Code
 
-__all__ = ["Client", "connect"]
+__all__ = ["Client", "Report", "connect"]
 
 _Agent = TypeVar("_Agent")
 
@@ -28,6 +31,15 @@ _Agent = TypeVar("_Agent")
 def connect(url: str | None = None, token: str | None = None) -> "Client":
     """For `async with`. By default PERDURE_URL and PERDURE_TOKEN, or else the local stack."""
     return Client(url, token)
+
+
+@dataclass(frozen=True)
+class Report:
+    """A value that a method gave to `perdure.progress`."""
+
+    index: int
+    """Its place in the agent's log. Pass it as `after` to go on from here."""
+    value: Any
 
 
 class Client:
@@ -61,15 +73,54 @@ class Client:
         method: str,
         args: Mapping[str, object] | None = None,
         key: str | None = None,
+        *,
+        at: datetime | None = None,
     ) -> str:
-        """Like `invoke`, but return the key as soon as the invocation is in the agent's log."""
+        """Like `invoke`, but return the key as soon as the invocation is in the agent's log.
+
+        With `at`, which must have a time zone, it does not begin before then.
+        """
         key = _given_or_new(key)
-        await self._api.send(agent, method, _encode(args), key)
+        if at is None:
+            await self._api.send(agent, method, _encode(args), key)
+        else:
+            await self._api.schedule(agent, method, _encode(args), key, at)
+        return key
+
+    async def schedule(
+        self,
+        agent: str,
+        method: str,
+        args: Mapping[str, object] | None = None,
+        key: str | None = None,
+        *,
+        cron: str,
+        zone: str | None = None,
+    ) -> str:
+        """Invoke a method whenever `cron` matches, in `zone` or else UTC. Returns the key."""
+        key = _given_or_new(key)
+        await self._api.schedule(agent, method, _encode(args), key, cron=cron, zone=zone)
         return key
 
     async def result(self, agent: str, key: str) -> Any:
         """Wait for the invocation with this key. The result is plain JSON values."""
         return json.loads(await self._api.result(agent, key))
+
+    async def progress(
+        self, agent: str, key: str, after: int | None = None
+    ) -> AsyncIterator[Report]:
+        """Each report of the invocation once, until it ends. It raises as `result` would."""
+        async with contextlib.aclosing(self._api.progress(agent, key, after)) as reports:
+            async for report in reports:
+                yield Report(**report)
+
+    async def cancel(self, agent: str, key: str | None = None) -> None:
+        """Cancel the invocation or the schedule with this key, or else the running invocation."""
+        await self._api.cancel(agent, key)
+
+    async def complete(self, agent: str, name: str, value: object) -> None:
+        """Give a promise its value, whether or not the agent awaits it yet."""
+        await self._api.complete(agent, name, _json(value, "The value"))
 
     def agent(
         self, cls: type[_Agent], name: str, key: str | None = None, app: str | None = None
@@ -116,8 +167,12 @@ def _given_or_new(key: str | None) -> str:
 
 
 def _encode(args: Mapping[str, object] | None) -> bytes:
+    return _json({} if args is None else dict(args), "The arguments")
+
+
+def _json(value: object, what: str) -> bytes:
     try:
-        return to_json({} if args is None else dict(args))
+        return to_json(value)
     except PydanticSerializationError as error:
-        detail = f"The arguments cannot be sent: {error}. Pass JSON values or pydantic models."
+        detail = f"{what} cannot be sent: {error}. Pass JSON values or pydantic models."
         raise RequestError(Code.INVALID, detail) from None

@@ -4,7 +4,20 @@ import typer
 
 from perdure.errors import PerdureError
 from perdure_cli import output
-from perdure_cli.commands import agents, apps, demo, doctor, oplog, secrets, stack, tokens
+from perdure_cli.commands import (
+    agents,
+    apps,
+    cards,
+    demo,
+    doctor,
+    invocations,
+    oplog,
+    promises,
+    schedules,
+    secrets,
+    stack,
+    tokens,
+)
 from perdure_contracts.problems import Refusal
 
 app = typer.Typer(
@@ -14,7 +27,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, stack, doctor, tokens, secrets, apps, agents, oplog):
+for module in (
+    demo,
+    stack,
+    doctor,
+    tokens,
+    secrets,
+    apps,
+    invocations,
+    schedules,
+    promises,
+    agents,
+    cards,
+    oplog,
+):
     app.add_typer(module.commands)
 
 

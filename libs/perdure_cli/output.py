@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated
 
 import typer
@@ -28,6 +28,17 @@ def complain(text: str) -> None:
 
 def print_json(value: object) -> None:
     say(json.dumps(value, ensure_ascii=False))
+
+
+def print_list(
+    items: Sequence[Mapping[str, object]], fields: Sequence[str], as_json: bool = False
+) -> None:
+    if as_json:
+        print_json(items)
+        return
+    headings = [field.removesuffix("_at").upper() for field in fields]
+    rows = (["" if item[field] is None else item[field] for field in fields] for item in items)
+    print_table(headings, rows)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,11 +1,13 @@
-"""perdure agent: list agents, look at one and its files, and resume it."""
+"""perdure agent: list agents, and look at one and its files."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from perdure.errors import RequestError
 from perdure_cli import output
+from perdure_cli.commands import operations, schedules
 from perdure_cli.output import AsJson
 from perdure_cli.remote import Agent, ask
 
@@ -13,7 +15,8 @@ if TYPE_CHECKING:
     from perdure._api import Api, Document
 
 commands = typer.Typer()
-agent_commands = typer.Typer(help="List agents, look at one and its files, and resume it.")
+agent_commands = typer.Typer(help="List agents, look at one and its files, and operate on it.")
+agent_commands.add_typer(operations.commands)
 commands.add_typer(agent_commands, name="agent", no_args_is_help=True)
 
 
@@ -32,22 +35,32 @@ def list_agents(
             each async for each in api.agents(app=app, type=agent_type, status=status, name=name)
         ]
 
-    _print_list(ask(read), ("agent", "status", "invocations", "unfinished", "updated_at"), as_json)
+    output.print_list(
+        ask(read), ("agent", "status", "invocations", "unfinished", "updated_at"), as_json
+    )
 
 
 @agent_commands.command()
 def show(agent: Agent, as_json: AsJson = False) -> None:
-    """Show an agent's status and its newest invocations."""
-    detail = ask(lambda api: api.show_agent(agent))
+    """Show an agent's status, its newest invocations, and what it waits for."""
+
+    async def read(api: "Api") -> "Document":
+        return await api.show_agent(agent) | await _waits(api, agent)
+
+    detail = ask(read)
     if as_json:
         output.print_json(detail)
         return
-    recent = detail.pop("recent")
+    recent, planned = detail.pop("recent"), detail.pop("schedules")
+    detail["promises"] = ", ".join(detail["promises"] or ()) or None
     for field, value in detail.items():
         if value is not None:
             output.say(f"{field.removesuffix('_at'):<12} {value}")
     output.say("")
-    _print_list(recent, ("index", "method", "status", "caller", "key", "accepted_at"), as_json)
+    output.print_list(recent, ("index", "method", "status", "caller", "key", "accepted_at"))
+    if planned:
+        output.say("")
+        output.print_list(planned, schedules.COLUMNS)
 
 
 @agent_commands.command()
@@ -57,7 +70,9 @@ def ls(
     as_json: AsJson = False,
 ) -> None:
     """List an agent's files."""
-    _print_list(ask(lambda api: api.list_files(agent, path)), ("kind", "size", "path"), as_json)
+    output.print_list(
+        ask(lambda api: api.list_files(agent, path)), ("kind", "size", "path"), as_json
+    )
 
 
 @agent_commands.command()
@@ -81,16 +96,11 @@ def cat(
             stream.write(content)
 
 
-@agent_commands.command()
-def resume(agent: Agent) -> None:
-    """Let an agent that has stopped try again."""
-    ask(lambda api: api.resume(agent))
-    output.say(f"{agent} is resumed.")
-
-
-def _print_list(items: list["Document"], fields: tuple[str, ...], as_json: bool) -> None:
-    if as_json:
-        output.print_json(items)
-        return
-    headings = [field.removesuffix("_at").upper() for field in fields]
-    output.print_table(headings, ([item[field] for field in fields] for item in items))
+async def _waits(api: "Api", agent: str) -> "Document":
+    """Only an executor knows these, and an agent is most worth a look when none answers."""
+    try:
+        inspection = await api.inspect(agent, patient=False)
+    except RequestError as error:
+        output.complain(f"Schedules and promises are left out. {error}")
+        return {"schedules": None, "promises": None}
+    return {field: inspection[field] for field in ("schedules", "promises")}

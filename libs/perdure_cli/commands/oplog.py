@@ -1,11 +1,11 @@
-"""perdure oplog and search."""
+"""perdure oplog, logs and search."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from perdure_cli import output
-from perdure_cli.entry_lines import describe
+from perdure_cli.entry_lines import describe, describe_print
 from perdure_cli.output import AsJson
 from perdure_cli.remote import Agent, ask
 
@@ -14,13 +14,14 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+Follow = Annotated[bool, typer.Option("--follow", "-f", help="Wait for more.")]
 Full = Annotated[bool, typer.Option("--full", help="Show whole values, and tracebacks.")]
 
 
 @commands.command()
 def oplog(
     agent: Agent,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for more.")] = False,
+    follow: Follow = False,
     check: Annotated[bool, typer.Option("--check", help="Check its hash chain instead.")] = False,
     full: Full = False,
     as_json: AsJson = False,
@@ -52,6 +53,22 @@ def _check_chain(agent: str, as_json: bool) -> None:
     else:
         output.complain(f"The chain is broken after {whole}: {report['reason']}")
     raise typer.Exit(0 if report["ok"] else 1)
+
+
+@commands.command()
+def logs(agent: Agent, follow: Follow = False, as_json: AsJson = False) -> None:
+    """Print what an agent and its tools have printed and logged, each line once."""
+
+    async def print_lines(api: "Api") -> None:
+        async for entry in api.oplog(agent, follow=follow):
+            if entry["kind"] not in ("log", "unsaved"):
+                continue
+            if as_json:
+                output.print_json(entry)
+            else:
+                output.say(describe_print(entry))
+
+    ask(print_lines)
 
 
 @commands.command()

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -24,35 +25,36 @@ Detach = Annotated[
 Executors = Annotated[
     int, typer.Option(min=1, max=limits.LOCAL_EXECUTORS, help="How many executors to run.")
 ]
+Watch = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", exists=True, file_okay=False, help="Deploy this app at each save."),
+]
 
 
 @commands.command()
-def up(detach: Detach = False, executors: Executors = 1, as_json: AsJson = False) -> None:
+def up(
+    detach: Detach = False, executors: Executors = 1, watch: Watch = None, as_json: AsJson = False
+) -> None:
     """Start NATS, PostgreSQL and every service, and restart any that dies."""
+    if watch and (detach or as_json):
+        raise typer.BadParameter("--watch stays and reports, so it takes no --detach or --json.")
     stack = _stack()
     # Both unwind as Ctrl-C does, which stops what has been started so far.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    status = stack.up(executors, owner_pid=None if detach else os.getpid())
-    if stack.was_running:
-        news = f"perdure is already running at {status.url}. Nothing was changed."
-    else:
-        how = "`perdure down`" if detach else "Ctrl-C"
-        news = f"perdure is ready at {status.url}. Its home is {stack.home}. {how} stops it."
-
-    def announce() -> None:
-        if as_json:
-            output.print_json(_document(status))
-        (output.complain if as_json else output.say)(news)
-
-    if detach or stack.was_running:
-        announce()
+    settings = {"PERDURE_CHECK_READS": "1"} if watch else {}
+    status = stack.up(executors, settings, owner_pid=None if detach else os.getpid())
+    if detach or (stack.was_running and not watch):
+        _announce(stack, status, "`perdure down`", as_json)
         return
     with contextlib.suppress(KeyboardInterrupt):
-        announce()
+        _announce(stack, status, "Ctrl-C", as_json)
+        if watch:
+            _watch(stack, status, watch)
         stack.wait()
         return
-    stack.down()
+    if not stack.was_running:
+        stack.down()
 
 
 @commands.command()
@@ -88,6 +90,28 @@ def serve(service: Annotated[str, typer.Argument(help="oplog, executor or gatewa
         raise typer.BadParameter(f"{service!r} is not one of {', '.join(SERVICES)}.")
     command = service_command(service)
     os.execv(command[0], command)
+
+
+def _announce(stack: "LocalStack", status: "Status", how: str, as_json: bool) -> None:
+    if stack.was_running:
+        news = f"perdure is already running at {status.url}. Nothing was changed."
+    else:
+        news = f"perdure is ready at {status.url}. Its home is {stack.home}. {how} stops it."
+    if as_json:
+        output.print_json(_document(status))
+    (output.complain if as_json else output.say)(news)
+
+
+def _watch(stack: "LocalStack", status: "Status", folder: Path) -> None:
+    from perdure_cli import watching
+
+    if not watching.checks_reads(status):
+        output.complain(
+            "It was started without PERDURE_CHECK_READS=1, so a read-only method that changes "
+            "its agent may go unnoticed. To have that checked, run `perdure down` first."
+        )
+    output.say(f"Watching {folder}.")
+    watching.watch(stack, folder)
 
 
 def _stack() -> "LocalStack":

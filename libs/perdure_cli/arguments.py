@@ -1,0 +1,27 @@
+"""What several commands take: a method, JSON, a key and a time."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Method = Annotated[str, typer.Argument(metavar="METHOD", help="The method's name.")]
+Arguments = Annotated[
+    str, typer.Argument(metavar="JSON", help="One JSON object, @FILE, or - for standard input.")
+]
+At = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="Not before 2030-01-31T09:00:00Z, or a time in --zone."),
+]
+Zone = Annotated[str | None, typer.Option(help="A time zone, such as Europe/Lisbon.")]
+
+
+def read_json(argument: str) -> bytes:
+    """The text as it was given. The gateway checks it."""
+    if argument == "-":
+        return sys.stdin.buffer.read()
+    if argument.startswith("@"):
+        return Path(argument[1:]).read_bytes()
+    return os.fsencode(argument)
