@@ -1,6 +1,7 @@
 """Stored secrets: their handles, their encrypted form, and what executors answer about them."""
 
 import re
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
@@ -8,7 +9,6 @@ from pydantic import Field
 from perdure_contracts import limits
 from perdure_contracts.base import Contract, Instant
 from perdure_contracts.endpoints import Endpoint, Nothing
-from perdure_contracts.http import Timestamp
 from perdure_contracts.problems import Code, Refusal
 
 _NAME = rf"[A-Za-z0-9_][A-Za-z0-9_./-]{{0,{limits.SECRET_NAME_CHARS - 1}}}"
@@ -48,7 +48,7 @@ class NewSecret(SecretName, SecretValue):
 class SecretView(SecretName):
     version: int
     hosts: tuple[str, ...]
-    set_at: Timestamp
+    set_at: datetime
 
 
 class SecretList(Contract):

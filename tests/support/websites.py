@@ -109,9 +109,9 @@ async def _read(connection, reader):
 
 
 @contextlib.asynccontextmanager
-async def run_site(answer):
+async def run_site(answer, tls=None):
     site = Site(answer)
-    server = await asyncio.start_server(site.serve, "127.0.0.1", 0)
+    server = await asyncio.start_server(site.serve, "127.0.0.1", 0, ssl=tls)
     site.port = server.sockets[0].getsockname()[1]
     try:
         yield site

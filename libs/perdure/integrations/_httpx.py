@@ -122,9 +122,4 @@ def _incoming(httpx: ModuleType, response: HttpResponse) -> Any:
 def _past_sdks(kind: type[Exception]) -> type[Exception]:
     """anthropic retries any exception but its own, and then reports only "Connection error"."""
     theirs = getattr(sys.modules.get("anthropic"), "AnthropicError", None)
-    return _both(kind, theirs) if theirs else kind
-
-
-@functools.cache
-def _both(ours: type[Exception], theirs: type[Exception]) -> type[Exception]:
-    return type(ours.__name__, (ours, theirs), {"__module__": ours.__module__})
+    return type(kind.__name__, (kind, theirs), {"__module__": kind.__module__}) if theirs else kind

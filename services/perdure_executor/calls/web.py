@@ -3,7 +3,7 @@
 import tenacity
 
 from perdure_contracts import limits
-from perdure_contracts.entries import Attempt
+from perdure_contracts.entries import Attempt, Log
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result
 from perdure_contracts.problems import Code, Refusal
@@ -11,8 +11,6 @@ from perdure_contracts.web import HttpRequest, RequestDigest
 from perdure_contracts.worker import AskRequest, Requested
 from perdure_executor.calls.context import CallContext
 from perdure_executor.seat import Seat
-from perdure_executor.secrets.lending import use_note
-from perdure_executor.secrets.vault import OpenSecret
 from perdure_gate.cards import Request
 from perdure_replay import attempts
 
@@ -67,7 +65,5 @@ class _Agent:
         if (refusal := self._context.refusal(request, may_have_run=False)) and refusal.error:
             raise Refusal(Code.FORBIDDEN, refusal.error.message)
 
-    def used(self, secret: OpenSecret) -> None:
-        note = use_note(secret, "filled into a request")
-        note.start = self._context.call.start.index
-        self._context.journal.add(note)
+    async def note(self, line: Log) -> None:
+        await self._context.note(line)

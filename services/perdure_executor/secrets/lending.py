@@ -1,6 +1,6 @@
 """What the tool and the middleware of one attempt get of the secrets, by their own authority."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from perdure_contracts.entries import Log
@@ -9,15 +9,10 @@ from perdure_contracts.names import AgentId
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.secrets import SecretAccess
 from perdure_executor.secrets.masking import Mask
-from perdure_executor.secrets.vault import OpenSecret, Vault
+from perdure_executor.secrets.vault import Vault
 from perdure_gate.cards import Request, Wallet
 from perdure_gate.cards.hosts import host_pattern, host_segments
 from perdure_gate.cards.patterns import Matcher
-
-
-def use_note(secret: OpenSecret, how: str) -> Log:
-    text = f'[perdure] The secret "{secret.name}", version {secret.version}, is {how}.'
-    return Log(stream="stderr", text=text)
 
 
 @dataclass(frozen=True)
@@ -27,7 +22,7 @@ class Borrower:
     agent: AgentId
     authority: Authority
     wallet: Callable[[], Wallet]
-    note: Callable[[Log], None]
+    note: Callable[[Log], Awaitable[None]]
 
     @property
     def held(self) -> tuple[str, ...]:
@@ -46,7 +41,7 @@ class Borrower:
             access.values[name] = secret.value
             versions.append((name, secret.version))
             mask.hide(name, secret.value)
-            self.note(use_note(secret, "open to a tool or a middleware"))
+            await self.note(secret.use_note("open to a tool or a middleware"))
         return access, (*sorted(set(self.held)), *versions)
 
     def check(self, request: Request) -> None:
@@ -64,9 +59,6 @@ class Borrower:
                 f'To allow it, list "{request.resource}" under its `{key}` in perdure.yaml.',
             )
         self._check_bound(request)
-
-    def used(self, secret: OpenSecret) -> None:
-        self.note(use_note(secret, "filled into a request"))
 
     def _check_bound(self, request: Request) -> None:
         if not (wallet := self.wallet()).upper_bound_allows(request):

@@ -4,6 +4,7 @@ This catches echoes and slips. Code that may see a value can always disguise it.
 """
 
 import base64
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -86,9 +87,11 @@ class Mask:
 
 def _spellings(value: str) -> Iterator[str]:
     yield from (value, value.strip(), quote(value), quote(value, safe=""), quote_plus(value))
-    yield from (repr(value)[1:-1], repr(value.encode())[2:-1], value.encode().decode("latin-1"))
-    for escaped in (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]):
-        yield from (escaped, escaped.replace("/", "\\/"))
+    yield from (repr(value)[1:-1], repr(value.encode())[2:-1])
+    as_header = value.encode().decode("latin-1")  # So most servers read one.
+    for text, ascii_only in itertools.product((value, as_header), (True, False)):
+        escaped = json.dumps(text, ensure_ascii=ascii_only)[1:-1]
+        yield from (text, escaped, escaped.replace("/", "\\/"))
     # What is printed is logged a line at a time.
     parts = (*map(str.strip, value.splitlines()), *_in_base64(value.encode()))
     yield from (part for part in parts if len(part) >= _SHORTEST_PART)

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Self
 
 from faststream.nats import NatsBroker
@@ -13,8 +14,9 @@ from perdure_bus import rpc
 from perdure_bus.buckets import Bucket
 from perdure_bus.patience import Patience
 from perdure_contracts import limits, secrets, streams
-from perdure_contracts.base import now
+from perdure_contracts.base import SECOND, now
 from perdure_contracts.endpoints import Nothing
+from perdure_contracts.entries import Log
 from perdure_contracts.payloads import exceeds
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.secrets import (
@@ -35,6 +37,10 @@ class OpenSecret:
     version: int
     hosts: tuple[str, ...]
     value: str = field(repr=False)
+
+    def use_note(self, how: str) -> Log:
+        text = f'[perdure] The secret "{self.name}", version {self.version}, is {how}.'
+        return Log(stream="stderr", text=text)
 
 
 class Vault:
@@ -122,4 +128,5 @@ def _key(name: str) -> str:
 
 
 def _view(secret: StoredSecret) -> SecretView:
-    return SecretView(**secret.model_dump(include=set(SecretView.model_fields)))
+    set_at = datetime.fromtimestamp(secret.set_at / SECOND, UTC)
+    return SecretView(name=secret.name, version=secret.version, hosts=secret.hosts, set_at=set_at)

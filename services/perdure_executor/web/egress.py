@@ -7,13 +7,14 @@ from typing import Protocol
 import httpx
 
 from perdure_contracts import limits
+from perdure_contracts.entries import Log
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result, exceeds
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.web import HttpRequest
 from perdure_executor.secrets import filling
 from perdure_executor.secrets.masking import Mask
-from perdure_executor.secrets.vault import OpenSecret, Vault
+from perdure_executor.secrets.vault import Vault
 from perdure_executor.web import wire
 from perdure_gate.cards import Request
 from perdure_sandbox.hosts import endpoint
@@ -30,7 +31,8 @@ class Sender(Protocol):
     def check(self, request: Request) -> None:
         """Raise `Refusal` unless it may connect to that host, or hold that secret."""
 
-    def used(self, secret: OpenSecret) -> None: ...
+    async def note(self, line: Log) -> None:
+        """Return once the line is in the log."""
 
 
 class Egress:
@@ -70,7 +72,7 @@ class Egress:
             filling.check_binding(secrets[-1], url, target)
         filled = filling.fill(request, {secret.name: secret.value for secret in secrets}, mask)
         for secret in secrets:
-            sender.used(secret)
+            await sender.note(secret.use_note("filled into a request"))
         return filled
 
 

@@ -42,7 +42,7 @@ def kill_executor(own_stack):
 
 def _echo(visit):
     seen = {"target": visit.target, "headers": visit.headers, "body": visit.body.decode()}
-    return as_json(seen, headers=[("Seen", visit.headers.get("authorization", "nothing"))])
+    return as_json(seen, headers=[("Seen", visit.headers.get("authorization", "nothing").encode())])
 
 
 PAGES = {

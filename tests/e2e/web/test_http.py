@@ -124,6 +124,20 @@ async def test_a_kill_repeats_only_unfinished_requests_and_errors_replay_as_they
     assert_each_start_has_one_end(await surfer.log())
 
 
+async def test_a_repeat_that_is_denied_leaves_the_outcome_unknown(
+    remote, surfer, site, kill_executor
+):
+    site.hold = lambda visit: True
+    await remote.set_secret("token", "soon deleted", [site.host])
+    options = {"headers": {"Key": "perdure-secret~token~"}, "timeout": None}
+    key = await surfer.send("request", url=f"{site.url}/lines", options=options)
+    await site.holding()
+    await remote.delete_secret("token")
+    await kill_executor()
+    assert (await surfer.result(key)).startswith("perdure.errors.OutcomeUnknown: ")
+    assert len(site.visits) == 1
+
+
 async def test_the_log_of_a_chat_of_200_turns_grows_linearly(surfer, site):
     await surfer.call("chat", url=f"{site.url}/chat", turns=200)
     assert len(site.visits[-1].body) > 100_000

@@ -153,7 +153,8 @@ async def test_a_value_is_in_no_store_and_no_log_however_it_is_spilt(
     assert "WorkerCrashed" in await use("spill", how="crash")
     assert await use("signed") == [HANDLE, len(VALUE)]
     marker = secrets.token_hex(12)
-    await surfer.call("request", url=f"{site.url}/echo?{marker}={HANDLE}", options=BEARER)
+    seen = await surfer.call("request", url=f"{site.url}/echo?{marker}={HANDLE}", options=BEARER)
+    assert seen[1]["seen"] == f"Bearer {HANDLE}"
     lines = {line["text"] for line in await surfer.log("log")}
     assert {f"printed {HANDLE}", f"signed {HANDLE}"} <= lines
 
