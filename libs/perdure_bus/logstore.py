@@ -63,6 +63,8 @@ class LogStore:
 
     async def lineage(self, agent: AgentId, sequence: int | None = None) -> Lineage | None:
         """As the frame at `sequence` states it, or else the newest. Nothing if there is no log."""
+        if sequence == 0:
+            return Lineage()  # Before the first frame, where a base in that frame leads back to.
         stream = self._stream_of(agent)
         if sequence is None:
             stored = await self._messages.last(stream, agent.subject)

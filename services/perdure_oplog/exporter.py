@@ -44,19 +44,22 @@ _LEASE = f"""
 """
 _RELEASE = "UPDATE spans SET leased_until = DEFAULT WHERE id = any($1)"
 _REMOVE = "DELETE FROM spans WHERE id = any($1)"
+# Look-ups, not joins: while statistics lag behind a busy log, a join reads all of it for each span.
+_AT = "SELECT {} FROM entries WHERE agent = s.agent AND index = {}"
+_INVOCATION = _AT.format("CASE kind WHEN 'start' THEN running ELSE index END", "opened")
 _STRETCHES = f"""
-    SELECT s.agent, invocation.body, first.body, last.body, array(
-        SELECT body FROM entries
-        WHERE agent = s.agent AND index > opened AND index < closed AND kind IN {tuple(EVENTS)}
-            AND coalesce(start, opened) = opened
-        ORDER BY index LIMIT {limits.SPAN_EVENTS}
-    )
-    FROM spans s
-    JOIN entries first ON (first.agent, first.index) = (s.agent, opened)
-    JOIN entries last ON (last.agent, last.index) = (s.agent, closed)
-    JOIN entries invocation ON invocation.agent = s.agent
-        AND invocation.index = CASE first.kind WHEN 'start' THEN first.running ELSE opened END
-    WHERE id = any($1) ORDER BY id
+    SELECT
+        agent,
+        ({_AT.format("body", f"({_INVOCATION})")}),
+        ({_AT.format("body", "opened")}),
+        ({_AT.format("body", "closed")}),
+        array(
+            SELECT body FROM entries
+            WHERE agent = s.agent AND index > opened AND index < closed AND kind IN {tuple(EVENTS)}
+                AND coalesce(start, opened) = opened
+            ORDER BY index LIMIT {limits.SPAN_EVENTS}
+        )
+    FROM spans s WHERE id = any($1) ORDER BY id
 """
 
 
@@ -83,7 +86,9 @@ class Exporter:
                 break
 
     async def _export(self, ids: Sequence[int]) -> None:
-        rows = await self._database.read(lambda connection: connection.fetch(_STRETCHES, ids))
+        found = await self._database.read(lambda connection: connection.fetch(_STRETCHES, ids))
+        # A call outside any invocation has no trace, and a deleted agent's entries may have gone.
+        rows = [row for row in found if None not in row.values()]
         status = await self._post(encode_spans(map(_stretch, rows))) if rows else 200
         later = status is None or status in _WORTH_RETRYING
         settle = _RELEASE if later else _REMOVE

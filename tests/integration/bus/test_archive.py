@@ -12,7 +12,7 @@ from perdure_bus.logstore import Superseded
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
 from perdure_contracts.entries import Log, Wake
-from perdure_contracts.frames import BrokenChain, NewerFormat, decode_frame
+from perdure_contracts.frames import BrokenChain, Lineage, NewerFormat, decode_frame
 from perdure_contracts.streams import archive_subject
 from tests.integration.bus.writer import Writer
 
@@ -81,6 +81,7 @@ async def test_every_head_lineage_and_index_is_found_after_trims(writer):
     assert [head.sequence for head in heads] == writer.sequences
     for head in heads:
         assert await writer.read(head) == writer.entries[head.length :]
+    assert await logs.lineage(agent, 0) == Lineage()
     for frame in frames[3:]:
         assert await logs.lineage(agent, frame.sequence) == decode_frame(frame.body).lineage
     for index in range(len(writer.entries)):

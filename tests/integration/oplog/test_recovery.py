@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import shutil
+from functools import partial
 
 import pytest
 
@@ -74,16 +75,19 @@ async def test_an_index_that_is_lost_while_the_service_runs_is_rebuilt(postgres_
         assert await patiently(answers, oplog, writers) == before, statement
 
 
-async def test_the_index_is_exact_with_two_replicas_through_kills_and_drops(
+async def test_index_and_archive_are_exact_with_two_replicas_through_kills_and_drops(
     nats_server, url, service, oplog
 ):
+    eager = environment(nats_server, url, archive_seconds=0.01, archive_entries=1)
+    service.env |= eager  # From its first kill on.
     writers = [await oplog.agent(str(number)) for number in range(4)]
     stop = asyncio.Event()
 
     async def work(writer):
         count = 0
         while not stop.is_set():
-            await writer.run(str(count := count + 1))
+            await writer.live(1)
+            count += 1
             # A request that a killed replica took is never answered.
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(2):
@@ -93,7 +97,10 @@ async def test_the_index_is_exact_with_two_replicas_through_kills_and_drops(
         goal = writers[0].head.length + 25
         await eventually(lambda: writers[0].head.length >= goal)
 
-    with run_service("oplog", environment(nats_server, url)) as second:
+    async def is_trimmed(writer):
+        return await writer.in_stream() == writer.sequences[-4:]
+
+    with run_service("oplog", eager) as second:
         async with asyncio.TaskGroup() as tasks:
             for writer in writers:
                 tasks.create_task(work(writer))
@@ -108,8 +115,10 @@ async def test_the_index_is_exact_with_two_replicas_through_kills_and_drops(
         for writer in writers:
             detail = await patiently(oplog.show, writer)
             assert (detail.status, detail.entries) == ("idle", writer.head.length)
-            assert detail.invocations == writer.head.length // 5
+            assert detail.invocations == writer.head.length // 6
             assert await oplog.search(agent=writer.id, limit=1000) == writer.entries[::-1]
+            await eventually(partial(is_trimmed, writer))
+            assert await writer.read() == writer.entries
 
 
 async def test_a_backlog_of_many_batches_is_indexed_unasked_and_only_once(url, service, oplog):

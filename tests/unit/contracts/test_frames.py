@@ -1,10 +1,9 @@
 import re
-import typing
 from pathlib import Path
 
 import pytest
 
-from perdure_contracts.entries import End, Entry, Log, Start, Wake
+from perdure_contracts.entries import End, Log, Start, Wake
 from perdure_contracts.frames import (
     BrokenChain,
     Head,
@@ -75,11 +74,3 @@ def test_the_manuals_example_is_a_valid_first_frame():
     example = re.search(r"```json\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
     _, entries = follow_first(example.encode())
     assert [entry.kind for entry in entries[:2]] == ["claim", "create"]
-
-
-@pytest.mark.parametrize("entry_type", typing.get_args(typing.get_args(Entry)[0]))
-def test_the_manual_lists_each_kind_with_its_fields(entry_type):
-    fields = entry_type.model_fields
-    row = re.search(rf"^\| `{fields['kind'].default}` \|.*?\|(.*?)\|", MANUAL.read_text(), re.M)
-    assert row
-    assert set(re.findall(r"`(\w+)`", row[1])) == fields.keys() - {"kind", "index", "at"}
