@@ -26,6 +26,7 @@ class Diverged(Exception):
             text = linecache.getline(path, int(number)).strip()
             lines.append(f"  At {os.path.basename(path)}:{number}: {text}")
         super().__init__("\n".join(lines))
+        self.source = source
 
 
 def same_command(logged: BaseEntry, issued: BaseEntry) -> bool:

@@ -21,12 +21,18 @@ class _Attention(threading.local):
 class Confined:
     """A confined process's knowledge of itself."""
 
-    def __init__(self, view: View, files: FileChecks) -> None:
+    def __init__(self, view: View, files: FileChecks, sockets: SocketChecks | None = None) -> None:
         self.root = Path(view.root)
         """The real path of the agent's "/"."""
         self.code = Path(view.code)
         self._view, self._files = view, files
         self._attention = _Attention()
+        self._checks = _file_handlers(files) | (sockets.handlers() if sockets else {})
+
+    def hear(self, event: str, args: tuple[Any, ...]) -> None:
+        """The audit hook."""
+        if event in self._checks:
+            self._attend(self._checks[event], *args)
 
     def agent_path(self, real: str) -> str | None:
         """The agent's name for an absolute, normal path. None if it is not among its files."""
@@ -63,21 +69,21 @@ class Confined:
 
 def watch(view: View, files: FileChecks, sockets: SocketChecks | None) -> Confined:
     """Install the hook. Python has no way to remove one."""
+    files.descriptors.follow_os_open()
+    if sockets:
+        sockets.follow_getaddrinfo()
+    confined = Confined(view, files, sockets)
+    sys.addaudithook(confined.hear)
+    return confined
 
+
+def _file_handlers(files: FileChecks) -> dict[str, Callable[..., None]]:
     def checking(uses: Callable[..., Iterable[Use]]) -> Callable[..., None]:
         return lambda *args: files.check(uses(*args))
 
-    checks = {event: checking(uses) for event, uses in FILE_EVENTS.items()}
-    checks |= {"open": files.check_open, "os.link": files.check_link, "os.chmod": files.check_chmod}
-    files.descriptors.follow_os_open()
-    if sockets:
-        checks |= sockets.handlers()
-        sockets.follow_getaddrinfo()
-    confined = Confined(view, files)
-
-    def hook(event: str, args: tuple[Any, ...]) -> None:
-        if event in checks:
-            confined._attend(checks[event], *args)
-
-    sys.addaudithook(hook)
-    return confined
+    special: dict[str, Callable[..., None]] = {
+        "open": files.check_open,
+        "os.link": files.check_link,
+        "os.chmod": files.check_chmod,
+    }
+    return {event: checking(uses) for event, uses in FILE_EVENTS.items()} | special

@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from perdure._hosting.deployment import Deployment
 from perdure_bus.storage import Storage
 from perdure_contracts.base import now
 from perdure_contracts.executor_api import DeployRequest
@@ -12,7 +13,6 @@ from perdure_contracts.names import AgentId, suggest
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.revisions import Definitions, Revision
 from perdure_contracts.worker import Check, Describe, Described, Done, FromWorker, Message
-from perdure_executor.deployment import Deployment
 from perdure_executor.scratch import Scratch
 from perdure_executor.workers.pool import ImportFailed, Pool, Purpose
 from perdure_executor.workers.process import WorkerLost

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar
 
 from perdure._hosting import trees
+from perdure._hosting.deployment import Deployment
 from perdure_contracts.base import SECOND, Instant, now
 from perdure_contracts.entries import (
     Abandon,
@@ -24,7 +25,6 @@ from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.worker import Turn
 from perdure_executor import snapshots, vetting
 from perdure_executor.calls.open_calls import OpenCalls
-from perdure_executor.deployment import Deployment
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
 from perdure_executor.seat import NeedsFiles, Seat

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, Literal
 
+from perdure._hosting.deployment import Deployment
 from perdure_bus.logstore import Superseded
 from perdure_bus.patience import Patience
 from perdure_contracts import executor_api as api
@@ -19,7 +20,6 @@ from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.streams import Halt, agent_key
 from perdure_executor import recalls
 from perdure_executor.calls.agents import QUICK_SECONDS
-from perdure_executor.deployment import Deployment
 from perdure_executor.driver import Driver, Parked
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node

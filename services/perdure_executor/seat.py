@@ -5,6 +5,7 @@ import itertools
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from perdure._hosting.deployment import Deployment
 from perdure_contracts import limits
 from perdure_contracts import worker as messages
 from perdure_contracts.base import now
@@ -24,7 +25,6 @@ from perdure_contracts.entries import (
 from perdure_contracts.holdings import Holdings
 from perdure_contracts.payloads import Blob, Result, exceeds, storable
 from perdure_executor import vetting
-from perdure_executor.deployment import Deployment
 from perdure_executor.journal import Journal
 from perdure_executor.workers.process import Worker
 from perdure_replay import holdings

@@ -7,15 +7,14 @@ from collections.abc import AsyncIterator
 from prometheus_client import Counter
 
 from perdure._hosting import trees
+from perdure._hosting.deployment import Deployment
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
 from perdure_contracts.entries import Create, Entry, Kept, Snapshot
 from perdure_contracts.files import Change
 from perdure_contracts.frames import BrokenChain
-from perdure_contracts.manifest import Card
 from perdure_contracts.worker import Turn
 from perdure_executor import history
-from perdure_executor.deployment import Deployment
 from perdure_executor.journal import Journal
 from perdure_executor.scratch import Scratch
 from perdure_executor.seat import NeedsFiles, Seat, Unreadable
@@ -120,7 +119,7 @@ class Seating:
         self._private += 1
         files = self._scratch.folder()
         # The kernel must allow whatever the agent was allowed at any point of its replay.
-        widest = initial + tuple(Card(lowerBound=c.lower_bound) for c in journal.state.ever_held)
+        widest = deployment.widest(agent.type, journal.state.ever_held)
         try:
             await asyncio.to_thread(deployment.provision, agent.type, files, changes, widest)
             purpose = Purpose(deployment, "agents", agent.type, widest)

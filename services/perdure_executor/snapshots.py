@@ -3,12 +3,12 @@
 import asyncio
 
 from perdure._hosting import trees
+from perdure._hosting.deployment import Deployment
 from perdure_bus.patience import Patience
 from perdure_contracts import limits
 from perdure_contracts.entries import Snapshot, Unsaved
 from perdure_contracts.payloads import exceeds
 from perdure_contracts.streams import Receipt, receipt_key
-from perdure_executor.deployment import Deployment
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
 from perdure_executor.seat import Seat

@@ -13,6 +13,8 @@ from pydantic import TypeAdapter
 
 from perdure_contracts import limits
 from perdure_contracts.files import Change, Node, NodeKind
+from perdure_contracts.payloads import exceeds
+from perdure_gate.cards import Request, Wallet
 
 CHANGES = TypeAdapter(list[Change])
 
@@ -90,6 +92,22 @@ def apply(root: Path, changes: Iterable[Change]) -> None:
             mode = 0o755 if change.executable else 0o644
             with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
                 file.write(change.content)
+
+
+def check_changes(changes: Iterable[Change], wallet: Wallet) -> None:
+    """Whatever layers confined a call, a change that the card forbids is not kept."""
+    for change in changes:
+        verb = "delete" if change.kind == "deleted" else "write"
+        if not wallet.allows(Request("filesystem", verb, change.path)):
+            raise UnfitFiles(f"The card does not let the call {verb} {change.path}.")
+
+
+def encode(changes: list[Change]) -> str:
+    text = CHANGES.dump_json(changes).decode()
+    if exceeds(text, limits.VALUE_BYTES):
+        size = limits.VALUE_BYTES * 3 // 4 // limits.MIB  # They are logged in base64.
+        raise UnfitFiles(f"One call may write {size} MiB. Use several calls.")
+    return text
 
 
 def _can_be_kept(mode: int, change: Change) -> bool:

@@ -18,9 +18,9 @@ from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result
 from perdure_contracts.problems import Code, Refusal
 from perdure_executor.calls.context import CallContext
-from perdure_executor.calls.cycles import find_cycle
 from perdure_gate.cards import Request, derive
 from perdure_replay import attempts, holdings
+from perdure_replay.cycles import Edge, deadlock, find_cycle
 
 QUICK_SECONDS = 0.5
 """How long a caller waits on its request. Whoever takes half of that nudges its caller."""
@@ -140,7 +140,7 @@ class _AgentCall:
             return None
         caller = str(self._journal.agent)
         cycle = await find_cycle(
-            self._node.roster, caller, (str(self._callee), self._key, self._start.at)
+            self._waits, caller, (str(self._callee), self._key, self._start.at)
         )
         if cycle is None:
             return None
@@ -148,12 +148,14 @@ class _AgentCall:
         cancel = api.CancelRequest(agent=str(self._callee), key=self._key, by=caller)
         with contextlib.suppress(Refusal):
             await self._node.roster.ask(self._callee, api.CANCEL, cancel)
-        return Result.failed(
-            "error",
-            "Deadlock",
-            f"These agents wait for each other: {' -> '.join([caller, *cycle])}. An agent runs one "
-            "invocation at a time. Use perdure.send, or a read-only method, for one of the calls.",
-        )
+        return deadlock(caller, cycle)
+
+    async def _waits(self, agent: str, key: str) -> list[Edge]:
+        try:
+            request = api.AwaitRequest(agent=agent, key=key)
+            return (await self._node.roster.ask(AgentId.parse(agent), api.WAITS, request)).calls
+        except Refusal:
+            return []  # It cannot say now. The caller looks again when it next wakes.
 
     async def _wait(self) -> None:
         call = self._context.call

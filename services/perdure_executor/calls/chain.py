@@ -56,7 +56,7 @@ class Chain:
         try:
             result = await self._link(0, args)
             if result.outcome == "ok" and self._changes:
-                self.changes = file_copies.encode(self._changes)
+                self.changes = trees.encode(self._changes)
             return result
         except trees.UnfitFiles as error:
             return Result.failed("error", BAD_VALUE, f"The agent's files cannot be kept: {error}")
@@ -84,7 +84,7 @@ class Chain:
 
     async def _run_with(self, authority: Authority, run: Run, position: int) -> Result:
         pool, agent, wallet = self._node.pool, self._journal.agent, self._context.wallet
-        borrower = Borrower(agent, authority, lambda: self._context.wallet, self._note)
+        borrower = Borrower(agent, authority, lambda: self._context.wallet, self._context.note)
         seen: tuple[object, ...] = ()
         if borrower.held:
             run.secrets, seen = await borrower.borrow(self._node.vault, self._mask)

@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
+from perdure._hosting.deployment import Deployment
 from perdure._hosting.trees import Tree
+from perdure_contracts.entries import Log
 from perdure_contracts.payloads import Result
-from perdure_executor.deployment import Deployment
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
 from perdure_executor.seat import Seat
@@ -57,6 +58,12 @@ class CallContext:
     @property
     def idempotency_key(self) -> str:
         return self.journal.state.idempotency_key(self.call.start.index)
+
+    async def note(self, line: Log) -> None:
+        """Log a line of the executor's own about this call, before what it tells of is done."""
+        line.start = self.call.start.index
+        self.journal.add(line)
+        await self.journal.committed()
 
     def refusal(self, request: Request, *, may_have_run: bool) -> Result | None:
         """The gate, which each attempt passes anew."""

@@ -4,12 +4,10 @@ import asyncio
 from typing import Self
 
 from perdure._hosting import trees
-from perdure_contracts import limits
 from perdure_contracts.files import Change
-from perdure_contracts.payloads import exceeds
 from perdure_executor.calls.context import Caller
 from perdure_executor.workers.pool import Purpose
-from perdure_gate.cards import Request, Wallet
+from perdure_gate.cards import Wallet
 from perdure_sandbox.worker import is_scaffolding
 
 
@@ -38,17 +36,5 @@ class FileCopy:
         await self.worker.exited.wait()
         tree = trees.Tree(self._folder, is_scaffolding)
         changes = await asyncio.to_thread(tree.changes_since, self._before)
-        # Whatever layers the worker had, a change that the card forbids is not kept.
-        for change in changes:
-            verb = "delete" if change.kind == "deleted" else "write"
-            if not wallet.allows(Request("filesystem", verb, change.path)):
-                raise trees.UnfitFiles(f"The card does not let the call {verb} {change.path}.")
+        trees.check_changes(changes, wallet)
         return changes
-
-
-def encode(changes: list[Change]) -> str:
-    text = trees.CHANGES.dump_json(changes).decode()
-    if exceeds(text, limits.VALUE_BYTES):
-        size = limits.VALUE_BYTES * 3 // 4 // limits.MIB  # They are logged in base64.
-        raise trees.UnfitFiles(f"One call may write {size} MiB. Use several calls.")
-    return text

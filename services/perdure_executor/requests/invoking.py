@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 
+from perdure._hosting.deployment import Deployment
 from perdure_contracts import executor_api as api
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result
 from perdure_contracts.problems import Code, Refusal
-from perdure_executor.deployment import Deployment
 from perdure_executor.requests import admission
 from perdure_executor.resident import Resident
 from perdure_executor.residents import Residents

@@ -2,13 +2,13 @@
 
 from collections.abc import AsyncIterator
 
+from perdure._hosting.deployment import Deployment
 from perdure_contracts import executor_api as api
 from perdure_contracts.base import now
 from perdure_contracts.entries import Entry, Snapshot, Update
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.streams import agent_key
 from perdure_executor import snapshots, vetting
-from perdure_executor.deployment import Deployment
 from perdure_executor.driver import Driver
 from perdure_executor.resident import Resident
 from perdure_executor.seat import Diverged, Seat

@@ -9,6 +9,7 @@ from perdure_contracts.entries import Complete
 from perdure_contracts.problems import Code, Refusal
 from perdure_executor import vetting
 from perdure_executor.resident import Resident
+from perdure_replay.cycles import waits_of
 
 
 async def complete(resident: Resident, request: api.CompleteRequest) -> Nothing:
@@ -52,15 +53,4 @@ async def nudge(resident: Resident, _: api.AgentRequest) -> Nothing:
 
 
 async def waits(resident: Resident, request: api.AwaitRequest) -> api.Waits:
-    state = resident.journal.state
-    known = state.invocations.get(request.key)
-    if known is None or known.finish:
-        return api.Waits(calls=[])
-    starts = (call.start for call in state.calls.values() if not call.abandoned)
-    return api.Waits(
-        calls=[
-            (start.target.agent, state.idempotency_key(start.index), start.at)
-            for start in starts
-            if start.via == "agent" and start.target
-        ]
-    )
+    return api.Waits(calls=waits_of(resident.journal.state, request.key))

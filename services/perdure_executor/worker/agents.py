@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from importlib.abc import MetaPathFinder
 
 from perdure._definitions import App
-from perdure._hosting import web
+from perdure._hosting import listings, web
 from perdure._hosting.agents import HostedAgent, Unreadable
+from perdure._hosting.files import AgentFiles
 from perdure_contracts.entries import Create, Entry, Snapshot
 from perdure_contracts.manifest import Card
 from perdure_contracts.names import AgentId
@@ -27,9 +28,7 @@ from perdure_contracts.worker import (
     Turn,
     Unload,
 )
-from perdure_executor.worker import listings
 from perdure_executor.worker.channel import Channel
-from perdure_executor.worker.files import AgentFiles
 from perdure_gate.cards import Wallet
 from perdure_replay import divergence
 from perdure_sandbox.worker import Confined
@@ -66,7 +65,7 @@ class AgentHost:
         self._acting_as: tuple[str, tuple[Card, ...] | None] | None = None
 
     def serve(self) -> None:
-        listings.install(self._confined)
+        listings.install(lambda: self._confined)
         sys.meta_path.insert(0, _ImportWatcher(self._channel))
         while True:
             for message in self._channel.receive():

@@ -13,6 +13,7 @@ import sys
 from typing import cast
 
 from perdure._hosting import effects, results
+from perdure._hosting.files import CardWatcher
 from perdure._hosting.loading import load_app
 from perdure._hosting.printing import LogStream
 from perdure._signatures import Signature
@@ -21,7 +22,6 @@ from perdure_contracts.worker import OUT_OF_MEMORY, Done, Setup, Turn
 from perdure_executor.worker import packages
 from perdure_executor.worker.agents import AgentHost
 from perdure_executor.worker.channel import Channel
-from perdure_executor.worker.files import CardWatcher
 from perdure_executor.worker.tools import ToolHost
 from perdure_replay import intercept
 from perdure_sandbox import worker as sandbox

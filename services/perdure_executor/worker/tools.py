@@ -14,6 +14,7 @@ from typing import Any
 from perdure._context import ToolRun, running
 from perdure._definitions import App
 from perdure._hosting import results
+from perdure._hosting.files import portable
 from perdure._hosting.tools import run_link
 from perdure_contracts import limits
 from perdure_contracts.entries import Remark
@@ -36,7 +37,6 @@ from perdure_contracts.worker import (
 )
 from perdure_executor.worker.channel import Channel
 from perdure_executor.worker.courier import RunCourier
-from perdure_executor.worker.files import portable
 from perdure_executor.worker.packages import loaded_packages
 
 _STACK_BYTES = 2 * limits.MIB  # Stacks count towards the memory limit, and the default is 8 MiB.

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from perdure._hosting.deployment import Deployment
 from perdure_contracts import limits
 from perdure_contracts.manifest import Card
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Failure
 from perdure_contracts.worker import Done, Setup
-from perdure_executor.deployment import Deployment
 from perdure_executor.scratch import Scratch
 from perdure_executor.settings import ExecutorSettings
 from perdure_executor.workers.forks import ForkServer

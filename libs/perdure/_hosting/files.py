@@ -4,6 +4,7 @@ import fcntl
 import os
 import posixpath
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from perdure._context import running
@@ -64,7 +65,7 @@ class AgentFiles:
 
     def lend(self, tool: str) -> None:
         self._require()
-        if _has_file_open_for_writing():
+        if any(map(self._is_own, _open_for_writing())):
             raise UnrecordedEffect(
                 f'The tool "{tool}" works on the agent\'s files, and the agent has one open for '
                 "writing. Close it before the call."
@@ -73,6 +74,9 @@ class AgentFiles:
 
     def take_back(self) -> None:
         self._lent_to = None
+
+    def _is_own(self, _: os.stat_result) -> bool:
+        return True  # A worker can write to no other file.
 
     def _require(self) -> Path:
         if self._root is None:
@@ -104,12 +108,13 @@ class CardWatcher:
             place.note(Denial(verb=verb, resource=resource, reason=reason))
 
 
-def _has_file_open_for_writing() -> bool:
+def _open_for_writing() -> Iterator[os.stat_result]:
     for descriptor in range(3, limits.WORKER_OPEN_FILES):
         try:
             flags = fcntl.fcntl(descriptor, fcntl.F_GETFL)
         except OSError:
             continue
-        if flags & os.O_ACCMODE != os.O_RDONLY and stat.S_ISREG(os.fstat(descriptor).st_mode):
-            return True
-    return False
+        if flags & os.O_ACCMODE != os.O_RDONLY and stat.S_ISREG(
+            (status := os.fstat(descriptor)).st_mode
+        ):
+            yield status

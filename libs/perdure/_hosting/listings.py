@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from os.path import abspath
 from typing import Any, Self
 
 from perdure._context import running
@@ -47,7 +48,9 @@ class _Scan:
     __exit__ = close
 
 
-def install(confined: Confined) -> None:
+def install(current: Callable[[], Confined | None]) -> None:
+    """`current` gives the confinement of the agent that is running."""
+
     def scandir(_: object, real: Any, path: Any = None) -> _Scan:
         with real(path) as scan:
             entries = {entry.name: entry for entry in scan}
@@ -55,7 +58,8 @@ def install(confined: Confined) -> None:
         return _Scan(_Entry(entries[name], folder) for name in visible(path, entries))
 
     def visible(folder: Any, names: Iterable[Any]) -> list[Any]:
-        if isinstance(folder, int) or os.path.abspath(folder or ".") != str(confined.root):
+        confined = current()
+        if not confined or isinstance(folder, int) or abspath(folder or ".") != str(confined.root):
             return sorted(names)
         with confined.unwatched():
             return sorted(name for name in names if not is_scaffolding(confined.root, name))
@@ -63,12 +67,14 @@ def install(confined: Confined) -> None:
     def stat(
         _: object, __: object, path: Any, *, dir_fd: int | None = None, follow_symlinks: bool = True
     ) -> os.stat_result:
-        confined.check("stat", path, dir_fd=dir_fd, follow=follow_symlinks)
+        if confined := current():
+            confined.check("stat", path, dir_fd=dir_fd, follow=follow_symlinks)
         status = real_stat(path, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
         agent = running.get()
-        if not isinstance(agent, HostedAgent) or dir_fd is not None or isinstance(path, int):
+        by_name = dir_fd is None and not isinstance(path, int)
+        if not (confined and by_name and isinstance(agent, HostedAgent)):
             return status
-        name = confined.agent_path(os.path.abspath(os.fsdecode(path)))
+        name = confined.agent_path(abspath(os.fsdecode(path)))
         return _at_time(status, agent.files.modified.get(name, agent.born)) if name else status
 
     real_stat = os.stat
@@ -76,6 +82,10 @@ def install(confined: Confined) -> None:
     replace(os, "scandir", scandir)
     replace(os, "stat", stat)
     replace(os, "lstat", functools.partial(stat, follow_symlinks=False))
+    # shutil asks these tables what a function can do, and copies no link's status without them.
+    for table in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+        names = {function.__name__ for function in table}
+        table.update(getattr(os, name) for name in names & {"listdir", "scandir", "stat"})
 
 
 def _at_time(status: os.stat_result, instant: int) -> os.stat_result:

@@ -1,4 +1,4 @@
-"""One revision, unpacked for workers, and what its manifest lets each agent type do."""
+"""One revision's code in a folder, and what its manifest lets each agent type do."""
 
 import contextlib
 import functools
@@ -17,10 +17,13 @@ from perdure_sandbox.worker import folders_to_create, is_scaffolding
 
 
 class Deployment:
-    def __init__(self, revision: str, manifest: Manifest, folder: Path) -> None:
+    def __init__(
+        self, revision: str, manifest: Manifest, folder: Path, scratch: Path | None = None
+    ) -> None:
         self.revision = revision
         self.manifest = manifest
         self.folder = folder
+        self.scratch = scratch or folder.parent
         self.definitions = Definitions(agents={}, tools={}, middleware=[])
         """Empty until a worker has imported the code."""
         self.uses_files = {name for name, agent in manifest.agents.items() if agent.files}
@@ -41,6 +44,11 @@ class Deployment:
         return self._wallet(
             agent_type, tuple(card for _, card in in_force(initial.cards, holdings))
         )
+
+    def widest(self, agent_type: str, ever_held: Iterable[Card]) -> tuple[Card, ...]:
+        """Cards that allow whatever the agent was allowed at any point of its history."""
+        granted = (Card(lowerBound=card.lower_bound) for card in ever_held)
+        return (*self.wallet(agent_type).cards, *granted)
 
     def provision(
         self, agent_type: str, folder: Path, changes: Iterable[Change], cards: tuple[Card, ...]
@@ -79,7 +87,7 @@ class Deployment:
         return Wallet(self.manifest.app, cards or initial_cards(self.manifest, agent_type))
 
     def _provisioned(self, agent_type: str) -> trees.Fingerprints:
-        with tempfile.TemporaryDirectory(dir=self.folder.parent) as folder:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             self.provision(agent_type, Path(folder), (), self.wallet(agent_type).cards)
             return trees.Tree(Path(folder), is_scaffolding).fingerprints()
 
