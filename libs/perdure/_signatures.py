@@ -231,4 +231,8 @@ def _within_limit(text: str, what: str) -> str:
             f"{what} would take more than {limits.VALUE_BYTES // limits.MIB} MiB as JSON. "
             "Keep the data elsewhere, and pass its name."
         )
+    try:
+        pydantic_core.from_json(text, cache_strings=False)
+    except ValueError as error:  # It can write deeper nesting and longer numbers than it reads.
+        raise BadValue(f"{what} could not be read back: {error}.") from None
     return text

@@ -9,6 +9,7 @@ import ctypes
 import datetime
 import functools
 import gc
+import math
 import os
 import random
 import sys
@@ -45,6 +46,11 @@ def replace(owner: ModuleType | type, name: str, in_agent: Callable[..., Any]) -
 
 
 def _install_clock() -> None:
+    def sleep(loop: DeterministicLoop, real: Any, seconds: float) -> None:
+        real(seconds)
+        loop.clock += math.ceil(seconds * SECOND)  # Or polling the clock would never end.
+
+    replace(time, "sleep", sleep)
     replace(time, "time", lambda loop, _: loop.clock / SECOND)
     replace(time, "time_ns", lambda loop, _: loop.clock * 1000)
     for name in ("monotonic", "perf_counter", "process_time", "thread_time"):

@@ -167,7 +167,7 @@ class Machine:
                     raise Diverged(event.index, None, issued.output, issued.source)
             self._unlogged.clear()
             self._notes = self._reports = 0
-        self.loop.clock = event.at
+        self.loop.clock = max(self.loop.clock, event.at)
         self.loop.entropy.move_to(event.index)
         if handler := _EVENTS.get(type(event)):
             handler(self, event)

@@ -72,7 +72,8 @@ def _branch(state: AgentState, entry: e.Revert | e.Fork) -> None:
     state.calls.clear()
     state.branch, state.incarnation, state.parked = entry, entry.incarnation, None
     if state.running:
-        state.running = state.running.model_copy(update={"index": entry.index, "awaited": None})
+        anew = {"index": entry.index, "at": entry.at, "awaited": None, "traceparent": None}
+        state.running = state.running.model_copy(update=anew)
         state.invocations[state.running.key].index = entry.index
     _change_cards(state, entry)
     state.ever_held += [held.card for held in entry.holdings.cards]

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from perdure_bus.patience import Patience
-from perdure_contracts.entries import Denial, End, Entry, Start
+from perdure_contracts.entries import Denial, End, Entry, Log, Report, Start
 from perdure_contracts.frames import WRITER_HEADER, Head, Lineage, encode_frame
 from perdure_contracts.streams import audit_subject
 from perdure_executor.journal import Journal, Unsent
@@ -36,7 +36,9 @@ class AuditJournal(Journal):
             # With whatever was held back, so that the record can tell whose call it is.
             entries = self._sent[self._audited :] + frame
             await self._put_blobs(entries)
-            body = encode_frame("", [each.encoded for each in entries])
+            body = encode_frame(
+                "", [e.encoded for e in entries if not isinstance(e.entry, Log | Report)]
+            )
             identity = f"{self.state.incarnation}-{self._audited}"
             headers = {WRITER_HEADER: self._executor, "Nats-Msg-Id": identity}
             publish = self._storage.jetstream.publish

@@ -263,7 +263,8 @@ class Driver:
 
     async def _rest(self) -> None:
         state = self._state
-        if state.running and not (state.sleep or state.calling or state.parked):
+        noted = state.sleep and state.sleep.until == self._wake_at
+        if state.running and not (noted or state.calling or state.parked):
             self.journal.add(Sleep(until=self._wake_at))
         self.journal.flush()
         if self._seat:

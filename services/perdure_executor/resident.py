@@ -187,7 +187,7 @@ class Resident:
                 fix = "" if isinstance(error, NewerFormat) else ". Restore it from a backup."
                 await self._halt("corrupt", f"Its log cannot be read: {error}{fix}")
             case Parked() if parked and not self.journal.durable:
-                self._close(Refusal(Code.HALTED, f"{self.agent} failed. {parked.reason}"))
+                self._close(Refusal(Code.CONFLICT, f"{self.agent} failed. {parked.reason}"))
             case Superseded() | Parked():
                 self.end("was parked" if isinstance(error, Parked) else "moved to another executor")
             case _ if not self.ended:

@@ -50,8 +50,10 @@ class Residents:
         self._residents.move_to_end(agent)
         return _visiting(resident)
 
-    def has_ephemeral(self, agent: AgentId, key: str) -> bool:
-        return (agent, key) in self._ephemeral
+    def visit_invocation(self, agent: AgentId, key: str) -> AbstractAsyncContextManager[Resident]:
+        """The copy that has this invocation: the agent's own, unless it is ephemeral."""
+        is_ephemeral = (agent, key) in self._ephemeral
+        return self.visit_ephemeral(agent, key) if is_ephemeral else self.visit(agent)
 
     @contextlib.asynccontextmanager
     async def visit_ephemeral(self, agent: AgentId, key: str | None) -> AsyncIterator[Resident]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import json
 import random
 from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping
 from pathlib import Path
@@ -117,6 +118,7 @@ class HostedAgent:
         saved = memory.Memory(
             state=state,
             own_version=version,
+            root=_in_json(self.root) if state and self.files.portable(state) != state else None,
             random=list(seeded.getstate()) if seeded else None,
             modified=self.files.modified,
         )
@@ -217,6 +219,8 @@ class HostedAgent:
         try:
             saved = memory.Memory.model_validate_json(str(snapshot.memory))
             if saved.state is not None:
+                if saved.root:
+                    saved.state = saved.state.replace(saved.root, _in_json(self.root))
                 restoring = memory.restore(self.definition, self.agent.name, saved, upgrade=upgrade)
                 self._instance = self._run_aside(restoring, snapshot.at, "@perdure.load")
         except BaseException as error:
@@ -226,3 +230,8 @@ class HostedAgent:
         if saved.random:
             self.machine.loop.entropy.seeded = generator = random.Random(0)
             generator.setstate((saved.random[0], tuple(saved.random[1]), saved.random[2]))
+
+
+def _in_json(root: Path) -> str:
+    """The start of a real path, as it stands in JSON text."""
+    return json.dumps(f"{root}/".replace("//", "/"), ensure_ascii=False)[1:-1]

@@ -84,7 +84,8 @@ class Deployment:
         )
 
     def _make_wallet(self, agent_type: str, cards: tuple[Card, ...] | None) -> Wallet:
-        return Wallet(self.manifest.app, cards or initial_cards(self.manifest, agent_type))
+        initial = initial_cards(self.manifest, agent_type)
+        return Wallet(self.manifest.app, cards or initial, initial)
 
     def _provisioned(self, agent_type: str) -> trees.Fingerprints:
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:

@@ -15,6 +15,8 @@ class Memory(Contract):
     """Nothing, if the agent's constructor has never succeeded."""
     own_version: int | None = None
     """Set if `state` is the agent's own format, in base64, and not the default one."""
+    root: str | None = None
+    """Where the files were, if `state` holds real paths, which differ from worker to worker."""
     random: list[Any] | None = None
     """The generator's state, if the agent has called `random.seed`."""
     modified: dict[str, Instant]

@@ -26,6 +26,7 @@ QUICK_SECONDS = 0.5
 """How long a caller waits on its request. Whoever takes half of that nudges its caller."""
 
 _LEAST_WAIT, _LONGEST_WAIT = 5 * SECOND, 3600 * SECOND
+_MAY_PASS = (Code.OVERLOADED, Code.INTERNAL)
 _KEY_WINDOW = limits.KEY_DAYS * 86400 * SECOND
 
 
@@ -171,4 +172,4 @@ class _AgentCall:
 
 
 def _is_worth_repeating(error: BaseException) -> bool:
-    return is_passing(error) or (isinstance(error, Refusal) and error.code is Code.OVERLOADED)
+    return is_passing(error) or (isinstance(error, Refusal) and error.code in _MAY_PASS)

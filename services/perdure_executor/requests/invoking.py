@@ -29,7 +29,7 @@ async def invoke(residents: Residents, request: api.InvokeRequest) -> api.Progre
             if logged:
                 await admission.admit(resident, deployment, request, args)
         if logged:
-            return await _progress(resident, request)
+            return await progress(resident, request)
         if request.detached or request.at is not None or request.cron is not None:
             what = "an ephemeral agent" if agent_type.ephemeral else "a read-only method"
             detail = f"Nothing is logged for {what}, so it cannot be invoked without waiting."
@@ -39,18 +39,10 @@ async def invoke(residents: Residents, request: api.InvokeRequest) -> api.Progre
     async with residents.visit_ephemeral(agent, request.key) as copy:
         async with copy.admitting:
             await admission.admit(copy, deployment, request, args)
-        return await _progress(copy, request)
+        return await progress(copy, request)
 
 
-async def await_(residents: Residents, request: api.AwaitRequest) -> api.Progress:
-    agent = AgentId.parse(request.agent)
-    running = residents.has_ephemeral(agent, request.key)
-    visit = residents.visit_ephemeral(agent, request.key) if running else residents.visit(agent)
-    async with visit as resident:
-        return await _progress(resident, request)
-
-
-async def _progress(resident: Resident, request: api.AwaitRequest) -> api.Progress:
+async def progress(resident: Resident, request: api.AwaitRequest) -> api.Progress:
     journal, key = resident.journal, request.key
     known = await admission.find(resident, key)
     if known is None:

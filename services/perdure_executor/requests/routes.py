@@ -17,6 +17,7 @@ from perdure_executor.residents import Residents
 Handler = Callable[[Resident, Any], Awaitable[Any]]
 
 _HANDLERS: dict[Endpoint[Any, Any], Handler] = {
+    api.AWAIT: invoking.progress,
     api.CANCEL: steering.cancel,
     api.INTERRUPT: steering.interrupt,
     api.RESUME: steering.resume,
@@ -40,11 +41,16 @@ _HANDLERS: dict[Endpoint[Any, Any], Handler] = {
 
 def answer_all(broker: NatsBroker, residents: Residents, executor: str) -> None:
     async def visit(handler: Handler, request: api.AgentRequest) -> Any:
-        async with residents.visit(AgentId.parse(request.agent)) as resident:
+        agent = AgentId.parse(request.agent)
+        by_key = isinstance(request, api.AwaitRequest) and request.key
+        async with (
+            residents.visit_invocation(agent, by_key)
+            if by_key
+            else residents.visit(agent) as resident
+        ):
             return await handler(resident, request)
 
     for endpoint, handler in _HANDLERS.items():
         rpc.answer(broker, endpoint, functools.partial(visit, handler), executor=executor)
-    # An ephemeral agent has a resident for each invocation, which these two find for themselves.
+    # This one finds its resident for itself, since an ephemeral agent has one for each invocation.
     rpc.answer(broker, api.INVOKE, functools.partial(invoking.invoke, residents), executor=executor)
-    rpc.answer(broker, api.AWAIT, functools.partial(invoking.await_, residents), executor=executor)

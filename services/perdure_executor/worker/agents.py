@@ -95,8 +95,8 @@ class AgentHost:
             return
         os.environ["PERDURE_AGENT_ID"] = request.agent
         if self._acting_as is None or request.cards != self._acting_as[1]:
-            cards = self._setup.initial_cards if request.cards is None else request.cards
-            self._confined.use(_wallet(request.agent.partition("/")[0], cards))
+            app, initial = request.agent.partition("/")[0], self._setup.initial_cards
+            self._confined.use(_wallet(app, request.cards or initial, initial))
         self._acting_as = request.agent, request.cards
 
     def _feed(self, feed: Feed) -> Message:
