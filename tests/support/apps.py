@@ -50,6 +50,18 @@ class RemoteAgent:
         await self.api.send(self.id, method, _json(args), key := key or unique())
         return key
 
+    async def run(self, script, /, port=0, key=None):
+        """For the town's agents: run lines of Python as an invocation."""
+        return await self.call("run", key=key, script=dedent(script), port=port)
+
+    async def begin(self, script, /, port=0):
+        return await self.send("run", script=dedent(script), port=port)
+
+    async def reload(self):
+        """Make the executor drop the agent and replay it, without the cost of a kill."""
+        await self.api.interrupt(self.id)
+        await self.api.resume(self.id)
+
     async def result(self, key):
         return json.loads(await self.api.result(self.id, key))
 

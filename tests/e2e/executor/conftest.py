@@ -8,7 +8,11 @@ from tests.support.outside import run_outside
 from tests.support.stack import stack_factory
 from tests.support.waiting import eventually
 
-TIGHT = {"PERDURE_TURN_SECONDS": "2", "PERDURE_WORKER_MEMORY_BYTES": str(400 << 20)}
+TIGHT = {
+    "PERDURE_TURN_SECONDS": "2",
+    "PERDURE_WORKER_MEMORY_BYTES": str(400 << 20),
+    "PERDURE_CHECK_READS": "1",
+}
 
 
 @pytest.fixture(scope="package")
@@ -16,7 +20,8 @@ def workshop():
     """A stack whose executor these tests may kill, one test at a time."""
     with stack_factory() as new_stack:
         stack = new_stack(env=TIGHT)
-        stack.cli("deploy", APPS / "workshop")
+        for app in ("workshop", "town"):
+            stack.cli("deploy", APPS / app)
         yield stack
 
 
@@ -34,6 +39,11 @@ def worker(remote):
 @pytest.fixture
 def scribe(remote):
     return remote.agent("workshop/Scribe")
+
+
+@pytest.fixture
+def citizen(remote):
+    return remote.agent("town/Citizen")
 
 
 @pytest.fixture

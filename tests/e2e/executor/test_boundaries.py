@@ -7,7 +7,7 @@ have reached theirs, the executor is killed, and another must finish them all al
 import asyncio
 import contextlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -22,13 +22,14 @@ EFFECTS = ("1", "guarded 9", "2")
 
 
 class Proxy:
-    """`plan` maps an agent's subject to a fault, and the index of the entry that sets it off."""
+    """`plan` maps an agent's subject to a fault, and the place of the entry that sets it off."""
 
     def __init__(self, port):
         self.plan = {}
         self.stopped = set()
         self._port = port
         self._unanswered = {}
+        self._sent = defaultdict(set)
 
     async def serve(self, from_executor, to_executor):
         from_server, to_server = await asyncio.open_connection("127.0.0.1", self._port)
@@ -49,10 +50,12 @@ class Proxy:
     def _lets_out(self, words, body):
         if (subject := words[1]) not in self.plan:
             return True
-        fault, index = self.plan[subject]
+        fault, place = self.plan[subject]
         if subject in self.stopped:
             return fault == "acknowledgement lost"
-        if index not in [entry.index for entry in decode_frame(body[int(words[3]) : -2]).entries]:
+        entries = decode_frame(body[int(words[3]) : -2]).entries
+        self._sent[subject].update(entry.index for entry in entries if entry.kind != "sleep")
+        if len(self._sent[subject]) <= place:
             return True
         if fault == "before":
             self.stopped.add(subject)
@@ -101,7 +104,12 @@ async def undisturbed(remote, outside):
     agent = remote.agent("workshop/Worker")
     result = await agent.call("steps", port=outside.port)
     assert [text.partition(":")[0] for text in result] == [" 1", "Denied", "", "Denied", " 2"]
-    return result, await agent.log()
+    return result, await kinds(agent)
+
+
+async def kinds(agent):
+    """A short sleep may be over before there is time to log it."""
+    return [entry["kind"] for entry in await agent.log() if entry["kind"] != "sleep"]
 
 
 async def test_a_kill_at_any_boundary_changes_nothing(cluster, outside):
@@ -109,9 +117,9 @@ async def test_a_kill_at_any_boundary_changes_nothing(cluster, outside):
     expected, log = await undisturbed(remote, outside)
     agents = []
     for fault in ("before", "after"):
-        for entry in log:
+        for place in range(len(log)):
             agents.append(remote.agent("workshop/Worker"))
-            proxy.plan[AgentId.parse(agents[-1].id).subject] = fault, entry["index"]
+            proxy.plan[AgentId.parse(agents[-1].id).subject] = fault, place
     # These have had their acknowledgement, and are in the middle of the call that it let begin.
     mid_call = []
     for effect in EFFECTS:
@@ -154,13 +162,13 @@ async def test_a_lost_acknowledgement_at_any_append_changes_nothing(cluster, out
     remote, proxy, _ = cluster
     expected, log = await undisturbed(remote, outside)
     agents = [remote.agent("workshop/Worker") for _ in log]
-    for index, agent in enumerate(agents):
-        proxy.plan[AgentId.parse(agent.id).subject] = "acknowledgement lost", index
+    for place, agent in enumerate(agents):
+        proxy.plan[AgentId.parse(agent.id).subject] = "acknowledgement lost", place
 
     results = await asyncio.gather(*(agent.call("steps", port=outside.port) for agent in agents))
 
     assert proxy.stopped == set(proxy.plan)
     assert results == [expected] * len(agents)
     for agent in agents:
-        assert [entry["kind"] for entry in await agent.log()] == [entry["kind"] for entry in log]
+        assert await kinds(agent) == log
         assert [len(keys) for keys in effects_of(agent, outside).values()] == [1, 1, 1]

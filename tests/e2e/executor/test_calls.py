@@ -1,6 +1,8 @@
 import pytest
 
-from tests.support.apps import assert_each_start_has_one_end
+import perdure
+from perdure_contracts import limits
+from tests.support.apps import Remote, assert_each_start_has_one_end
 
 
 async def test_middleware_runs_in_manifest_order_and_may_rewrite_both_ways(remote):
@@ -79,3 +81,96 @@ async def test_large_values_go_through_the_object_store(worker, kill_executor):
     await kill_executor()
     assert await worker.call("use", key="k", tool="echo", args={"value": value}) == value
     assert await worker.call("recall") == []
+
+
+RETRYING = """
+    import asyncio, os, time, perdure
+
+    @perdure.tool
+    def write(text: str) -> str:
+        with perdure.path("f").open("a") as file:
+            file.write(text)
+        if text == "bad":
+            raise ValueError
+        return perdure.idempotency_key()
+
+    @perdure.tool(at_most_once=True)
+    def charge() -> str:
+        print("charged")
+        raise ValueError
+
+    @perdure.tool
+    async def block() -> str:
+        print("ran")
+        time.sleep(3)
+        return "done"
+
+    @perdure.middleware("again")
+    async def again(call, underlying):
+        try:
+            return await underlying(call)
+        except perdure.ToolError:
+            return await underlying(call.with_args(text="good") if call.args else call)
+
+    @perdure.agent
+    class Agent:
+        async def use(self, tool: str, args: dict) -> str:
+            try:
+                return await globals()[tool](**args)
+            except perdure.OutcomeUnknown:
+                return "unknown"
+"""
+RETRYING_MANIFEST = """
+    agents:
+      Agent:
+        tools:
+          write: {filesystemAccess: allowed, middleware: [{name: again}]}
+          charge: {middleware: [{name: again}]}
+          block:
+"""
+
+
+@pytest.fixture
+async def retrying(remote):
+    return remote.agent(f"{await remote.deploy_code(RETRYING, RETRYING_MANIFEST)}/Agent")
+
+
+async def test_middleware_that_tries_again_gets_clean_files_and_another_key(retrying):
+    assert (await retrying.call("use", tool="write", args={"text": "bad"})).endswith("-1")
+    assert await retrying.read("f") == "good"
+
+
+async def test_middleware_cannot_run_an_at_most_once_tool_twice(retrying):
+    assert await retrying.call("use", tool="charge", args={}) == "unknown"
+    assert len(await retrying.log("log")) == 1
+
+
+async def test_an_async_tool_that_blocks_is_not_taken_for_one_that_spins(retrying):
+    assert await retrying.call("use", tool="block", args={}) == "done"
+    assert len(await retrying.log("log")) == 1
+
+
+@pytest.mark.full
+async def test_values_of_up_to_64_mib_pass_and_a_larger_one_fails_once(stack):
+    async with Remote.of(stack) as remote:
+        app = await remote.deploy_code(
+            """
+            import perdure
+
+            @perdure.tool(retry=perdure.Retry(attempts=3, first_wait=0))
+            async def grow(text: str, by: int) -> str:
+                print("ran")
+                return text + "y" * by
+
+            @perdure.agent
+            class Agent:
+                async def run(self, text: str, by: int) -> str:
+                    return await grow(text, by)
+            """,
+            "agents: {Agent: {tools: {grow: {}}}}",
+        )
+        agent, text = remote.agent(f"{app}/Agent"), "x" * (limits.VALUE_BYTES - 100)
+        assert await agent.call("run", text=text, by=1) == text + "y"
+        with pytest.raises(perdure.InvocationFailed, match="more than 64 MiB"):
+            await agent.call("run", text="", by=limits.VALUE_BYTES)
+        assert len(await agent.log("log")) == 2

@@ -126,3 +126,20 @@ async def test_code_that_cannot_run_is_not_deployed(remote, code, said):
     with pytest.raises(perdure.RequestError, match=said):
         await remote.deploy_code(code, app=app)
     assert app not in [each["app"] for each in await remote.apps()]
+
+
+async def test_a_blocking_sleep_moves_the_agents_clock(citizen):
+    script = """
+        deadline = time.time() + 0.05
+        while time.time() < deadline:
+            await asyncio.to_thread(time.sleep, 0.02)
+            self.kept.append("slept")
+    """
+    await citizen.run(script)
+    await citizen.reload()
+    assert await citizen.call("look") == ["slept"] * 3
+
+
+async def test_a_value_that_is_nested_too_deeply_fails_its_invocation(citizen):
+    with pytest.raises(perdure.InvocationFailed, match="BadValue"):
+        await citizen.run("value = []\nfor _ in range(220): value = [value]\nreturn value")

@@ -26,7 +26,7 @@ def test_each_service_gets_the_callers_settings_and_only_its_own_secrets(tmp_pat
         one.role: {name for name, secret in secrets.items() if secret in str(one.env)}
         for one in services
     } == {
-        "gateway": {"nats_password", "admin_token"},
-        "executor": {"nats_password"},
+        "gateway": {"nats_password", "admin_token", "webhook_key"},
+        "executor": {"nats_password", "webhook_key", "secrets_key"},
         "oplog": {"nats_password", "postgres_password"},
     }

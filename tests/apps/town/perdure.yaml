@@ -1,0 +1,16 @@
+app: town
+modules: [town]
+agents:
+  Citizen: &citizen
+    tools:
+      report: {network: [127.0.0.1]}
+      patient: {network: [127.0.0.1]}
+  Diarist: *citizen
+  Clockwatcher: *citizen
+  Visitor: *citizen
+  Apprentice:
+    initialCard:
+      lowerBound:
+        positive: ["agent(?component/*) @ ?agent : invoke : *"]
+    tools:
+      report: {network: [127.0.0.1]}
