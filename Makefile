@@ -2,7 +2,7 @@
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-full lint contracts constraints
+.PHONY: demo test test-full bench lint contracts constraints
 
 demo: .venv/.runtime
 	$(BIN)/perdure demo
@@ -12,6 +12,9 @@ test: .venv/.dev servers
 
 test-full: .venv/.dev servers
 	$(BIN)/python -m pytest -m full
+
+bench: .venv/.runtime
+	$(BIN)/python -m benchmarks.scale
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -1,0 +1,1 @@
+"""Measurements on a real local stack. docs/performance.md has the results."""

@@ -1,0 +1,5 @@
+app: bench
+modules: [bench]
+agents:
+  Stepper:
+    tools: {step: }
