@@ -100,7 +100,8 @@ class Connection:
                         yield event
                         if event.name == "result":
                             return
-                        headers[LAST_EVENT_HEADER] = str(event.id)
+                        if event.id is not None:
+                            headers[LAST_EVENT_HEADER] = str(event.id)
             await asyncio.sleep(_RESUME_SECONDS)
 
     async def _send(

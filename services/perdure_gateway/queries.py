@@ -62,6 +62,6 @@ class ForkCut(Cut):
 
 
 class Move(_Order):
-    revision: str | None = Field(default=None, pattern="^[0-9a-f]{1,64}$")
+    revision: str | None = Field(default=None, max_length=limits.KEY_CHARS)
     how: Literal["replay", "snapshot"] = "replay"
     dry_run: bool = False

@@ -17,7 +17,7 @@ from perdure_contracts.http import (
     ScheduleView,
     rfc3339,
 )
-from perdure_contracts.manifest import MANIFEST_FILE
+from perdure_contracts.manifest import MANIFEST_FILE, Card
 from perdure_contracts.oplog_api import AgentSummary
 from perdure_contracts.payloads import Blob, Payload
 from perdure_contracts.revisions import Revision
@@ -47,7 +47,8 @@ def agent_view(view_type: type[View], agent: AgentSummary, caller: Caller) -> Vi
 
 def inspection_view(inspection: Inspection) -> InspectionView:
     holdings = inspection.holdings
-    initial = [HeldCard(id=INITIAL, card=c, by=MANIFEST_FILE) for c in inspection.initial_cards]
+    written = (card for card in inspection.initial_cards if card != Card())
+    initial = [HeldCard(id=INITIAL, card=card, by=MANIFEST_FILE) for card in written]
     schedules = sorted(inspection.schedules, key=lambda schedule: schedule.next)
     return InspectionView(
         revision=inspection.revision,

@@ -10,6 +10,7 @@ from perdure_cli import output
 from perdure_cli.commands import operations, schedules
 from perdure_cli.output import AsJson
 from perdure_cli.remote import Agent, ask
+from perdure_contracts import limits
 
 if TYPE_CHECKING:
     from perdure._api import Api, Document
@@ -98,9 +99,13 @@ def cat(
 
 async def _waits(api: "Api", agent: str) -> "Document":
     """Only an executor knows these, and an agent is most worth a look when none answers."""
+    import asyncio
+
     try:
-        inspection = await api.inspect(agent, patient=False)
-    except RequestError as error:
-        output.complain(f"Schedules and promises are left out. {error}")
+        async with asyncio.timeout(limits.REQUEST_SECONDS):
+            inspection = await api.inspect(agent, patient=False)
+    except (RequestError, TimeoutError) as error:
+        why = str(error) or "Its executor did not answer in time."
+        output.complain(f"Schedules and promises are left out. {why}")
         return {"schedules": None, "promises": None}
     return {field: inspection[field] for field in ("schedules", "promises")}

@@ -1,10 +1,11 @@
-"""Deploying the mirror app, and names that are hard on a URL, a subject or a shell."""
+"""Deploying the mirror and desk apps, and names that are hard on a URL, a subject or a shell."""
 
 import functools
 import uuid
 from pathlib import Path
 
 MIRROR_APP = Path(__file__).with_name("mirror_app")
+DESK_APP = Path(__file__).with_name("desk_app")
 
 AWKWARD_NAMES = [
     "a/b",
@@ -32,6 +33,12 @@ AWKWARD_NAMES = [
 @functools.cache
 def with_mirror(stack):
     stack.cli("deploy", MIRROR_APP)
+    return stack
+
+
+@functools.cache
+def with_desk(stack):
+    stack.cli("deploy", DESK_APP)
     return stack
 
 

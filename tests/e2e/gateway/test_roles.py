@@ -1,3 +1,5 @@
+import pytest
+
 from perdure_cli.app_folder import read_app
 from tests.e2e.gateway.mirroring import MIRROR_APP, fresh_name
 from tests.support.waiting import until
@@ -24,13 +26,31 @@ WHO_MAY = {
     ("GET", AGENT + "/oplog/check"): OPERATORS,
     ("GET", AGENT + "/files"): OPERATORS,
     ("GET", AGENT + "/file"): OPERATORS,
+    ("GET", AGENT + "/progress"): OPERATORS,
+    ("GET", AGENT + "/inspect"): OPERATORS,
+    ("GET", AGENT + "/export"): OPERATORS,
+    ("GET", AGENT + "/webhook"): OPERATORS,
+    ("POST", AGENT + "/schedule/{method}"): OPERATORS,
+    ("POST", AGENT + "/cancel"): OPERATORS,
+    ("POST", AGENT + "/complete"): OPERATORS,
+    ("POST", AGENT + "/interrupt"): OPERATORS,
     ("POST", AGENT + "/resume"): OPERATORS,
+    ("POST", AGENT + "/update"): OPERATORS,
+    ("POST", AGENT + "/fork"): OPERATORS,
+    ("POST", AGENT + "/revert"): OPERATORS,
+    ("POST", AGENT + "/cards"): ADMINS,
+    ("DELETE", AGENT + "/cards/{card}"): ADMINS,
+    ("POST", "/webhooks/{signed}"): ANYONE,
     ("GET", "/v1/search"): OPERATORS,
     ("GET", "/v1/blobs/{sha256}/{size}"): OPERATORS,
     ("POST", "/v1/apps"): ADMINS,
     ("POST", "/v1/tokens"): ADMINS,
     ("GET", "/v1/tokens"): ADMINS,
     ("DELETE", "/v1/tokens/{name}"): ADMINS,
+    ("PUT", "/v1/secrets/{name}"): ADMINS,
+    ("GET", "/v1/secrets"): ADMINS,
+    ("DELETE", "/v1/secrets/{name}"): ADMINS,
+    ("DELETE", AGENT): OPERATORS,
 }
 
 
@@ -39,39 +59,51 @@ def test_the_table_has_every_route_that_the_api_describes(web):
     assert {(method.upper(), path) for path in paths for method in paths[path]} == set(WHO_MAY)
 
 
-def test_every_route_admits_just_the_roles_that_it_should(web):
+def prepare(web):
+    """A new agent, and for each route what makes it succeed there, if they are taken in order."""
     name = fresh_name()
-    fields = {"app": "mirror", "type": "Mirror", "name": name, "method": "count"}
+    fields = {"app": "mirror", "type": "Mirror", "name": name, "method": "count", "card": "initial"}
     agent = AGENT.format(**fields)
     file = {"path": "/workspace/a", "hexadecimal": "00" * 40_000}
     web.post(f"{agent}/invoke/write", json=file, headers={"Idempotency-Key": "k"})
     entries = web.get(f"{agent}/oplog").json()["entries"]
     fields |= next(entry["args_blob"] for entry in entries if "args_blob" in entry)
+    fields["signed"] = web.get(f"{agent}/webhook?promise=w").json()["url"].rpartition("/")[2]
     until(lambda: web.get(agent).is_success)
-    extras = {
+    return fields, {
         ("GET", AGENT + "/result"): {"params": {"key": "k"}},
+        ("GET", AGENT + "/progress"): {"params": {"key": "k"}},
         ("GET", AGENT + "/file"): {"params": {"path": "/workspace/a"}},
+        ("GET", AGENT + "/webhook"): {"params": {"promise": "p"}},
+        ("POST", AGENT + "/schedule/{method}"): {
+            "params": {"at": "2999-01-01T00:00Z"},
+            "headers": {"Idempotency-Key": "later"},
+        },
+        ("POST", AGENT + "/cancel"): {"params": {"key": "later"}},
+        ("POST", AGENT + "/complete"): {"params": {"promise": "p"}, "json": 1},
+        ("POST", AGENT + "/fork"): {"params": {"into": fresh_name()}},
+        ("POST", AGENT + "/cards"): {"json": {}},
         ("POST", "/v1/apps"): {"content": read_app(MIRROR_APP)},
         ("POST", "/v1/tokens"): {"json": {"name": name, "role": "viewer"}},
+        ("PUT", "/v1/secrets/{name}"): {"json": {"value": "a secret", "hosts": []}},
     }
 
+
+@pytest.mark.parametrize("role", sorted(ANYONE, key=str))
+def test_every_route_admits_just_the_roles_that_it_should(web, role):
+    fields, extras = prepare(web)
+    holder = {"name": fresh_name(), "role": role}
+    token = role and web.post("/v1/tokens", json=holder).json()["token"]
     wrong = []
-    for role in ANYONE:
-        holder = {"name": f"{role}-{name}", "role": role}
-        token = role and web.post("/v1/tokens", json=holder).json()["token"]
-        for route, allowed in WHO_MAY.items():
-            request = web.build_request(
-                route[0], route[1].format(**fields), **extras.get(route, {})
-            )
-            del request.headers["Authorization"]
-            if token:
-                request.headers["Authorization"] = f"Bearer {token}"
-            response = web.send(request)
-            # The executor itself answers that this agent has not stopped.
-            admitted = (409,) if route[1].endswith("/resume") else (200, 201, 204)
-            expected = admitted if role in allowed else (403,) if role else (401,)
-            if response.status_code not in expected:
-                wrong.append((role, route, response.status_code, response.text))
+    for route, allowed in WHO_MAY.items():
+        request = web.build_request(route[0], route[1].format(**fields), **extras.get(route, {}))
+        del request.headers["Authorization"]
+        if token:
+            request.headers["Authorization"] = f"Bearer {token}"
+        response = web.send(request)
+        expected = (200, 201, 202, 204) if role in allowed else (403,) if role else (401,)
+        if response.status_code not in expected:
+            wrong.append((route, response.status_code, response.text))
     assert wrong == []
 
 

@@ -32,6 +32,7 @@ def run_gateway(bus):
                 "PERDURE_HTTP_PORT": port,
                 "PERDURE_ADMIN_TOKEN": ADMIN_TOKEN,
                 "PERDURE_METRICS_TOKEN": "metrics",
+                "PERDURE_WEBHOOK_KEY": "hooks",
             }
             with run_service("gateway", bus.env | settings) as service:
                 service.url = f"http://127.0.0.1:{port}"

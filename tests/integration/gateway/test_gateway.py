@@ -10,6 +10,7 @@ from perdure_contracts.executor_api import Progress
 from perdure_contracts.payloads import Result
 from perdure_contracts.problems import Problem
 from perdure_contracts.streams import TOKENS
+from perdure_contracts.webhooks import Webhook
 from tests.support.waiting import eventually
 
 INVOKE = "/v1/apps/shop/agents/Cart/c1/invoke/add"
@@ -171,6 +172,16 @@ async def test_a_gateway_that_stops_tells_those_who_wait_to_ask_again(web, execu
         assert problem_in(response) == (503, "unavailable")
         assert response.headers["Idempotency-Key"] == "k"
         assert "Traceback" not in other.log.read_text()
+
+
+async def test_a_webhooks_url_is_in_no_metric_and_no_log(web, executor, gateway):
+    signed = Webhook(agent="shop/Cart/c1", born=0, promise="paid").token("hooks")
+    answers = [await web.request(method, f"/webhooks/{signed}") for method in ("POST", "GET")]
+    answers.append(await web.post(f"/webhooks/{signed}/more"))
+    assert [answer.status_code for answer in answers] == [204, 405, 404]
+    written = await metrics(web, gateway) + gateway.log.read_text()
+    assert 'route="/webhooks/{signed}"' in written
+    assert signed.partition(".")[2] not in written
 
 
 def test_a_port_that_is_taken_is_a_clear_error(gateway):

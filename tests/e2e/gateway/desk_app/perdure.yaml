@@ -1,0 +1,2 @@
+app: desk
+modules: [desk]
