@@ -65,7 +65,8 @@ async def check_run(model, agent):
     assert_each_start_has_one_end(log)
     tools = sorted(entry["tool"] for entry in log if entry["kind"] == "start")
     assert tools == ["add", "http", "http", "http", "launch", "shout"]
-    assert [entry["kind"] for entry in log].count("attempt") == 1
+    kinds = [entry["kind"] for entry in log]
+    assert (kinds.count("attempt"), kinds.count("denial"), kinds.count("crash")) == (1, 0, 0)
 
 
 async def test_a_run_in_a_warm_worker_replays_the_same_in_a_cold_one(
