@@ -41,7 +41,8 @@ def digest_of(request: InvokeRequest, args: str) -> str:
     """The same for requests that differ only in spacing and in the order of keys."""
     try:
         canonical = json.dumps(
-            [request.method, json.loads(args), request.cron, request.zone], sort_keys=True
+            [request.method, json.loads(args), request.at, request.cron, request.zone],
+            sort_keys=True,
         )
     except (ValueError, RecursionError) as error:
         raise Refusal(Code.MALFORMED, f"The arguments cannot be read as JSON: {error}") from None

@@ -42,18 +42,18 @@ class Residents:
         self._ephemeral: dict[tuple[AgentId, object], Resident] = {}
         _LOADED.set_function(lambda: len(self._residents))
 
-    def visit(self, agent: AgentId) -> AbstractAsyncContextManager[Resident]:
+    def visit(
+        self, agent: AgentId, key: str | None = None
+    ) -> AbstractAsyncContextManager[Resident]:
+        """The agent's copy, or the ephemeral one that is running the invocation with this key."""
+        if (agent, key) in self._ephemeral:
+            return self.visit_ephemeral(agent, key)
         if not self._owns(agent.shard):
             raise Refusal(Code.UNAVAILABLE, f"{agent} belongs to another executor. Try again.")
         if (resident := self.load(agent)) is None:
             raise Refusal(Code.OVERLOADED, _FULL)
         self._residents.move_to_end(agent)
         return _visiting(resident)
-
-    def visit_invocation(self, agent: AgentId, key: str) -> AbstractAsyncContextManager[Resident]:
-        """The copy that has this invocation: the agent's own, unless it is ephemeral."""
-        is_ephemeral = (agent, key) in self._ephemeral
-        return self.visit_ephemeral(agent, key) if is_ephemeral else self.visit(agent)
 
     @contextlib.asynccontextmanager
     async def visit_ephemeral(self, agent: AgentId, key: str | None) -> AsyncIterator[Resident]:

@@ -42,12 +42,8 @@ _HANDLERS: dict[Endpoint[Any, Any], Handler] = {
 def answer_all(broker: NatsBroker, residents: Residents, executor: str) -> None:
     async def visit(handler: Handler, request: api.AgentRequest) -> Any:
         agent = AgentId.parse(request.agent)
-        by_key = isinstance(request, api.AwaitRequest) and request.key
-        async with (
-            residents.visit_invocation(agent, by_key)
-            if by_key
-            else residents.visit(agent) as resident
-        ):
+        key = request.key if isinstance(request, api.AwaitRequest | api.CancelRequest) else None
+        async with residents.visit(agent, key) as resident:
             return await handler(resident, request)
 
     for endpoint, handler in _HANDLERS.items():

@@ -1,5 +1,7 @@
 """Read-only methods and ephemeral agents: the two kinds of invocation that are not logged."""
 
+import asyncio
+
 import nats
 import pytest
 
@@ -89,3 +91,13 @@ async def test_an_ephemeral_agents_calls_pass_the_gate_and_are_audited(remote, w
         while [entry.kind for entry in entries].count("end") < 2:
             entries += decode_frame((await frames.next_msg(30)).data).entries
     assert [entry.outcome for entry in entries if entry.kind == "end"] == ["ok", "denied"]
+
+
+async def test_an_ephemeral_invocation_can_be_cancelled(remote, outside):
+    visitor = remote.agent("town/Visitor")
+    outside.hold("long")
+    running = asyncio.create_task(visitor.run("await report(port, 'long')", outside.port, key="k"))
+    await outside.seen("long")
+    await remote.cancel(visitor.id, "k")
+    with pytest.raises(perdure.InvocationFailed, match="Cancelled"):
+        await running

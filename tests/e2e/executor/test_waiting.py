@@ -117,3 +117,16 @@ async def test_tasks_that_will_not_be_cancelled_do_not_hold_up_their_agent(citiz
         == "done"
     )
     assert await citizen.call("keep", value=1) == [1]
+
+
+async def test_a_schedules_key_is_free_again_once_it_is_cancelled(remote, citizen):
+    for hour in (9, 8):
+        await remote.schedule(citizen.id, "keep", b'{"value": 1}', "c", cron=f"0 {hour} 1 1 *")
+        assert (await remote.inspect(citizen.id))["schedules"][0]["cron"] == f"0 {hour} 1 1 *"
+        await remote.cancel(citizen.id, "c")
+
+
+async def test_a_key_cannot_be_scheduled_for_two_times(remote, citizen):
+    await remote.schedule(citizen.id, "keep", b'{"value": 1}', "k", at="2999-01-01T00:00Z")
+    with pytest.raises(perdure.RequestError, match="already used"):
+        await remote.schedule(citizen.id, "keep", b'{"value": 1}', "k", at="2998-01-01T00:00Z")
