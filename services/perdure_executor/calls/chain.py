@@ -5,7 +5,7 @@ The chain is walked here, from the manifest. An agent names only the tool, so it
 
 import asyncio
 import contextlib
-from collections import Counter
+import itertools
 from collections.abc import Awaitable, Callable
 
 from perdure._hosting import trees
@@ -44,7 +44,8 @@ class Chain:
         self._changes: list[Change] = []
         self._mask = Mask()
         self._tool_args: dict[str, int] = {}
-        self._notes: Counter[bool] = Counter()
+        self._room_for_notes = itertools.count(limits.NOTES_AT_ONCE - 1, -1)
+        self._room_for_reports = itertools.count(limits.REPORTS_AT_ONCE - 1, -1)
 
     @property
     def needs_own_worker(self) -> bool:
@@ -142,10 +143,9 @@ class Chain:
         state, start = self._journal.state, self._call.start.index
         if isinstance(note, Report):
             note.invocation = state.running.index if state.running else 0
-        self._notes[is_report := isinstance(note, Report)] += 1
-        room = (limits.REPORTS_AT_ONCE if is_report else limits.NOTES_AT_ONCE) - self._notes[
-            is_report
-        ]
+            room = next(self._room_for_reports)
+        else:
+            room = next(self._room_for_notes)
         if room >= 0 and start in state.calls:
             note = note if room else too_many_notes()
             note.start = start
@@ -171,7 +171,7 @@ async def _serve(
 
 def _stop(worker: Worker, run: Run) -> None:
     """Cancel a run. A worker in which it lingers gets no new work, and ends when its others do."""
-    if not worker.alive or worker.retired:
+    if not worker.alive or not worker.shared:
         return
     worker.tell(Stop(id=run.id))
     stopped = worker.expect(run.id)

@@ -2,6 +2,7 @@
 
 import asyncio
 import weakref
+from collections.abc import Awaitable
 from typing import Protocol
 
 import httpx
@@ -31,8 +32,8 @@ class Sender(Protocol):
     def check(self, request: Request) -> None:
         """Raise `Refusal` unless it may connect to that host, or hold that secret."""
 
-    async def note(self, line: Log) -> None:
-        """Return once the line is in the log."""
+    def note(self, line: Log, /) -> Awaitable[None]:
+        """Done once the line is in the log."""
 
 
 class Egress:
