@@ -29,6 +29,9 @@ class Base:
         except perdure.PerdureError as error:
             return f"{type(error).__name__}: {error}"
 
+    async def keep_outcome(self, tool: str, args: dict) -> None:
+        self.kept.append(await self.use(tool, args))
+
     async def evaluate(self, expression: str) -> Any:
         try:
             value = eval(expression)

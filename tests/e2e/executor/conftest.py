@@ -1,8 +1,10 @@
 import os
 import signal
 
+import nats
 import pytest
 
+from perdure_cli.stack.home import Home
 from tests.support.apps import APPS, Remote
 from tests.support.outside import run_outside
 from tests.support.stack import stack_factory
@@ -12,6 +14,7 @@ TIGHT = {
     "PERDURE_TURN_SECONDS": "2",
     "PERDURE_WORKER_MEMORY_BYTES": str(400 << 20),
     "PERDURE_CHECK_READS": "1",
+    "PERDURE_METRICS_TOKEN": "for-metrics",
 }
 
 
@@ -29,6 +32,15 @@ def workshop():
 async def remote(workshop):
     async with Remote.of(workshop) as api:
         yield api
+
+
+@pytest.fixture
+async def bus(workshop):
+    """A connection to the stack's own NATS server."""
+    home = Home(workshop.home)
+    url, password = f"nats://127.0.0.1:{home.state().ports['nats']}", home.secrets().nats_password
+    async with await nats.connect(url, user="perdure", password=password) as connection:
+        yield connection
 
 
 @pytest.fixture

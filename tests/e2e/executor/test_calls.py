@@ -1,8 +1,13 @@
+from collections import Counter
+
+import httpx
 import pytest
 
 import perdure
+from perdure_cli.stack.home import Home
 from perdure_contracts import limits
 from tests.support.apps import Remote, assert_each_start_has_one_end
+from tests.support.waiting import eventually
 
 
 async def test_middleware_runs_in_manifest_order_and_may_rewrite_both_ways(remote):
@@ -22,6 +27,13 @@ async def test_a_tools_exception_keeps_its_type_name_and_message(remote, agent_t
     agent = remote.agent(f"workshop/{agent_type}")
     result = await agent.call("use", tool="fail", args={"how": "raise"})
     assert result == "ToolError: NeedsArguments: 418 teapot"
+
+
+async def test_a_tools_exception_is_raised_the_same_on_replay(worker):
+    await worker.call("keep_outcome", tool="fail", args={"how": "raise"})
+    await worker.reload()
+    assert await worker.call("recall") == ["ToolError: NeedsArguments: 418 teapot"]
+    assert len(await worker.log("start")) == 1
 
 
 async def test_a_result_that_does_not_fit_fails_its_call(worker):
@@ -54,17 +66,19 @@ async def test_no_two_calls_share_an_idempotency_key(remote, outside):
     assert len(set(outside.keys("same"))) == 4
 
 
-async def test_a_plain_tool_that_blocks_holds_up_nobody_else(remote, worker, outside):
+@pytest.mark.parametrize("seconds", [3, pytest.param(20, marks=pytest.mark.full)])
+async def test_a_plain_tool_that_blocks_holds_up_nobody_else(remote, worker, outside, seconds):
     outside.hold("blocked")
     args = {"port": outside.port, "what": "blocked"}
     key = await worker.send("use", tool="report_blocking", args=args)
     await outside.seen("blocked")
     neighbour = remote.agent("workshop/Worker")
     # Longer than the time after which a silent worker is killed.
-    await neighbour.call("nap", seconds=3)
+    await neighbour.call("nap", seconds=seconds)
     assert await neighbour.call("use", tool="report", args=args | {"what": "free"}) == "FREE"
     outside.release()
     assert await worker.result(key) == 1
+    assert await worker.log("attempt") == []
 
 
 async def test_a_call_that_the_agent_stops_waiting_for_still_gets_its_end(worker, outside):
@@ -174,3 +188,23 @@ async def test_values_of_up_to_64_mib_pass_and_a_larger_one_fails_once(stack):
         with pytest.raises(perdure.InvocationFailed, match="more than 64 MiB"):
             await agent.call("run", text="", by=limits.VALUE_BYTES)
         assert len(await agent.log("log")) == 2
+
+
+async def test_metrics_count_steps_replays_and_the_queue(workshop, citizen, outside):
+    port = Home(workshop.home).state().ports["executor-1"]
+
+    def metrics():
+        headers = {"Authorization": "Bearer for-metrics"}
+        text = httpx.get(f"http://127.0.0.1:{port}/metrics", headers=headers, trust_env=False).text
+        samples = (line.rsplit(" ", 1) for line in text.splitlines() if line.startswith("perdure_"))
+        return Counter({name: float(value) for name, value in samples})
+
+    before = metrics()
+    await citizen.run("await report(port, 'a'); await report(port, 'b')", outside.port)
+    await citizen.begin("await perdure.promise('never')")
+    for value in range(3):
+        await citizen.send("keep", value=value)
+    await eventually(lambda: metrics()["perdure_invocations_queued"] >= 3)
+    gained = metrics() - before
+    assert gained['perdure_steps_total{outcome="ok"}'] >= 2
+    assert gained["perdure_replays_total"] >= 1

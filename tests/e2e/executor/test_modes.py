@@ -2,11 +2,9 @@
 
 import asyncio
 
-import nats
 import pytest
 
 import perdure
-from perdure_cli.stack.home import Home
 from perdure_contracts.frames import decode_frame
 from perdure_contracts.names import AgentId
 from perdure_contracts.streams import AUDIT, audit_subject
@@ -78,18 +76,14 @@ async def test_an_ephemeral_agent_starts_afresh_and_has_no_log(remote):
         await visitor.run("__import__('os')._exit(3)")
 
 
-async def test_an_ephemeral_agents_calls_pass_the_gate_and_are_audited(remote, workshop, outside):
+async def test_an_ephemeral_agents_calls_pass_the_gate_and_are_audited(remote, bus, outside):
     visitor = remote.agent("town/Visitor")
     script = "await report(port, 'seen'); await perdure.ref(Citizen, 'x', app='other').keep(1)"
     assert (await visitor.run(script, outside.port)).startswith("Denied: ")
-    home = Home(workshop.home)
-    url, password = f"nats://127.0.0.1:{home.state().ports['nats']}", home.secrets().nats_password
-    async with await nats.connect(url, user="perdure", password=password) as connection:
-        subject = audit_subject(AgentId.parse(visitor.id))
-        frames = await connection.jetstream().subscribe(subject, stream=AUDIT)
-        entries = []
-        while [entry.kind for entry in entries].count("end") < 2:
-            entries += decode_frame((await frames.next_msg(30)).data).entries
+    frames = await bus.jetstream().subscribe(audit_subject(AgentId.parse(visitor.id)), stream=AUDIT)
+    entries = []
+    while [entry.kind for entry in entries].count("end") < 2:
+        entries += decode_frame((await frames.next_msg(30)).data).entries
     assert [entry.outcome for entry in entries if entry.kind == "end"] == ["ok", "denied"]
 
 

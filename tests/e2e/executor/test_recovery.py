@@ -5,6 +5,17 @@ import psutil
 import pytest
 
 import perdure
+from perdure_bus.storage import Storage
+from perdure_contracts.base import now
+from perdure_contracts.entries import Park, Wake
+from perdure_contracts.frames import (
+    HASH_HEADER,
+    WRITER_HEADER,
+    encode_entry,
+    encode_frame,
+    frame_hash,
+)
+from perdure_contracts.names import AgentId
 from tests.support.apps import APPS, Remote, assert_each_start_has_one_end
 from tests.support.waiting import eventually
 
@@ -23,6 +34,57 @@ async def test_accepted_invocations_finish_after_a_kill_with_nobody_asking(
     assert [finish["outcome"] for finish in await worker.logged("finish", 2)] == ["ok", "ok"]
     assert len(set(outside.keys("work"))) == len(outside.keys("clean-up")) == 1
     assert_each_start_has_one_end(await worker.log())
+
+
+async def test_unloading_an_agent_does_not_run_its_finally_block(worker, outside):
+    outside.hold("work")
+    key = await worker.send("with_cleanup", port=outside.port)
+    await outside.seen("work")
+    await worker.reload()
+    await outside.seen("work", times=2)
+    assert len(await worker.log("start")) == 1
+    outside.release()
+    await worker.result(key)
+    assert len(outside.keys("clean-up")) == 1
+
+
+async def append_behind_its_back(bus, agent, entry, *, damaged=False):
+    """Under the owner's own name, so that only a refused append can tell it."""
+    storage, name = await Storage.open(bus), AgentId.parse(agent.id)
+    head, _ = [frame async for frame in storage.logs.read(name)][-1]
+    entry.index, entry.at = head.length, now()
+    body = encode_frame("wrong" if damaged else head.hash, [encode_entry(entry)])
+    owner = (await agent.log("claim"))[-1]["executor"]
+    headers = {HASH_HEADER: frame_hash(body), WRITER_HEADER: owner}
+    await storage.logs.append(name, head.sequence, body, headers)
+
+
+async def test_a_refused_append_stops_that_copy_whatever_its_code_catches(bus, citizen, outside):
+    outside.hold("first")
+    script = """
+        for what in ("first", "second", "third"):
+            try:
+                await report(port, what)
+            except BaseException:
+                pass
+    """
+    await citizen.begin(script, outside.port)
+    await outside.seen("first")
+    await append_behind_its_back(bus, citizen, Park(reason="It was taken over.", by="another"))
+    before = await citizen.log()
+    outside.release()
+    # The first copy's append of this is refused, so it is the next copy that accepts it.
+    await citizen.send("keep", value=1)
+    assert [entry["kind"] for entry in (await citizen.log())[len(before) :]] == ["invoke"]
+    assert [effect.what for effect in outside.effects] == ["first"]
+
+
+async def test_an_agent_is_never_replayed_across_a_break_in_its_chain(bus, citizen):
+    await citizen.call("keep", value=1)
+    await append_behind_its_back(bus, citizen, Wake(), damaged=True)
+    with pytest.raises(perdure.RequestError, match="stopped as corrupt"):
+        await citizen.call("keep", value=2)
+    assert await citizen.status() == "corrupt"
 
 
 async def test_time_randomness_and_the_order_of_sets_replay_in_another_process(
