@@ -20,6 +20,14 @@ from perdure_contracts.web import HttpRequest
 
 _LENGTH = struct.Struct("!I")
 
+# A fixed hash seed gives sets of strings the same order in every worker, on every node.
+INTERPRETER_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONUTF8": "1",
+    "TZ": "UTC",
+}
+
 OUT_OF_MEMORY = 101
 """The exit status of a worker that has reached its memory limit."""
 

@@ -129,15 +129,21 @@ class Client:
 
         A `key` names one invocation, so it suits a stand-in that makes one call.
         """
-        return cast(_Agent, _StandIn(self._api, cls, name, key, app))
+        agent = "/".join([*([app] if app else []), agent_definition(cls).name, name])
+
+        def invoke(method: str, args: bytes) -> Awaitable[str]:
+            return self._api.invoke(agent, method, args, _given_or_new(key))
+
+        return cast(_Agent, _StandIn(cls, agent, invoke))
 
 
 class _StandIn:
-    def __init__(self, api: Api, cls: type, name: str, key: str | None, app: str | None) -> None:
-        self.__api = api
+    def __init__(
+        self, cls: type, agent: str, invoke: Callable[[str, bytes], Awaitable[str]]
+    ) -> None:
         self.__definition = agent_definition(cls)
-        self.__agent = "/".join([*([app] if app else []), self.__definition.name, name])
-        self.__key = key
+        self.__agent = agent
+        self.__invoke = invoke
 
     def __getattr__(self, method: str) -> Callable[..., Awaitable[object]]:
         methods = self.__definition.methods
@@ -150,10 +156,7 @@ class _StandIn:
 
         async def call(*args: object, **kwargs: object) -> object:
             given = signature.encode_given(args, kwargs).encode()
-            key = _given_or_new(self.__key)
-            return signature.decode_result(
-                await self.__api.invoke(self.__agent, method, given, key)
-            )
+            return signature.decode_result(await self.__invoke(method, given))
 
         return call
 

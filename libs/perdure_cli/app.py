@@ -13,6 +13,7 @@ from perdure_cli.commands import (
     invocations,
     oplog,
     promises,
+    replay,
     schedules,
     secrets,
     stack,
@@ -40,6 +41,7 @@ for module in (
     agents,
     cards,
     oplog,
+    replay,
 ):
     app.add_typer(module.commands)
 

@@ -9,7 +9,7 @@ from perdure_contracts import limits
 from perdure_contracts.manifest import MANIFEST_FILE, Manifest
 from perdure_contracts.problems import Code, Refusal
 from perdure_gate.bundles import pack
-from perdure_gate.manifest import load_manifest
+from perdure_gate.manifest import LoadedManifest, load_manifest
 
 # Hidden files come first because `.env` and `.git` hold secrets, and a bundle is kept for ever.
 _LEFT_OUT = (
@@ -26,6 +26,14 @@ _MARKS_OF_LEFT_OUT_FOLDERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 
 def read_app(folder: Path) -> bytes:
     """The bundle. A fault in the manifest is reported here, where its file has the user's path."""
+    loaded = load_manifest_in(folder)
+    found = _walk(folder, folder, _named_sources(loaded.manifest))
+    files = _read_within_limits(found, folder)
+    loaded.check_sources(files)
+    return pack(files)
+
+
+def load_manifest_in(folder: Path) -> LoadedManifest:
     manifest_path = folder / MANIFEST_FILE
     if not manifest_path.is_file():
         raise Refusal(
@@ -35,11 +43,7 @@ def read_app(folder: Path) -> bytes:
         )
     _check_inside(manifest_path, folder)
     with manifest_path.open("rb") as file:
-        loaded = load_manifest(file.read(limits.MANIFEST_BYTES + 1), filename=str(manifest_path))
-    found = _walk(folder, folder, _named_sources(loaded.manifest))
-    files = _read_within_limits(found, folder)
-    loaded.check_sources(files)
-    return pack(files)
+        return load_manifest(file.read(limits.MANIFEST_BYTES + 1), filename=str(manifest_path))
 
 
 def _named_sources(manifest: Manifest) -> set[PurePosixPath]:

@@ -11,7 +11,7 @@
 
 from perdure_contracts import limits
 from perdure_contracts.base import SECOND, Instant
-from perdure_contracts.entries import Setback
+from perdure_contracts.entries import End, Setback
 from perdure_contracts.payloads import Failure, Result
 from perdure_contracts.revisions import RetryPolicy, ToolOptions
 from perdure_replay.state import OpenCall
@@ -59,6 +59,11 @@ def after_crash(call: OpenCall, options: ToolOptions, how: str, now: Instant) ->
         error=Failure.of("WorkerCrashed", f"{what}."),
         retry_at=now + int(back_off(AFTER_CRASH, call.crashes) * SECOND),
     )
+
+
+def abandoned(start: int) -> End:
+    error = Failure(type="Cancelled", message="The agent stopped waiting for the call.")
+    return End(start=start, outcome="cancelled", error=error)
 
 
 def unknown(what_happened: str) -> Result:

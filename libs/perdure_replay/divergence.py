@@ -9,7 +9,7 @@ from perdure_contracts.entries import Abandon, Begin, Finish, Snapshot, Start
 from perdure_contracts.entries.base import BaseEntry
 from perdure_contracts.payloads import Blob, Payload, storable
 
-_NOT_THE_APP = {"perdure", "perdure_replay", *sys.stdlib_module_names}
+_NOT_THE_APP = {"perdure", "perdure_cli", "perdure_replay", *sys.stdlib_module_names}
 
 
 class Diverged(Exception):
@@ -18,8 +18,8 @@ class Diverged(Exception):
     ) -> None:
         lines = [
             f"The code no longer does what entry {index} of its log says.",
-            f"  The log:  {_describe(logged)}",
-            f"  The code: {_describe(issued)}",
+            f"  The log:  {describe(logged)}",
+            f"  The code: {describe(issued)}",
         ]
         if source:
             path, _, number = source.rpartition(":")
@@ -73,7 +73,7 @@ def _same_payload(logged: Payload, issued: Payload) -> bool:
     return logged == issued
 
 
-def _describe(entry: BaseEntry | None) -> str:
+def describe(entry: BaseEntry | None) -> str:
     match entry:
         case Start(args=Blob(size=size)):
             return f"calls {_callee(entry)} with {size} bytes of arguments"

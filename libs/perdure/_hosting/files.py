@@ -33,7 +33,7 @@ class AgentFiles:
     def __init__(self, confined: Confined, *, present: bool) -> None:
         self.missed = False
         """Set when the agent needed its files, and this worker has none."""
-        self._confined = confined
+        self.confined = confined
         self._root = confined.root if present else None
         self.modified: dict[str, Instant] = {}
         self._lent_to: str | None = None
@@ -58,7 +58,7 @@ class AgentFiles:
 
     def apply(self, changes: str) -> None:
         parsed = trees.CHANGES.validate_json(changes)
-        with self._confined.unwatched():
+        with self.confined.unwatched():
             trees.apply(self.root, parsed)
         for change in parsed:
             self._stamp(change.path, gone=change.kind == "deleted")

@@ -1,6 +1,8 @@
 """Sends what an agent or a tool prints to the agent's log, a line at a time."""
 
 import io
+import logging
+import sys
 import weakref
 from typing import Literal, TextIO
 
@@ -14,6 +16,7 @@ class LogStream(io.TextIOBase):
     """Stands in for `sys.stdout` or `sys.stderr`. Other code's text goes to the real one."""
 
     encoding = "utf-8"
+    errors = "strict"  # Without it, `input` does not edit lines at a debugger's prompt.
 
     def __init__(self, stream: Literal["stdout", "stderr"], real: TextIO) -> None:
         self._stream = stream
@@ -49,3 +52,14 @@ class LogStream(io.TextIOBase):
             self._real.flush()
         elif place in self._unfinished:
             self.write("\n")
+
+
+def redirect_output() -> None:
+    """For the rest of this process's life, and for `logging` too."""
+    sys.stdout = LogStream("stdout", sys.stdout)
+    sys.stderr = LogStream("stderr", sys.stderr)
+    # Not a handler on the root logger, which would make the app's own `basicConfig` do nothing.
+    assert logging.lastResort
+    logging.lastResort.setLevel(logging.NOTSET)
+    logging.lastResort.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
+    logging.root.setLevel(logging.INFO)

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable
 from prometheus_client import Counter
 
 from perdure_contracts.entries import End, Entry, Via
-from perdure_contracts.payloads import Failure, Result
+from perdure_contracts.payloads import Result
 from perdure_executor.calls import agents, promises, tools, web
 from perdure_executor.calls.context import CallContext, Caller
+from perdure_replay.attempts import abandoned
 
 RUNNERS: dict[Via, Callable[[CallContext], Awaitable[Result]]] = {
     "tool": tools.call_tool,
@@ -20,11 +21,6 @@ RUNNERS: dict[Via, Callable[[CallContext], Awaitable[Result]]] = {
 }
 
 _STEPS = Counter("perdure_steps", "Calls that have come to an End.", ["outcome"])
-_ABANDONED = Failure(type="Cancelled", message="The agent stopped waiting for the call.")
-
-
-def abandoned(start: int) -> End:
-    return End(start=start, outcome="cancelled", error=_ABANDONED)
 
 
 class OpenCalls:

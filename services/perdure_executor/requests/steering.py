@@ -6,9 +6,9 @@ from perdure_contracts.entries import Cancel, Delete, Park, Resume, Unschedule
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.streams import agent_key
 from perdure_executor import recalls
-from perdure_executor.calls.open_calls import abandoned
 from perdure_executor.requests import admission
 from perdure_executor.resident import Resident
+from perdure_replay.attempts import abandoned
 
 
 async def cancel(resident: Resident, request: api.CancelRequest) -> Nothing:

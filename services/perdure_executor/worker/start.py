@@ -3,7 +3,6 @@
 import asyncio
 import ctypes
 import faulthandler
-import logging
 import os
 import platform
 import pwd
@@ -15,7 +14,7 @@ from typing import cast
 from perdure._hosting import effects, results
 from perdure._hosting.files import CardWatcher
 from perdure._hosting.loading import load_app
-from perdure._hosting.printing import LogStream
+from perdure._hosting.printing import redirect_output
 from perdure._signatures import Signature
 from perdure_contracts.payloads import Result
 from perdure_contracts.worker import OUT_OF_MEMORY, Done, Setup, Turn
@@ -66,7 +65,8 @@ def _serve(channel: Channel, parent: int) -> None:
     confinement = sandbox.Confinement.model_validate_json(setup.confinement)
     confined = sandbox.confine(confinement, watcher)
     _die_with(parent)
-    _redirect_output()
+    faulthandler.enable()
+    redirect_output()
     try:
         app = load_app(confined.code, setup.modules)
     except BaseException as error:
@@ -93,14 +93,3 @@ def _die_with(parent: int) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     if os.getppid() != parent:
         raise EOFError
-
-
-def _redirect_output() -> None:
-    faulthandler.enable()
-    sys.stdout = LogStream("stdout", sys.stdout)
-    sys.stderr = LogStream("stderr", sys.stderr)
-    # Not a handler on the root logger, which would make the app's own `basicConfig` do nothing.
-    assert logging.lastResort
-    logging.lastResort.setLevel(logging.NOTSET)
-    logging.lastResort.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
-    logging.root.setLevel(logging.INFO)

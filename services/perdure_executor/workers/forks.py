@@ -9,17 +9,11 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from perdure_contracts.worker import INTERPRETER_ENVIRONMENT
 from perdure_executor.worker.orders import FORK, KILL, ORDER, REPORT
 
 log = logging.getLogger(__name__)
 
-# A fixed hash seed gives sets of strings the same order in every worker, on every node.
-_ENVIRONMENT = {
-    "PYTHONHASHSEED": "0",
-    "PYTHONDONTWRITEBYTECODE": "1",
-    "PYTHONUTF8": "1",
-    "TZ": "UTC",
-}
 _INHERITED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
 
 
@@ -51,7 +45,7 @@ class ForkServer:
                     [sys.executable, "-P", "-m", "perdure_executor.worker", str(theirs.fileno())],
                     stdin=subprocess.DEVNULL,
                     pass_fds=[theirs.fileno()],
-                    env=environment | _ENVIRONMENT,
+                    env=environment | INTERPRETER_ENVIRONMENT,
                     cwd="/",
                     start_new_session=True,
                 )
