@@ -18,13 +18,15 @@ def next_time(cron: str, zone: str | None, after: Instant) -> Instant | None:
         detail = f"{zone!r} is not a time zone. Use an IANA name, such as Europe/Lisbon."
         raise Refusal(Code.INVALID, detail) from None
     try:
-        coming = next(CronSim(cron, datetime.fromtimestamp(after // SECOND, place)), None)
+        matches = CronSim(cron, datetime.fromtimestamp(after // SECOND, place))
     except CronSimError as error:
         detail = (
             f"{cron!r} is not a cron expression: {error}. Write five fields, as in '0 9 * * 1'."
         )
         raise Refusal(Code.INVALID, detail) from None
-    return None if coming is None else int(coming.timestamp()) * SECOND
+    # Asked in the hour that autumn repeats, cronsim may give a match in that hour's first round.
+    instants = (int(match.timestamp()) * SECOND for match in matches)
+    return next((instant for instant in instants if instant > after), None)
 
 
 def fall_due(state: AgentState, now: Instant) -> list[Invoke | Schedule | Unschedule]:
