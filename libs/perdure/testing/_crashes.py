@@ -78,8 +78,8 @@ def _facts(world: World) -> Iterator[str]:
         methods = {each.index: each.method for each in resident.log if isinstance(each, Invoke)}
         finishes = (each for each in resident.log if isinstance(each, Finish))
         for number, finish in enumerate(finishes, 1):
-            method = methods[finish.invocation]
-            yield f"{name}: invocation {number}, {method}(), gave {error_of(finish) or finish.result}"
+            method, gave = methods[finish.invocation], error_of(finish) or finish.result
+            yield f"{name}: invocation {number}, {method}(), gave {gave}"
         for call in calls_of(resident).values():
             yield f"{name}: {call.tool} with {call.args} gave {call.error or repr(call.result)}"
         for path, content in files_of(resident).items():

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
+from pydantic import TypeAdapter
+
 from perdure._hosting import trees
 from perdure._hosting.agents import Unreadable
 from perdure._hosting.local import LocalAgent
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from perdure.testing._world import World
 
 AnyEntry = TypeVar("AnyEntry", bound=e.Entry)
+
+_OUTPUT: TypeAdapter[e.Output] = TypeAdapter(e.Output)
 
 
 class Killed(Exception):
@@ -149,7 +153,7 @@ class Resident:
         for start in inherited:
             self._take_up(start, inherited=True)
         for output in (outputs := copy.machine.outputs):
-            output = output.model_copy()
+            output = _OUTPUT.validate_python(output.model_dump())  # As a worker would send it.
             if self.state.running and isinstance(output, e.Finish | e.Report):
                 output.invocation = self.state.running.index
             self._commit(output)

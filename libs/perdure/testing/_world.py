@@ -122,7 +122,9 @@ class World:
         try:
             while self._waiters:
                 await self._advance()
-        except Exception as error:  # noqa: BLE001 - the test gets it
+        except (asyncio.CancelledError, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # noqa: BLE001 - the test gets it, `pytest.fail` too
             for waiter in self._waiters:
                 if not waiter.done.done():
                     waiter.done.set_exception(error)
