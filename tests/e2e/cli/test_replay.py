@@ -103,12 +103,12 @@ def test_a_history_replays_with_its_prints_and_denials_and_no_effects(replay):
 def test_a_breakpoint_in_local_code_stops_with_the_real_clock_and_files(replay, tmp_path):
     stop = (
         "        return length",
-        "        now = time.time(); breakpoint()\n        return length",
+        "        now = time.time(); breakpoint()\n        pass\n        return length",
     )
     typed = "p text[:5], time.time() > now, uuid.uuid4().version\nl\n"
     done = replay(edit=stop, typed=f"{typed}p open('{tmp_path}/typed', 'w').close()\nn\nc\nq\n")
     assert "('large', True, 4)" in done.stdout
-    assert "->\t        return length" in done.stdout
+    assert "-> return length" in done.stdout
     assert "***" not in done.stdout  # How pdb marks an error.
     assert (done.returncode, "no longer does" in done.stderr) == (1, False)  # It was told to quit.
     assert sorted(path.name for path in tmp_path.iterdir()) == ["main.py", "perdure.yaml", "typed"]
