@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar, overload
 
 from pydantic import ValidationError
 
-from perdure._definitions import MARK, AgentDefinition, MethodDefinition, OwnFormat
+from perdure._definitions import CONTAINERS, MARK, AgentDefinition, MethodDefinition, OwnFormat
 from perdure._signatures import Signature, accepts
 from perdure._tools import seconds
 from perdure.errors import DefinitionError
@@ -125,6 +125,7 @@ def agent(
         ephemeral=mode is Mode.EPHEMERAL,
         snapshot=_policy(name, snapshot),
         own_format=_own_format(name, functions),
+        containers=_containers(cls),
     )
     if definition.ephemeral:
         _check_ephemeral(definition)
@@ -150,6 +151,19 @@ def _methods(owner: str, functions: dict[str, Any]) -> dict[str, MethodDefinitio
     if not methods:
         raise DefinitionError(f"{owner} has nothing to invoke. Give it a public async def.")
     return methods
+
+
+def _containers(cls: type) -> dict[str, Any]:
+    """Those that are not plainly meant to be shared: a `ClassVar`, or a NAME in capitals."""
+    hints = {
+        k: str(v) for base in cls.__mro__[::-1] for k, v in inspect.get_annotations(base).items()
+    }
+    return {
+        name: value
+        for name, value in inspect.getmembers_static(cls, lambda each: isinstance(each, CONTAINERS))
+        if not (name.startswith("__") or name.isupper() or "ClassVar" in hints.get(name, ""))
+        and cls.__dictoffset__
+    }
 
 
 def _policy(owner: str, snapshot: Snapshot) -> SnapshotPolicy | None:

@@ -1,6 +1,8 @@
 """What the decorators note about an agent, a tool or a middleware, and how it is found again."""
 
+import copy
 import inspect
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from types import ModuleType
@@ -9,6 +11,8 @@ from typing import Any, Self
 from perdure._signatures import Signature
 from perdure.errors import DefinitionError
 from perdure_contracts.revisions import AgentType, Definitions, Method, SnapshotPolicy, ToolOptions
+
+CONTAINERS = (list, dict, set, deque, bytearray)
 
 MARK = "__perdure__"
 """The attribute, of a decorated class or function, that holds its definition."""
@@ -63,9 +67,17 @@ class AgentDefinition:
     ephemeral: bool
     snapshot: SnapshotPolicy | None
     own_format: OwnFormat | None
+    containers: dict[str, Any]
+    """Lists, dicts and sets in the class's body. Shared, they would leak from agent to agent."""
 
     def construct(self, name: str) -> object:
-        return self.cls(name) if self.takes_name else self.cls()
+        args = (name,) if self.takes_name else ()
+        if not self.containers:
+            return self.cls(*args)
+        instance: Any = self.cls.__new__(self.cls)  # type: ignore[call-overload]
+        vars(instance).update(_copied(self.containers))
+        instance.__init__(*args)
+        return instance
 
     def describe(self) -> AgentType:
         return AgentType(
@@ -74,6 +86,17 @@ class AgentDefinition:
             snapshot=self.snapshot,
             methods={name: method.describe() for name, method in self.methods.items()},
         )
+
+
+def _copied(value: Any) -> Any:
+    """A copy of the containers, and not of what they hold."""
+    if not isinstance(value, CONTAINERS):
+        return value
+    copied = copy.copy(value)
+    if isinstance(copied, dict | list):
+        for key in list(copied) if isinstance(copied, dict) else range(len(copied)):
+            copied[key] = _copied(copied[key])
+    return copied
 
 
 def agent_definition(cls: type) -> AgentDefinition:

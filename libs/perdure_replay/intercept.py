@@ -13,9 +13,10 @@ import math
 import os
 import random
 import sys
+import tempfile
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -115,6 +116,8 @@ def _install_randomness() -> None:
     replace(random.Random, "seed", seed_instance)
     for name in set(random.__all__) - {"Random", "SystemRandom"}:
         replace(random, name, seed if name == "seed" else method(name))
+    # It would keep one generator for the whole process.
+    replace(tempfile, "_get_candidate_names", lambda _, __: tempfile._RandomNameSequence())  # type: ignore[attr-defined]
     replace(uuid, "uuid1", _uuid1)
     if hasattr(uuid, "uuid7"):
         replace(uuid, "uuid7", _uuid7)
@@ -132,6 +135,21 @@ def _uuid7(loop: DeterministicLoop, _: object) -> uuid.UUID:
     return uuid.UUID(int=loop.clock // 1000 << 80 | tail)
 
 
+class _OrderedSet(set[Any]):
+    def __init__(self, members: Iterable[Any], order: Iterable[Any] = ()) -> None:
+        super().__init__(members)
+        self._places = {each: place for place, each in enumerate(order)}
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(sorted(super().__iter__(), key=lambda each: self._places.get(each, math.inf)))
+
+    def pop(self) -> Any:
+        for first in self:
+            self.remove(first)
+            return first
+        return super().pop()
+
+
 def _install_order() -> None:
     def as_completed(
         loop: DeterministicLoop, real: Any, fs: Iterable[Awaitable[Any]], **options: Any
@@ -147,5 +165,14 @@ def _install_order() -> None:
             )
         return int(future.number)
 
+    async def wait(_: object, real: Any, fs: Iterable[Any], **options: Any) -> Any:
+        given = fs if asyncio.isfuture(fs) or asyncio.iscoroutine(fs) else list(fs)
+        done, pending = await real(given, **options)
+        if all(hasattr(each, "number") for each in given):
+            return done, pending
+        # A bare `asyncio.Future()` is hashed by its address.
+        return _OrderedSet(done, given), _OrderedSet(pending, given)
+
     replace(asyncio, "as_completed", as_completed)
+    replace(asyncio, "wait", wait)
     asyncio.tasks._GatheringFuture.__hash__ = number  # type: ignore[attr-defined]

@@ -65,6 +65,7 @@ class DeterministicLoop(asyncio.AbstractEventLoop):
         self.clock = born
         self.tasks: dict[_Task[Any], None] = {}
         """The unfinished tasks, oldest first. Held here, so that none depends on the collector."""
+        self.unhurried_blocks = 0
         self._born = born
         self._report = report
         self._ready: deque[asyncio.Handle] = deque()
@@ -91,6 +92,15 @@ class DeterministicLoop(asyncio.AbstractEventLoop):
         finally:
             sys.set_asyncgen_hooks(*hooks)
             asyncio._set_running_loop(outer)
+
+    @contextlib.contextmanager
+    def unhurried(self) -> Iterator[None]:
+        """While any task is in such a block, the end of the method does not cancel the others."""
+        self.unhurried_blocks += 1
+        try:
+            yield
+        finally:
+            self.unhurried_blocks -= 1
 
     def run_until_idle(self) -> None:
         ready, timers = self._ready, self._timers

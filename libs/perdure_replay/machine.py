@@ -94,7 +94,7 @@ class Machine:
         self._accepted: dict[int, Invoke] = {}
         self._unlogged: deque[_Issued] = deque()
         self._notes = self._reports = 0
-        self._waiting: dict[int, asyncio.Future[End]] = {}
+        self._waiting: dict[int, _Issued] = {}
         self._main: asyncio.Task[Result] | None = None
         self._winding_down = False
         self._instead: Result | None = None
@@ -187,8 +187,8 @@ class Machine:
         if end.changes is not None:
             assert isinstance(end.changes, str)
             self._program.change_files(end.changes)
-        if (waiting := self._waiting.pop(end.start, None)) and not waiting.done():
-            waiting.set_result(end)
+        if (issued := self._waiting.pop(end.start, None)) and issued.end and not issued.end.done():
+            issued.end.set_result(end)
 
     def _abort(self, _: Abort) -> None:
         if self._main:
@@ -204,15 +204,20 @@ class Machine:
         self._accepted.clear()
         self._unlogged = deque(i for i in self._unlogged if not isinstance(i.output, Abandon))
         result = unknown("The call was open at the point of a fork or a revert")
-        for start in list(self._waiting):
-            self._end(End(start=start, **dict(result)))
+        for index, issued in list(self._waiting.items()):
+            if self.awaited[index].via in ("promise", "webhook"):  # They have no effect to repeat.
+                del self._waiting[index], self.awaited[index]
+                issued.index = None
+                self._unlogged.append(issued)
+            else:
+                self._end(End(start=index, **dict(result)))
 
     def _wind_down(self, main: asyncio.Task[Result]) -> bool:
         """Move the invocation towards its end, if it is time. True if that woke any code."""
         if not self.loop.tasks:
             self._finish(main)
             return False
-        if main.done() and not self._winding_down:
+        if main.done() and not self._winding_down and not self.loop.unhurried_blocks:
             self._winding_down = True
         elif not self._is_stuck():
             return False
@@ -250,7 +255,7 @@ class Machine:
         self._unlogged.remove(issued)
         issued.index = logged.index
         if issued.end and isinstance(issued.output, Start):
-            self._waiting[logged.index] = issued.end
+            self._waiting[logged.index] = issued
             self.awaited[logged.index] = issued.output
         elif isinstance(logged, Finish) and isinstance(issued.output, Finish):
             self.changed_results += not same_result(logged, issued.output)

@@ -55,6 +55,8 @@ def _unsaved(state: AgentState, entry: e.Unsaved) -> None:
 
 def _revert(state: AgentState, entry: e.Revert) -> None:
     state.undone.append((entry.to, entry.index))
+    # One whose time has passed has run already, or was dropped with the queue.
+    state.schedules = {k: s for k, s in state.schedules.items() if s.cron or s.next > entry.at}
     _branch(state, entry)
 
 

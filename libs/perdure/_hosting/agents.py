@@ -3,8 +3,10 @@
 import asyncio
 import contextvars
 import json
+import os
 import random
 from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -45,6 +47,9 @@ class Files(Protocol):
 
     def take_back(self) -> None: ...
 
+    def undoing(self) -> AbstractContextManager[None]:
+        """Whatever the block changes is put back at its end."""
+
 
 class Unreadable(Exception):
     """The snapshot that a history begins with cannot be restored."""
@@ -66,6 +71,7 @@ class HostedAgent:
         else:
             kept = Kept.model_validate_json(str(base.kept))
             create, incarnation = kept.create, kept.incarnation
+            upgrade = upgrade or kept.revision != os.environ.get("PERDURE_REVISION")
         self.definition = definition
         self.agent = AgentId.parse(create.agent)
         """The id that its constructor knows it by."""
@@ -74,6 +80,7 @@ class HostedAgent:
         self.files = files
         self.aside: str | None = None
         """The name of what is running, while that is not part of the history."""
+        self.constructing = False
         self._file_tools = file_tools
         self._open_calls = asyncio.Semaphore(limits.OPEN_CALLS)
         self._one_file_call = asyncio.Lock()
@@ -94,9 +101,10 @@ class HostedAgent:
         what = f"{self.definition.name}.{method}"
 
         async def look() -> str:
-            instance = self._construct() if self._instance is None else self._instance
-            with aside.unchangeable(instance, what, deeply=deeply):
-                return await self._run(instance, method, args)
+            with self.files.undoing():
+                instance = self._construct() if self._instance is None else self._instance
+                with aside.unchangeable(instance, what, deeply=deeply):
+                    return await self._run(instance, method, args)
 
         try:
             return Result.ok(self._run_aside(look(), now, what))
@@ -197,7 +205,15 @@ class HostedAgent:
                 self.files.take_back()
 
     def _construct(self) -> object:
-        return self.definition.construct(self.agent.name)
+        self.constructing = True
+        try:
+            return self.definition.construct(self.agent.name)
+        finally:
+            self.constructing = False
+
+    def _construct_again(self) -> object:
+        with self.files.undoing():
+            return self._construct()
 
     async def _run(self, instance: object, method: str, args: str) -> str:
         definition = self.definition.methods.get(method)
@@ -207,10 +223,13 @@ class HostedAgent:
         value = await definition.function(instance, *positional, **named)
         return self.files.portable(definition.signature.encode_result(value))
 
-    def _run_aside(self, work: Coroutine[Any, Any, T], now: Instant, what: str) -> T:
+    def _run_aside(
+        self, work: Coroutine[Any, Any, T], now: Instant, what: str, seed: str = ""
+    ) -> T:
+        seed = seed or os.urandom(16).hex()
         self.aside = what
         try:
-            return self._context.copy().run(aside.run_aside, work, self.born, now, what)
+            return self._context.copy().run(aside.run_aside, work, self.born, now, what, seed)
         finally:
             self.aside = None
 
@@ -221,8 +240,12 @@ class HostedAgent:
             if saved.state is not None:
                 if saved.root:
                     saved.state = saved.state.replace(saved.root, _in_json(self.root))
-                restoring = memory.restore(self.definition, self.agent.name, saved, upgrade=upgrade)
-                self._instance = self._run_aside(restoring, snapshot.at, "@perdure.load")
+                restoring = memory.restore(
+                    self.definition, self._construct_again, saved, upgrade=upgrade
+                )
+                # What the constructor draws must be the same each time that this is restored.
+                seed = f"{self.machine.loop.entropy.seed} {snapshot.at}"
+                self._instance = self._run_aside(restoring, snapshot.at, "@perdure.load", seed)
         except BaseException as error:
             failure = results.error_result(error).error
             raise Unreadable(f"{failure.type}: {failure.message}" if failure else "") from error

@@ -1,7 +1,6 @@
 """Running code beside an agent's history, in a way that its replay can never feel."""
 
 import contextlib
-import os
 from collections.abc import Coroutine, Iterator
 from typing import Any, NoReturn, TypeVar
 
@@ -14,9 +13,9 @@ from perdure_replay.loop import DeterministicLoop
 T = TypeVar("T")
 
 
-def run_aside(work: Coroutine[Any, Any, T], born: Instant, now: Instant, what: str) -> T:
+def run_aside(work: Coroutine[Any, Any, T], born: Instant, now: Instant, what: str, seed: str) -> T:
     """On a loop with its own clock, randomness and task numbers, where nothing can be awaited."""
-    loop = DeterministicLoop(Entropy(os.urandom(16).hex()), born, lambda _: None)  # type: ignore[abstract]
+    loop = DeterministicLoop(Entropy(seed), born, lambda _: None)  # type: ignore[abstract]
     loop.clock = now
     try:
         with loop.current():

@@ -1,5 +1,6 @@
 """An agent's files, as its own code meets them."""
 
+import contextlib
 import fcntl
 import os
 import posixpath
@@ -14,6 +15,7 @@ from perdure.errors import ReadOnlyViolation, UnrecordedEffect
 from perdure_contracts import limits
 from perdure_contracts.base import Instant
 from perdure_contracts.entries import Denial
+from perdure_contracts.files import Change
 from perdure_contracts.payloads import storable
 from perdure_replay.loop import running_loop
 from perdure_sandbox.worker import Confined
@@ -37,6 +39,7 @@ class AgentFiles:
         self._root = confined.root if present else None
         self.modified: dict[str, Instant] = {}
         self._lent_to: str | None = None
+        self._originals: list[Change] | None = None
 
     @property
     def root(self) -> Path:
@@ -54,7 +57,22 @@ class AgentFiles:
                 f'The agent may not change {path} while the tool "{self._lent_to}" works on its '
                 "files. Await the tool first."
             )
-        self._stamp(path, gone=verb == "delete")
+        if self._originals is None:
+            self._stamp(path, gone=verb == "delete")
+        else:
+            self._originals.append(trees.as_it_is(self.root, path))
+
+    @contextlib.contextmanager
+    def undoing(self) -> Iterator[None]:
+        originals: list[Change] = []
+        self._originals = originals
+        try:
+            yield
+        finally:
+            self._originals = None
+            if originals:
+                with self.confined.unwatched():
+                    trees.apply(self.root, reversed(originals))
 
     def apply(self, changes: str) -> None:
         parsed = trees.CHANGES.validate_json(changes)
@@ -98,7 +116,7 @@ class CardWatcher:
         agent = running.get()
         if not isinstance(agent, HostedAgent) or not isinstance(agent.files, AgentFiles):
             return
-        if agent.aside and verb in _CHANGING:
+        if agent.aside and not agent.constructing and verb in _CHANGING:
             raise ReadOnlyViolation(f"{agent.aside} may not {verb} {path}. Use an ordinary method.")
         agent.files.touching(verb, path)
 

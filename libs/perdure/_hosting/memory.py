@@ -2,6 +2,7 @@
 
 import base64
 import inspect
+from collections.abc import Callable
 from typing import Any, Literal
 
 from perdure import _state
@@ -33,19 +34,19 @@ async def save(definition: AgentDefinition, instance: object) -> tuple[str, int 
 
 
 async def restore(
-    definition: AgentDefinition, name: str, memory: Memory, *, upgrade: bool
+    definition: AgentDefinition, construct: Callable[[], object], memory: Memory, *, upgrade: bool
 ) -> object:
     assert memory.state is not None
     if memory.own_version is None:
         instance: object = _state.restore(definition.cls, memory.state)
         if upgrade and hasattr(instance, "__dict__"):
             # What only the new code's constructor sets.
-            for attribute, value in vars(definition.construct(name)).items():
+            for attribute, value in vars(construct()).items():
                 vars(instance).setdefault(attribute, value)
         return instance
     if definition.own_format is None:
         raise TypeError(f"{definition.name} has no @perdure.load method for its earlier snapshot.")
-    instance = definition.construct(name)
+    instance = construct()
     data = base64.b64decode(memory.state)
     await _result(definition.own_format.load(instance, data, memory.own_version))
     return instance

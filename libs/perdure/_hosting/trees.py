@@ -110,6 +110,16 @@ def encode(changes: list[Change]) -> str:
     return text
 
 
+def as_it_is(root: Path, path: str) -> Change:
+    """The change that would make one path what it is now. For a folder's own code to use."""
+    real = root / path.lstrip("/")
+    if not os.path.lexists(real):
+        return Change(path=path, kind="deleted")
+    status = real.lstat()
+    node = Node(path=path, kind=_KINDS[stat.S_IFMT(status.st_mode)], size=status.st_size)
+    return _read(node, None, str(real))
+
+
 def _can_be_kept(mode: int, change: Change) -> bool:
     """A file is rewritten in place if it can be: its card may allow that, and not deleting it."""
     if change.kind == "file":
@@ -117,7 +127,7 @@ def _can_be_kept(mode: int, change: Change) -> bool:
     return change.kind == "folder" and stat.S_ISDIR(mode)
 
 
-def _read(node: Node, folder: int, name: str) -> Change:
+def _read(node: Node, folder: int | None, name: str) -> Change:
     if node.kind == "folder":
         return Change(path=node.path, kind="folder")
     if node.kind == "link":

@@ -13,7 +13,7 @@ from perdure_contracts.payloads import Blob, exceeds
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.streams import agent_key
 from perdure_executor import history
-from perdure_executor.requests.steering import close_open_work
+from perdure_executor.requests.steering import cutting_off
 from perdure_executor.resident import Resident
 from perdure_replay import transitions
 from perdure_replay.state import AgentState
@@ -33,9 +33,7 @@ async def revert(resident: Resident, request: api.BranchRequest) -> api.Branched
             return api.Branched(agent=request.agent, to=getattr(last, "to", 0))
         past = await _past(resident, request.to, request.invocations or 1)
         state = await _fold(resident, past.entries)
-        async with resident.stopped("was reverted"):
-            close_open_work(resident)
-            await journal.committed()
+        async with cutting_off(resident, "was reverted"):
             await resident.node.storage.halts.delete(agent_key(resident.agent))
             entry = Revert(to=past.to, holdings=journal.state.holdings, **_going_on(state, request))
             journal.branch(entry, state, past.lineage)

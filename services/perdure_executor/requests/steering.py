@@ -1,8 +1,12 @@
 """Cancelling an invocation, and interrupting, resuming, deleting and inspecting an agent."""
 
+import contextlib
+from collections.abc import AsyncIterator
+
 from perdure_contracts import executor_api as api
 from perdure_contracts.endpoints import Nothing
-from perdure_contracts.entries import Cancel, Delete, Park, Resume, Unschedule
+from perdure_contracts.entries import Cancel, Delete, Finish, Park, Resume, Unschedule
+from perdure_contracts.payloads import Failure
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.streams import agent_key
 from perdure_executor import recalls
@@ -63,23 +67,35 @@ async def delete(resident: Resident, request: api.ControlRequest) -> Nothing:
             await resident.confirm()
             return Nothing()
         driver = await resident.existing()
-        async with resident.stopped("was deleted"):
+        async with cutting_off(resident, "was deleted"):
             # With its log gone, nobody could revoke them any more.
             for loan in resident.journal.state.holdings.loans.values():
                 if loan.to != str(resident.agent):
                     await recalls.recall(driver, loan)
-            close_open_work(resident)
             resident.journal.add(Delete(by=request.by))
     return Nothing()
 
 
-def close_open_work(resident: Resident) -> None:
-    """Before history is cut off: every Start gets its End, and callers are told to look again."""
-    state = resident.journal.state
-    for start in list(state.calls):
-        resident.journal.add(abandoned(start))
-    for invoke in filter(None, (state.running, *state.queue)):
-        resident.nudge_caller(invoke)
+@contextlib.asynccontextmanager
+async def cutting_off(resident: Resident, why: str) -> AsyncIterator[None]:
+    """Stop the agent for a block that ends its history. Every open Start gets its End first."""
+    journal = resident.journal
+    async with resident.stopped(why):
+        for start in list(journal.state.calls):
+            journal.add(abandoned(start))
+        await journal.committed()
+        state = journal.state
+        unfinished = [
+            (each, state.invocations[each.key]) for each in (state.running, *state.queue) if each
+        ]
+        yield
+        await journal.committed()
+        # Told only to try again, whoever waits would have its invocation accepted a second time.
+        error = Failure.of("Cancelled", f"{resident.agent} {why} before the invocation finished.")
+        for invoke, invocation in unfinished:
+            if invoke.key not in journal.state.invocations:
+                invocation.finish = Finish(outcome="cancelled", error=error)
+            resident.nudge_caller(invoke)
 
 
 async def inspect(resident: Resident, _: api.AgentRequest) -> api.Inspection:

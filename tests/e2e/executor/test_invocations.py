@@ -143,3 +143,21 @@ async def test_a_blocking_sleep_moves_the_agents_clock(citizen):
 async def test_a_value_that_is_nested_too_deeply_fails_its_invocation(citizen):
     with pytest.raises(perdure.InvocationFailed, match="BadValue"):
         await citizen.run("value = []\nfor _ in range(220): value = [value]\nreturn value")
+
+
+async def test_a_list_in_the_class_body_is_not_shared_between_agents(remote):
+    app = await remote.deploy_code("""
+        import perdure
+
+        @perdure.agent
+        class Lister:
+            items: dict[str, list[int]] = {"all": []}
+
+            async def add(self, item: int) -> list[int]:
+                self.items["all"].append(item)
+                return self.items["all"]
+    """)
+    first, second = remote.agent(f"{app}/Lister"), remote.agent(f"{app}/Lister")
+    assert [await first.call("add", item=1), await second.call("add", item=2)] == [[1], [2]]
+    await first.reload()
+    assert await first.call("add", item=3) == [1, 3]

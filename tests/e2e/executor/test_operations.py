@@ -1,3 +1,4 @@
+import asyncio
 import importlib.metadata
 
 import pytest
@@ -211,3 +212,54 @@ async def test_a_revision_notes_the_versions_of_its_packages(remote):
     )
     (deployed,) = (each for each in await remote.apps() if each["app"] == app)
     assert deployed["packages"]["PyYAML"] == importlib.metadata.version("PyYAML")
+
+
+@pytest.mark.parametrize("cut_off", ["delete_agent", "revert"])
+async def test_whoever_waits_for_an_invocation_that_is_cut_off_does_not_start_it_again(
+    remote, citizen, outside, cut_off
+):
+    script = "await report(port, 'paid'); await perdure.promise('never')"
+    waiting = asyncio.create_task(citizen.run(script, outside.port))
+    await outside.seen("paid")
+    await getattr(remote, cut_off)(citizen.id)
+    with pytest.raises(perdure.InvocationFailed, match="before the invocation finished"):
+        await waiting
+    assert len(outside.keys("paid")) == 1
+
+
+async def test_a_fork_goes_on_waiting_for_a_promise(remote, citizen):
+    key = await citizen.begin("return await perdure.promise('go')")
+    await citizen.logged("sleep")
+    await remote.fork(citizen.id, name := unique())
+    for agent, value in ((fork_of(citizen, name), 1), (citizen, 2)):
+        await remote.complete(agent.id, "go", b"%d" % value)
+        assert await agent.result(key) == value
+        await agent.reload()
+        assert await agent.call("keep", value=0) == [0]
+
+
+async def test_a_revert_does_not_run_a_past_schedule_again(remote, citizen):
+    await citizen.run(
+        f"await perdure.send_at(datetime.timedelta(seconds=1), other({citizen.id!r}).keep, 1)"
+    )
+    await citizen.logged("finish", 2)
+    await remote.revert(citizen.id)
+    assert await citizen.call("keep", value=2) == [2]
+
+
+async def test_an_update_by_replay_gives_a_snapshot_the_new_constructors_attributes(remote):
+    app, code = (
+        unique("app"),
+        VERSIONED.replace("@perdure.agent", "@perdure.agent(snapshot=perdure.Snapshot.every(1))"),
+    )
+    await remote.deploy_code(code.format(version=1, amount=1, extra=""), MANIFEST, app)
+    agent = remote.agent(f"{app}/Counter")
+    await agent.call("add")
+    await agent.logged("snapshot")
+    extra = "self.extra = __import__('random').random()"
+    await remote.deploy_code(code.format(version=2, amount=1, extra=extra), MANIFEST, app)
+    await remote.update(agent.id)
+    version, total, drawn = await agent.call("about")
+    assert (version, total, type(drawn)) == (2, 1, float)
+    await agent.reload()
+    assert await agent.call("about") == [2, 1, drawn]

@@ -101,3 +101,57 @@ async def test_real_paths_outlive_their_worker_where_there_is_no_private_root(ne
         assert await diarist.run(script) == ["/workspace/notes"]
         await diarist.reload()
         assert await diarist.run("return self.notes.read_text()") == "kept"
+
+
+async def test_bare_futures_and_temporary_names_replay_after_a_snapshot(diarist):
+    for _ in range(3):
+        await diarist.run("""
+            futures = [asyncio.Future() for _ in range(9)]
+            for number, future in enumerate(futures):
+                future.set_result(number)
+            done, _ = await asyncio.wait(futures)
+            name = __import__("tempfile").mkdtemp(dir=perdure.path("."))
+            self.kept.append([[future.result() for future in done], name])
+        """)
+    before = await diarist.call("look")
+    assert before[0][0] == list(range(9))
+    await diarist.reload()
+    assert await diarist.call("look") == before
+
+
+async def test_a_constructor_that_writes_files_can_be_run_again_for_a_load_or_a_read(remote):
+    app = await remote.deploy_code("""
+        import perdure
+
+        @perdure.agent(snapshot=perdure.Snapshot.every(1))
+        class Nester:
+            shared_by_mistake: list[int] = []
+            loaded = False
+
+            def __init__(self) -> None:
+                perdure.path("notes").mkdir(exist_ok=True)
+                perdure.path("notes/a").write_text("new")
+
+            async def write(self) -> list[int]:
+                perdure.path("notes/a").write_text("changed")
+                self.shared_by_mistake.append(1)
+                return self.shared_by_mistake
+
+            @perdure.read_only
+            async def read(self) -> list:
+                return [self.loaded, perdure.path("notes/a").read_text(), self.shared_by_mistake]
+
+            @perdure.save
+            def save(self) -> bytes:
+                return b""
+
+            @perdure.load
+            def load(self, data: bytes, version: int) -> None:
+                self.loaded = True
+    """)
+    agent = remote.agent(f"{app}/Nester")
+    assert await agent.call("read") == [False, "new", []]
+    assert await agent.call("write") == [1]
+    await agent.logged("snapshot")
+    await agent.reload()
+    assert await agent.call("read") == [True, "changed", []]

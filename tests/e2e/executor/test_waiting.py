@@ -130,3 +130,34 @@ async def test_a_key_cannot_be_scheduled_for_two_times(remote, citizen):
     await remote.schedule(citizen.id, "keep", b'{"value": 1}', "k", at="2999-01-01T00:00Z")
     with pytest.raises(perdure.RequestError, match="already used"):
         await remote.schedule(citizen.id, "keep", b'{"value": 1}', "k", at="2998-01-01T00:00Z")
+
+
+async def test_a_cancellation_reaches_an_agent_that_always_has_a_result_waiting(remote, citizen):
+    key = await citizen.begin("""
+        async def busy():
+            while True:
+                await perdure.promise_url("p")
+        await asyncio.gather(*(busy() for _ in range(20)))
+    """)
+    await citizen.logged("end")
+    await remote.cancel(citizen.id, key)
+    with pytest.raises(perdure.InvocationFailed, match="Cancelled"):
+        await citizen.result(key)
+
+
+@pytest.mark.parametrize("limit", [None, 0.2], ids=["the method ends", "a time-out"])
+async def test_a_saga_that_has_begun_to_undo_finishes(citizen, limit):
+    await citizen.run(f"""
+        async def undo(name, seconds):
+            await asyncio.sleep(seconds)
+            self.kept.append(name)
+
+        async def trip(name, seconds):
+            async with asyncio.timeout({limit}), perdure.Saga() as saga:
+                saga.compensate(undo, name + "1", seconds)
+                saga.compensate(undo, name + "2", seconds)
+                raise perdure.Denied("No seats.")
+
+        await asyncio.gather(trip("a", 0.01), trip("b", 0.3))
+    """)
+    assert sorted(await citizen.call("look")) == ["a1", "a2", "b1", "b2"]
