@@ -11,7 +11,7 @@ from perdure_contracts.entries import Fork, Schedule
 from perdure_contracts.files import Node
 from perdure_contracts.holdings import HeldCard, Holdings
 from perdure_contracts.manifest import Card
-from perdure_contracts.payloads import Blob, Payload, Result
+from perdure_contracts.payloads import Blob, Failure, Payload, Result
 from perdure_contracts.revisions import Revision
 from perdure_contracts.traces import TRACEPARENT
 
@@ -72,6 +72,7 @@ class ControlRequest(AgentRequest):
 class CancelRequest(ControlRequest):
     key: str | None = None
     """Of an invocation or a schedule. Nothing means the invocation that is running."""
+    error: Failure | None = None
 
 
 class BranchRequest(ControlRequest):

@@ -146,7 +146,7 @@ def _cancel(state: AgentState, entry: e.Cancel) -> None:
         return
     queued = next(each for each in state.queue if each.index == entry.invocation)
     state.queue.remove(queued)
-    state.invocations[queued.key].finish = _never_ran(entry)
+    state.invocations[queued.key].finish = _never_ran(entry, entry.error)
 
 
 def _abort(state: AgentState, _: e.Abort) -> None:
@@ -165,8 +165,8 @@ def _unschedule(state: AgentState, entry: e.Unschedule) -> None:
         )
 
 
-def _never_ran(entry: e.Cancel | e.Unschedule) -> e.Finish:
-    error = Failure.of("Cancelled", f"{entry.by} cancelled it before it began.")
+def _never_ran(entry: e.Cancel | e.Unschedule, error: Failure | None = None) -> e.Finish:
+    error = error or Failure.of("Cancelled", f"{entry.by} cancelled it before it began.")
     return e.Finish(index=entry.index, at=entry.at, outcome="cancelled", error=error)
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from perdure_contracts.base import Instant
 from perdure_contracts.entries.base import BaseEntry, Command, Event
-from perdure_contracts.payloads import Payload, Result
+from perdure_contracts.payloads import Failure, Payload, Result
 
 
 class Invoke(BaseEntry):
@@ -50,6 +50,8 @@ class Cancel(BaseEntry):
     kind: Literal["cancel"] = "cancel"
     invocation: int
     by: str
+    error: Failure | None = None
+    """What a queued one ends with, so that a caller who asks again hears the same."""
 
 
 class Abort(Event):

@@ -52,8 +52,9 @@ async def _call_agent(context: CallContext) -> Result:
     if start.via == "send":
         return Result.ok(json.dumps(key))
     if isinstance(callee, Resident) and (cycle := await _cycle(caller, target.agent, key)):
-        _requests.cancel(callee, key, by=str(caller.agent))
-        return cycles.deadlock(str(caller.agent), cycle)
+        deadlock = cycles.deadlock(str(caller.agent), cycle)
+        _requests.cancel(callee, key, by=str(caller.agent), error=deadlock.error)
+        return deadlock
     if isinstance(callee, Resident):
         await callee.until(lambda: callee.finish_of(key))
     result = callee.finish_of(key) if isinstance(callee, Resident) else callee

@@ -8,7 +8,7 @@ from perdure.testing._resident import Resident
 from perdure_contracts.entries import Cancel, Complete, Grant, Unschedule
 from perdure_contracts.executor_api import InvokeRequest
 from perdure_contracts.names import AgentId, suggest
-from perdure_contracts.payloads import Result
+from perdure_contracts.payloads import Failure, Result
 from perdure_contracts.problems import Code, Refusal
 from perdure_replay import admission
 
@@ -78,7 +78,7 @@ def known(resident: Resident, key: str) -> Resident:
     return resident
 
 
-def cancel(resident: Resident, key: str | None, by: str = BY) -> None:
+def cancel(resident: Resident, key: str | None, by: str = BY, error: Failure | None = None) -> None:
     state = resident.state
     key = key or (state.running.key if state.running else None)
     if key is None:
@@ -89,7 +89,7 @@ def cancel(resident: Resident, key: str | None, by: str = BY) -> None:
     elif key in state.schedules:
         resident.add(Unschedule(id=key, by=by))
     else:
-        resident.add(Cancel(invocation=state.invocations[key].index, by=by))
+        resident.add(Cancel(invocation=state.invocations[key].index, by=by, error=error))
 
 
 def complete(resident: Resident, name: str, value: str) -> None:

@@ -146,10 +146,13 @@ class _AgentCall:
         if cycle is None:
             return None
         # It is still in the callee's queue, and must not run once the caller has been told no.
-        cancel = api.CancelRequest(agent=str(self._callee), key=self._key, by=caller)
+        result = deadlock(caller, cycle)
+        cancel = api.CancelRequest(
+            agent=str(self._callee), key=self._key, by=caller, error=result.error
+        )
         with contextlib.suppress(Refusal):
             await self._node.roster.ask(self._callee, api.CANCEL, cancel)
-        return deadlock(caller, cycle)
+        return result
 
     async def _waits(self, agent: str, key: str) -> list[Edge]:
         try:

@@ -32,7 +32,7 @@ async def cancel(resident: Resident, request: api.CancelRequest) -> Nothing:
             journal.add(Unschedule(id=key, by=request.by))
             resident.wake(key)
         elif queued:
-            journal.add(Cancel(invocation=queued.index, by=request.by))
+            journal.add(Cancel(invocation=queued.index, by=request.by, error=request.error))
             resident.finished(queued)
         elif not known.finish and state.running and state.cancelling != "asked":
             journal.add(Cancel(invocation=state.running.index, by=request.by))

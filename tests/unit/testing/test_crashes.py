@@ -155,3 +155,13 @@ async def test_a_snapshot_that_cannot_be_taken_is_a_warning(app_of):
 async def test_a_scenario_that_uses_the_wrong_app_cannot_pass(app):
     with pytest.raises(NotCrashProof, match="nothing to kill"):
         await app.crash_everywhere(lambda _: app.invoke("Order/a", "env"))
+
+
+async def test_a_ring_of_calls_is_reported_the_same_wherever_it_is_killed(app):
+    async def scenario(app):
+        try:
+            return await app.invoke("Order/a", "ask", {"ring": ["b", "a"]})
+        except perdure.InvocationFailed as failure:
+            return str(failure)
+
+    assert "wait for each other" in await app.crash_everywhere(scenario)
