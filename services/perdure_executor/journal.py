@@ -87,6 +87,8 @@ class Journal:
         while not await self._fold(lineage):
             lineage = await history.earlier(self._storage, self.agent, lineage)
         self.length = self.head.length
+        if await self._storage.logs.lineage(self.agent, self.head.sequence) != self.lineage:
+            raise Superseded(str(self.agent))  # Another executor rebased it while we read.
 
     async def _fold(self, lineage: Lineage) -> bool:
         """False if the snapshot that the lineage begins with is unreadable."""
@@ -102,11 +104,6 @@ class Journal:
                     self._claimed = entry.executor == self._executor
                 self._clock = entry.at
                 transitions.apply(state, entry)
-        if (
-            self.head.sequence
-            and await self._storage.logs.lineage(self.agent, self.head.sequence) != self.lineage
-        ):
-            raise Superseded(str(self.agent))  # Another executor rebased it while we read.
         return True
 
     async def _begin_with(self, snapshot: Snapshot, *, own: bool) -> bool:

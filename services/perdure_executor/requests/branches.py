@@ -99,9 +99,9 @@ async def export(resident: Resident, _: api.AgentRequest) -> api.Exported:
 
 def _going_on(state: AgentState, request: api.BranchRequest) -> dict[str, Any]:
     fields = {"incarnation": secrets.token_hex(16), "by": request.by, "request": request.key}
-    return fields | (
-        {"key": state.running.key, "method": state.running.method} if state.running else {}
-    )
+    if state.running:
+        fields |= {"key": state.running.key, "method": state.running.method}
+    return fields
 
 
 async def _past(resident: Resident, to: int | None, invocations: int) -> _Past:
@@ -111,19 +111,14 @@ async def _past(resident: Resident, to: int | None, invocations: int) -> _Past:
     if to is not None and not (state.born < to <= length and state.counts(to - 1)):
         detail = f"Choose an index from {state.born + 1} to {length} that no revert has undone"
         raise Refusal(Code.INVALID, f"{agent} cannot be cut at entry {to}. {detail}.")
+    if to is None and not invocations:
+        to = length
     while True:
         entries = [entry async for entry in journal.history(lineage)]
         forks = [place for place, entry in enumerate(entries) if isinstance(entry, Fork)]
         inherited, own = (entries[: forks[-1]], entries[forks[-1] :]) if forks else ([], entries)
         begins = [entry.index for entry in own if isinstance(entry, Begin) and entry.index < length]
-        cut = (
-            to
-            if to is not None
-            else begins[-invocations]
-            if 0 < invocations <= len(begins)
-            else None
-        )
-        cut = length if to is None and not invocations else cut
+        cut = begins[-invocations] if to is None and invocations <= len(begins) else to
         if cut is not None and cut > lineage.base:
             skips = tuple(skip for skip in lineage.skips if skip[1] < cut)
             kept = inherited + [entry for entry in own if entry.index < cut]
