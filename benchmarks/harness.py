@@ -10,7 +10,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-import nats
 import psutil
 
 from perdure._api import Api
@@ -85,9 +84,7 @@ async def scratch_stack() -> AsyncIterator[Bench]:
             connection, home = stack.connection(), Home(stack.home)
             async with Api(connection.url, connection.token) as gateway:
                 await gateway.deploy(read_app(Path(__file__).parent / "app"))
-            url = f"nats://127.0.0.1:{home.state().ports['nats']}"
-            password = home.secrets().nats_password
-            async with await nats.connect(url, user="perdure", password=password) as client:
+            async with home.nats_access().connect() as client:
                 roster = Roster(client)
                 await roster.open()
                 yield Bench(stack, roster)

@@ -2,19 +2,19 @@
 
 A blob is put before anything names it. So that it is not collected in between, a put of one that
 is already there renews its listing, and only a listing that has not changed can be removed.
+
+The format is the object store's, but nats-py's client for it is not used. That has no
+compare-and-set, needs the right to purge in order to put, and opens a consumer in order to get.
 """
 
-import asyncio
 import base64
-import io
 import json
+import uuid
 from collections.abc import AsyncIterator
 from typing import NamedTuple, Self, TypeVar
 
 from nats.js import JetStreamContext
-from nats.js.api import ObjectInfo, ObjectMeta, ObjectMetaOptions
-from nats.js.errors import DigestMismatchError, NotFoundError
-from nats.js.object_store import ObjectStore
+from nats.js.api import ObjectInfo, ObjectMetaOptions
 
 from perdure_bus.conflicts import publish_after
 from perdure_bus.messages import Messages, Stored
@@ -41,27 +41,25 @@ class Listing(NamedTuple):
 
 
 class Blobs:
-    def __init__(
-        self, jetstream: JetStreamContext, messages: Messages, name: str, store: ObjectStore
-    ) -> None:
+    def __init__(self, jetstream: JetStreamContext, messages: Messages, name: str) -> None:
         self._jetstream = jetstream
         self._messages = messages
-        self._store = store
-        # The object store has no compare-and-set, so that is done on the stream beneath it.
+        self._name = name
         self._stream, self._listings, self._chunks = f"OBJ_{name}", f"$O.{name}.M.", f"$O.{name}.C."
 
-    @classmethod
-    async def open(cls, jetstream: JetStreamContext, messages: Messages, name: str) -> Self:
-        return cls(jetstream, messages, name, await jetstream.object_store(name))
-
     async def put(self, data: bytes) -> Blob:
-        blob = Blob.of(data)
-        while (listing := await self.listing(blob.sha256)) and listing.is_of(blob):
-            if await self._replace(listing, listing.message.body):
+        """An upload that fails, or loses to another, is left for the collector."""
+        blob, uploaded = Blob.of(data), None
+        subject = self._subject_of(blob.sha256)
+        while True:
+            listing = await self.listing(blob.sha256)
+            if listing and listing.is_of(blob):
+                body = listing.message.body
+            else:
+                body = uploaded = uploaded or await self._upload(blob, data)
+            after = listing.message.sequence if listing else 0
+            if await publish_after(self._jetstream, subject, after, body, replace=True):
                 return blob
-        options = ObjectMetaOptions(max_chunk_size=limits.FRAME_BYTES)
-        await self._store.put(blob.sha256, data, ObjectMeta(blob.sha256, options=options))
-        return blob
 
     async def holds(self, blob: Blob) -> bool:
         """Whether the store lists the blob. Its bytes are checked when they are read."""
@@ -69,14 +67,16 @@ class Blobs:
         return listing is not None and listing.is_of(blob)
 
     async def get(self, blob: Blob) -> bytes:
-        # Left to itself, nats-py joins the chunks in quadratic time and waits for them without end.
-        chunks = io.BytesIO()
-        try:
-            async with asyncio.timeout(limits.UNAVAILABLE_SECONDS):
-                await self._store.get(blob.sha256, chunks)
-        except (NotFoundError, DigestMismatchError) as error:
-            raise BrokenChain(f"the blob {blob.sha256} is missing or damaged") from error
-        if Blob.of(data := chunks.getvalue()) != blob:
+        listing = await self.listing(blob.sha256)
+        if listing is None or listing.info.deleted:
+            raise BrokenChain(f"the blob {blob.sha256} is missing or damaged")
+        subject, chunks, after = self._chunks + listing.info.nuid, [], 0
+        for _ in range(listing.info.chunks or 0):
+            if (chunk := await self._messages.next(self._stream, subject, after)) is None:
+                raise BrokenChain(f"the blob {blob.sha256} is missing or damaged")
+            chunks.append(chunk.body)
+            after = chunk.sequence
+        if Blob.of(data := b"".join(chunks)) != blob:
             raise BrokenChain(f"the blob {blob.sha256} does not match its hash")
         return data
 
@@ -97,8 +97,7 @@ class Blobs:
         return entry.model_copy(update=texts) if texts else entry
 
     async def listing(self, sha256: str) -> Listing | None:
-        subject = self._listings + base64.urlsafe_b64encode(sha256.encode()).decode()
-        message = await self._messages.last(self._stream, subject)
+        message = await self._messages.last(self._stream, self._subject_of(sha256))
         return Listing.of(message) if message else None
 
     async def listings(self) -> AsyncIterator[Listing]:
@@ -109,10 +108,12 @@ class Blobs:
     async def remove(self, listing: Listing) -> bool:
         """False if the blob has been put again since it was listed so."""
         deleted = json.dumps(listing.info.evolve(deleted=True).as_dict()).encode()
-        if (sequence := await self._replace(listing, deleted)) is None:
+        subject, after = listing.message[:2]
+        sequence = await publish_after(self._jetstream, subject, after, deleted, replace=True)
+        if sequence is None:
             return False
         await self.remove_upload(listing.info.nuid)
-        await self._jetstream.purge_stream(self._stream, sequence + 1, listing.message.subject)
+        await self._jetstream.purge_stream(self._stream, sequence + 1, subject)
         return True
 
     async def uploads(self) -> set[str]:
@@ -123,6 +124,22 @@ class Blobs:
     async def remove_upload(self, nuid: str) -> None:
         await self._jetstream.purge_stream(self._stream, subject=self._chunks + nuid)
 
-    async def _replace(self, listing: Listing, body: bytes) -> int | None:
-        subject, sequence = listing.message[:2]
-        return await publish_after(self._jetstream, subject, sequence, body, replace=True)
+    def _subject_of(self, sha256: str) -> str:
+        return self._listings + base64.urlsafe_b64encode(sha256.encode()).decode()
+
+    async def _upload(self, blob: Blob, data: bytes) -> bytes:
+        """Store the chunks, and return a listing that names them."""
+        nuid, starts = uuid.uuid4().hex, range(0, len(data), limits.FRAME_BYTES)
+        for start in starts:
+            chunk = data[start : start + limits.FRAME_BYTES]
+            await self._jetstream.publish(self._chunks + nuid, chunk)
+        info = ObjectInfo(
+            name=blob.sha256,
+            bucket=self._name,
+            nuid=nuid,
+            size=blob.size,
+            chunks=len(starts),
+            digest=f"SHA-256={base64.urlsafe_b64encode(bytes.fromhex(blob.sha256)).decode()}",
+            options=ObjectMetaOptions(max_chunk_size=limits.FRAME_BYTES),
+        )
+        return json.dumps(info.as_dict()).encode()

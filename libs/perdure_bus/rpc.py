@@ -12,6 +12,7 @@ from perdure_bus.patience import is_passing
 from perdure_contracts import limits
 from perdure_contracts.base import Contract
 from perdure_contracts.endpoints import PROBLEM_HEADER, Endpoint, Reply, Request
+from perdure_contracts.permissions import INBOXES
 from perdure_contracts.problems import Code, Problem, Refusal
 
 log = logging.getLogger(__name__)
@@ -104,4 +105,7 @@ def _encode(message: Contract, what: str) -> bytes:
 
 
 async def _body(message: NatsMessage) -> bytes:
+    # An asker may name any subject for the reply, and so could write with our rights.
+    if not message.reply_to.startswith(f"{INBOXES}."):
+        message.reply_to = ""
     return message.body

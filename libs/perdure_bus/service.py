@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import sys
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Generic, TypeVar
@@ -14,13 +15,16 @@ from faststream.security import SASLPlaintext
 from nats.aio.client import Client
 from pydantic import ValidationError
 
+from perdure_bus import connection
 from perdure_bus.health import serve_health
 from perdure_bus.logs import configure_logs
-from perdure_bus.settings import ServiceSettings
-from perdure_contracts import limits
+from perdure_bus.settings import NatsSettings, ServiceSettings, faults_of
 from perdure_contracts.frames import NewerFormat
+from perdure_contracts.permissions import inbox_prefix
 
 log = logging.getLogger(__name__)
+
+_REPEAT_SECONDS = 10
 
 Settings = TypeVar("Settings", bound=ServiceSettings)
 
@@ -66,9 +70,8 @@ def run(name: str, settings_type: type[Settings], wiring: Wiring[Settings]) -> N
     try:
         settings = settings_type()
     except ValidationError as error:
-        for fault in error.errors():
-            variable = f"PERDURE_{str(fault['loc'][0]).upper()}"
-            print(f"The {name} service cannot start. {variable}: {fault['msg']}.", file=sys.stderr)
+        for fault in faults_of(error):
+            print(f"The {name} service cannot start. {fault}", file=sys.stderr)
         raise SystemExit(2) from None
     configure_logs(name, settings.log_level)
     try:
@@ -78,19 +81,29 @@ def run(name: str, settings_type: type[Settings], wiring: Wiring[Settings]) -> N
         raise SystemExit(1) from None
 
 
-def make_broker(name: str, settings: ServiceSettings) -> NatsBroker:
-    async def report(error: Exception) -> None:
-        log.warning("NATS: %r", error)
+def make_broker(name: str, settings: NatsSettings) -> NatsBroker:
+    last, quiet_until = "", 0.0
 
+    async def report(error: Exception) -> None:
+        nonlocal last, quiet_until
+        advice = connection.misconfiguration(error)
+        text = advice or f"NATS: {error!r}"
+        # A server that refuses us is tried four times a second.
+        if text != last or time.monotonic() > quiet_until:
+            last, quiet_until = text, time.monotonic() + _REPEAT_SECONDS
+            log.log(logging.ERROR if advice else logging.WARNING, "%s", text)
+
+    password = settings.nats_password.get_secret_value()
     return NatsBroker(
-        settings.nats_url.split(","),
+        settings.nats_urls,
         name=name,
-        security=SASLPlaintext(settings.nats_user, settings.nats_password.get_secret_value()),
+        security=SASLPlaintext(settings.nats_user, password, ssl_context=settings.nats_tls()),
+        inbox_prefix=inbox_prefix(settings.nats_user),
         error_cb=report,
         max_reconnect_attempts=-1,
-        reconnect_time_wait=0.25,  # type: ignore[arg-type]  # nats-py takes fractions.
-        ping_interval=2,
-        pending_size=4 * limits.MESSAGE_BYTES,
+        reconnect_time_wait=connection.RECONNECT_SECONDS,  # type: ignore[arg-type]  # A fraction.
+        ping_interval=connection.PING_SECONDS,
+        pending_size=connection.PENDING_BYTES,
         graceful_timeout=1,
         apply_types=False,
         logger=None,

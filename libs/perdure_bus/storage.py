@@ -44,14 +44,14 @@ class Storage:
         stored = await (await js.key_value(streams.CLUSTER)).get(streams.LAYOUT_KEY)
         layout = streams.decode_layout(stored.value or b"")
         messages = Messages(nats)
-        archive = Archive(js, messages, await Blobs.open(js, messages, streams.SEGMENTS))
+        archive = Archive(js, messages, Blobs(js, messages, streams.SEGMENTS))
         storage = cls(
             jetstream=js,
             layout=layout,
             messages=messages,
             logs=LogStore(nats, layout, messages, archive),
             archive=archive,
-            blobs=await Blobs.open(js, messages, streams.BLOBS),
+            blobs=Blobs(js, messages, streams.BLOBS),
             apps=await Bucket.open(js, streams.APPS, Revision),
             revisions=await Bucket.open(js, streams.REVISIONS, Revision),
             checkpoints=await Bucket.open(js, streams.CHECKPOINTS, Checkpoint),

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -34,8 +35,13 @@ class Stack(LocalStack):
         """The whole environment for a process that uses this stack."""
         return {**os.environ, **self.settings, "PERDURE_HOME": str(self.home)}
 
-    def up(self, executors=1, env=None):
-        return super().up(executors, {**self.settings, **(env or {})}, owner_pid=os.getpid())
+    def up(self, executors=1, env=None, nats_nodes=None):
+        env = {**self.settings, **(env or {})}
+        return super().up(executors, env, owner_pid=os.getpid(), nats_nodes=nats_nodes)
+
+    def nats(self):
+        """`async with stack.nats() as client` connects to the stack's NATS as its admin."""
+        return self._home.nats_access().connect()
 
     def pids(self, role):
         status = self.status()
@@ -62,18 +68,18 @@ class Stack(LocalStack):
 
 @contextlib.contextmanager
 def stack_factory():
-    """Yields `new_stack(executors=1, env=None, start=True, name="home")`, and ends all it made."""
+    """Yields `new_stack(executors=1, env=None, start=True, nats_nodes=1)`, and ends all it made."""
     for server in (servers.NATS, servers.POSTGRES):
         off_loop(servers.require, server)
     with contextlib.ExitStack() as cleanup:
 
-        def new_stack(executors=1, env=None, *, start=True, name="home"):
+        def new_stack(executors=1, env=None, *, start=True, name="home", nats_nodes=None):
             folder = Path(tempfile.mkdtemp(prefix="perdure-test-"))
             cleanup.callback(files.remove_tree, folder)
             stack = Stack(folder / name, env)
             cleanup.callback(_end, stack)
             if start:
-                stack.up(executors)
+                stack.up(executors, nats_nodes=nats_nodes)
             return stack
 
         yield new_stack
@@ -83,3 +89,7 @@ def _end(stack):
     stack.down()
     if stack.home.is_dir():
         print(stack.logs())  # pytest shows this only for a test that failed.
+    # Background work that NATS refuses is only retried, so no test would notice.
+    logs = "".join(log.read_text(errors="replace") for log in stack.home.glob("logs/nats*.log"))
+    refused = set(re.findall(r"(?:Publish|Subscription) Violation.*", logs))
+    assert not refused, f"A service lacks a right in perdure_contracts.permissions: {refused}"

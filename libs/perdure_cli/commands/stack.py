@@ -25,6 +25,10 @@ Detach = Annotated[
 Executors = Annotated[
     int, typer.Option(min=1, max=limits.LOCAL_EXECUTORS, help="How many executors to run.")
 ]
+NatsNodes = Annotated[
+    int | None,
+    typer.Option(metavar="1|3", help="How many NATS servers keep the data. A home remembers it."),
+]
 Watch = Annotated[
     Path | None,
     typer.Option(metavar="DIR", exists=True, file_okay=False, help="Deploy this app at each save."),
@@ -33,9 +37,17 @@ Watch = Annotated[
 
 @commands.command()
 def up(
-    detach: Detach = False, executors: Executors = 1, watch: Watch = None, as_json: AsJson = False
+    detach: Detach = False,
+    executors: Executors = 1,
+    nats_nodes: NatsNodes = None,
+    watch: Watch = None,
+    as_json: AsJson = False,
 ) -> None:
     """Start NATS, PostgreSQL and every service, and restart any that dies."""
+    from perdure_cli.stack.home import NATS_NODES
+
+    if nats_nodes not in (None, *NATS_NODES):
+        raise typer.BadParameter(f"--nats-nodes is 1 or 3, not {nats_nodes}.")
     if watch and (detach or as_json):
         raise typer.BadParameter("--watch stays and reports, so it takes no --detach or --json.")
     stack = _stack()
@@ -43,7 +55,8 @@ def up(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     settings = {"PERDURE_CHECK_READS": "1"} if watch else {}
-    status = stack.up(executors, settings, owner_pid=None if detach else os.getpid())
+    owner_pid = None if detach else os.getpid()
+    status = stack.up(executors, settings, owner_pid=owner_pid, nats_nodes=nats_nodes)
     if detach or (stack.was_running and not watch):
         _announce(stack, status, "`perdure down`", as_json)
         return

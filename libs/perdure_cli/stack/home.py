@@ -7,16 +7,23 @@ import secrets
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 
 from perdure_cli.stack import files
+from perdure_cli.stack.nats import nats_url, node_names
 from perdure_cli.stack.processes import Process
 from perdure_contracts import limits
 from perdure_contracts.base import Contract
 from perdure_contracts.local import CONNECTION_FILE
+from perdure_contracts.permissions import ADMIN
 from perdure_contracts.problems import Code, Refusal
+
+if TYPE_CHECKING:
+    from nats.aio.client import Client
+
+NATS_NODES = (1, 3)
 
 
 def _new_secret() -> str:
@@ -43,6 +50,25 @@ class State(Contract):
     """The supervisor comes first."""
     ready: bool = False
     failure: str = ""
+
+
+class NatsAccess(NamedTuple):
+    urls: list[str]
+    user: str
+    password: str
+
+    def connect(self) -> "contextlib.AbstractAsyncContextManager[Client]":
+        # Imported late, since most commands never talk to NATS.
+        from perdure_bus.connection import connect
+        from perdure_bus.settings import NatsSettings
+
+        settings = NatsSettings(
+            nats_url=",".join(self.urls),
+            nats_user=self.user,
+            nats_password=SecretStr(self.password),
+            nats_ca_file=None,
+        )
+        return connect(settings)
 
 
 class Home:
@@ -129,6 +155,36 @@ class Home:
                 "No agent is lost, but the admin token and webhook URLs change, and stored "
                 "secrets must be set again.",
             ) from None
+
+    def nats_folders(self, nodes: int) -> dict[str, Path]:
+        """Each node's data, by the node's name."""
+        return {name: self.nats / name if nodes > 1 else self.nats for name in node_names(nodes)}
+
+    def nats_nodes(self, wanted: int | None = None) -> int:
+        """How many NATS nodes hold this home's data. If it has none yet, `wanted`, or else one."""
+        if wanted not in (None, *NATS_NODES):
+            raise Refusal(Code.INVALID, f"A stack has 1 or 3 NATS nodes, not {wanted}.")
+        for nodes in NATS_NODES:
+            if any((folder / "jetstream").exists() for folder in self.nats_folders(nodes).values()):
+                if wanted not in (None, nodes):
+                    raise Refusal(
+                        Code.CONFLICT,
+                        f"The data in {self.path} was made with --nats-nodes {nodes}, and cannot "
+                        f"be opened with {wanted}. Leave the option out, or set PERDURE_HOME to a "
+                        "new folder.",
+                    )
+                return nodes
+        return wanted or 1
+
+    def nats_access(self) -> NatsAccess:
+        """The admin's login. `async with home.nats_access().connect() as nats` uses it."""
+        ports, names = self.state().ports, node_names(self.nats_nodes())
+        if not all(name in ports for name in names):
+            raise Refusal(
+                Code.UNAVAILABLE, f"No stack has run in {self.path}. Start one with `perdure up`."
+            )
+        urls = [nats_url(ports[name]) for name in names]
+        return NatsAccess(urls, ADMIN, self.secrets().nats_password)
 
     def state(self) -> State:
         try:

@@ -48,17 +48,19 @@ class LocalStack:
         env: Mapping[str, str] | None = None,
         *,
         owner_pid: int | None = None,
+        nats_nodes: int | None = None,
     ) -> Status:
         """Start the stack in the background, and return when all of it is ready.
 
         `env` is laid over this process's environment. If `owner_pid` is given, the stack stops
-        when that process ends.
+        when that process ends. `nats_nodes` is 1 or 3, and a home keeps the number it began with.
         """
         owner = None if owner_pid is None else Process.of("owner", owner_pid)
         if owner_pid is not None and owner is None:
             raise Refusal(Code.INVALID, f"There is no process {owner_pid} to own the stack.")
         self._home.create()
         with self._home.lock() as lock:
+            nats_nodes = self._home.nats_nodes(nats_nodes)
             status = self._settled()
             self.was_running = status is not None
             if status:
@@ -68,7 +70,14 @@ class LocalStack:
             self._home.work.mkdir(mode=0o700)
             self._home.secrets()
             nats, postgres = servers.require(servers.NATS), servers.require(servers.POSTGRES)
-            order = Order(executors=executors, nats=nats, postgres=postgres, owner=owner, lock=lock)
+            order = Order(
+                executors=executors,
+                nats=nats,
+                nats_nodes=nats_nodes,
+                postgres=postgres,
+                owner=owner,
+                lock=lock,
+            )
             return self._start(order, env or {})
 
     def status(self) -> Status | None:

@@ -1,35 +1,68 @@
 """nats-server, which holds the only copy of the truth."""
 
+import hmac
 import json
 import socket
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from perdure_cli.servers import Binary
 from perdure_cli.stack import files
 from perdure_cli.stack.ports import LOOPBACK
 from perdure_cli.stack.program import Program
 from perdure_contracts import limits
+from perdure_contracts.permissions import ADMIN, USERS, nats_users
+
+_ROUTE_USER = "route"
+_LOGIN_SECONDS = 10
+
+
+class Routes(NamedTuple):
+    """The ports on which the nodes of a cluster reach each other."""
+
+    own: int
+    every: Sequence[int]
 
 
 class Nats(Program):
-    user = "perdure"
+    """`password` is the admin's. The other users' are derived from it, and do not reveal it."""
 
-    def __init__(self, binary: Binary, folder: Path, port: int, password: str, log: Path) -> None:
+    user = ADMIN
+
+    def __init__(
+        self,
+        binary: Binary,
+        folder: Path,
+        port: int,
+        password: str,
+        log: Path,
+        routes: Routes | None = None,
+    ) -> None:
         super().__init__("nats", port, log)
         self.folder = folder
         self.password = password
-        self.url = f"nats://{LOOPBACK}:{port}"
+        self.url = nats_url(port)
         self._binary = binary
+        self._routes = routes
 
     @property
     def env(self) -> dict[str, str]:
-        """How a service reaches it."""
+        """How the admin reaches it."""
+        return self.env_of(ADMIN)
+
+    def env_of(self, user: str) -> dict[str, str]:
         return {
             "PERDURE_NATS_URL": self.url,
-            "PERDURE_NATS_USER": self.user,
-            "PERDURE_NATS_PASSWORD": self.password,
+            "PERDURE_NATS_USER": user,
+            "PERDURE_NATS_PASSWORD": self.password_of(user),
         }
+
+    def password_of(self, user: str) -> str:
+        if user == ADMIN:
+            return self.password
+        return hmac.new(self.password.encode(), user.encode(), "sha256").hexdigest()
 
     def is_ready(self) -> bool:
         # It greets clients only after JetStream has recovered its streams.
@@ -39,16 +72,45 @@ class Nats(Program):
         except OSError:
             return False
 
-    def _launch(self) -> subprocess.Popen[bytes]:
-        settings = {
+    def configuration(self) -> dict[str, object]:
+        users = nats_users({user: self.password_of(user) for user in USERS})
+        settings: dict[str, object] = {
             "listen": f"{LOOPBACK}:{self.port}",
-            "authorization": {"user": self.user, "password": self.password, "timeout": 10},
+            "authorization": {"users": users, "timeout": _LOGIN_SECONDS},
             "max_payload": limits.MESSAGE_BYTES,
             # The default syncs every two minutes, and so loses writes that it has acknowledged.
             "jetstream": {"sync_interval": "always"},
         }
-        self.folder.mkdir(mode=0o700, exist_ok=True)
+        if self._routes:
+            settings |= {"server_name": self.name, "cluster": self._cluster(self._routes)}
+        return settings
+
+    def _cluster(self, routes: Routes) -> dict[str, object]:
+        password = self.password_of(_ROUTE_USER)
+        peer = f"nats-route://{_ROUTE_USER}:{password}@{LOOPBACK}"
+        return {
+            "name": "perdure",
+            "listen": f"{LOOPBACK}:{routes.own}",
+            "authorization": {"user": _ROUTE_USER, "password": password, "timeout": _LOGIN_SECONDS},
+            "routes": [f"{peer}:{port}" for port in routes.every],
+            "no_advertise": True,
+            # Until a frozen node's routes are dropped, requests go on to the clients that it had.
+            "ping_interval": "1s",
+            "ping_max": 3,
+        }
+
+    def _launch(self) -> subprocess.Popen[bytes]:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         config = self.folder / "server.conf"
-        files.write_private(config, json.dumps(settings, indent=2))
+        files.write_private(config, json.dumps(self.configuration(), indent=2))
         command = [self._binary.path, "--config", config, "--store_dir", self.folder]
         return self._spawn([str(word) for word in command], self._binary.env)
+
+
+def nats_url(port: int) -> str:
+    return f"nats://{LOOPBACK}:{port}"
+
+
+def node_names(nodes: int) -> list[str]:
+    """Each names a node's port and its log. In a cluster, it is also the server's name."""
+    return ["nats"] if nodes == 1 else [f"nats-{number}" for number in range(1, nodes + 1)]

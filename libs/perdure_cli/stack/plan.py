@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from perdure_cli.servers import Binary
 from perdure_cli.stack.home import Home
-from perdure_cli.stack.nats import Nats
+from perdure_cli.stack.nats import Nats, Routes, node_names
 from perdure_cli.stack.ports import LOOPBACK, Ports
 from perdure_cli.stack.postgres import Postgres
 from perdure_cli.stack.processes import Process
@@ -23,6 +23,7 @@ _WITHHELD = (
     "PERDURE_URL",
     "PERDURE_ADMIN_TOKEN",
     "PERDURE_DATABASE_URL",
+    "PERDURE_NATS_CA_FILE",
     "PERDURE_SECRETS_KEY",
     "PERDURE_WEBHOOK_KEY",
 )
@@ -33,6 +34,7 @@ class Order(Contract):
 
     executors: int
     nats: Binary
+    nats_nodes: int = 1
     postgres: Binary
     owner: Process | None
     lock: int
@@ -49,11 +51,13 @@ class Plan(NamedTuple):
 def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
     executors = [f"executor-{number}" for number in range(1, order.executors + 1)]
     last = home.state().ports
-    names = (HTTP_PORT, "nats", "postgres", "oplog", "gateway", *executors)
+    nodes = node_names(order.nats_nodes)
+    routes = [_route_of(node) for node in nodes if order.nats_nodes > 1]
+    names = (HTTP_PORT, *nodes, *routes, "postgres", "oplog", "gateway", *executors)
     ports = {name: claims.claim(last.get(name)) for name in names}
 
     secrets = home.secrets()
-    nats = Nats(order.nats, home.nats, ports["nats"], secrets.nats_password, home.log("nats"))
+    nats = _nats_nodes(home, order, ports)
     postgres = Postgres(
         order.postgres,
         home.postgres,
@@ -66,6 +70,7 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
             # Only this service exports traces, and these may hold a collector's credentials.
             **{name: value for name, value in os.environ.items() if name.startswith("OTEL_")},
             "PERDURE_DATABASE_URL": postgres.url(),
+            "PERDURE_REPLICAS": str(order.nats_nodes),
         },
         "gateway": {
             "PERDURE_HTTP_HOST": LOOPBACK,
@@ -83,16 +88,36 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
     }
 
     def service(name: str) -> Program:
-        env = {**_callers_settings(), **nats.env, **settings[role_of(name)]}
+        login = nats[0].env_of(role_of(name))
+        login["PERDURE_NATS_URL"] = ",".join(node.url for node in nats)
+        env = {**_callers_settings(), **login, **settings[role_of(name)]}
         return Service(role_of(name), env, ports[name], home.log(name))
 
     tiers: list[list[Program]] = [
         [service("gateway")],
         [service(name) for name in executors],
         [service("oplog")],
-        [nats, postgres],
+        [*nats, postgres],
     ]
     return Plan(tiers, ports, Connection(url=url_of(ports), token=secrets.admin_token))
+
+
+def _nats_nodes(home: Home, order: Order, ports: dict[str, int]) -> list[Nats]:
+    folders, password = home.nats_folders(order.nats_nodes), home.secrets().nats_password
+
+    def routes(node: str) -> Routes | None:
+        if order.nats_nodes == 1:
+            return None
+        return Routes(ports[_route_of(node)], [ports[_route_of(each)] for each in folders])
+
+    return [
+        Nats(order.nats, folder, ports[node], password, home.log(node), routes(node))
+        for node, folder in folders.items()
+    ]
+
+
+def _route_of(node: str) -> str:
+    return f"{node}-route"
 
 
 def role_of(name: str) -> str:

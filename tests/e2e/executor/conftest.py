@@ -1,10 +1,8 @@
 import os
 import signal
 
-import nats
 import pytest
 
-from perdure_cli.stack.home import Home
 from tests.support.apps import APPS, Remote
 from tests.support.outside import run_outside
 from tests.support.stack import stack_factory
@@ -37,9 +35,7 @@ async def remote(workshop):
 @pytest.fixture
 async def bus(workshop):
     """A connection to the stack's own NATS server."""
-    home = Home(workshop.home)
-    url, password = f"nats://127.0.0.1:{home.state().ports['nats']}", home.secrets().nats_password
-    async with await nats.connect(url, user="perdure", password=password) as connection:
+    async with workshop.nats() as connection:
         yield connection
 
 

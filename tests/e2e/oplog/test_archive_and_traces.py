@@ -2,18 +2,14 @@
 
 import os
 import signal
-from types import SimpleNamespace
 
 import pytest
 
 import perdure
 from perdure_bus.roster import Roster
 from perdure_bus.storage import Storage
-from perdure_cli.stack.home import Home
-from perdure_cli.stack.nats import Nats
 from perdure_contracts.executor_api import DELETE, FORK, REVERT
 from perdure_contracts.names import AgentId
-from tests.integration.bus.writer import connected
 from tests.integration.oplog.otlp_collector import attributes, run_collector
 from tests.support.apps import APPS, Remote, unique
 from tests.support.outside import run_outside
@@ -59,10 +55,7 @@ async def remote(stack):
 
 @pytest.fixture
 async def nats(stack):
-    home = Home(stack.home)
-    url = f"nats://127.0.0.1:{home.state().ports['nats']}"
-    server = SimpleNamespace(url=url, user=Nats.user, password=home.secrets().nats_password)
-    async with connected(server) as (_, client):
+    async with stack.nats() as client:
         yield client
 
 

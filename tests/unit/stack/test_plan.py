@@ -22,11 +22,13 @@ def test_each_service_gets_the_callers_settings_and_only_its_own_secrets(tmp_pat
     services = [one for tier in plan.tiers for one in tier if isinstance(one, Service)]
 
     assert {one.env["PERDURE_LAYERS_OFF"] for one in services} == {"kernel"}
+    assert all(one.env["PERDURE_NATS_USER"] == one.role for one in services)
+    assert len({one.env["PERDURE_NATS_PASSWORD"] for one in services}) == len(services)
     assert {
         one.role: {name for name, secret in secrets.items() if secret in str(one.env)}
         for one in services
     } == {
-        "gateway": {"nats_password", "admin_token", "webhook_key"},
-        "executor": {"nats_password", "webhook_key", "secrets_key"},
-        "oplog": {"nats_password", "postgres_password"},
+        "gateway": {"admin_token", "webhook_key"},
+        "executor": {"webhook_key", "secrets_key"},
+        "oplog": {"postgres_password"},
     }

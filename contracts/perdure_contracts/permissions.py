@@ -1,0 +1,139 @@
+"""What each service may do on NATS. A service logs in under its own name.
+
+A new service is one row of `RIGHTS`, and a new stream or bucket one line of `STORES`.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from perdure_contracts import executor_api, oplog_api, secrets, streams
+from perdure_contracts.endpoints import Endpoint
+
+ADMIN = "admin"
+"""May do everything. It is for backups and operators' tools, and no service logs in with it."""
+INBOXES = "_INBOX"
+
+
+class Store(NamedTuple):
+    stream: str
+    subjects: str
+
+
+def bucket(name: str) -> Store:
+    return Store(f"KV_{name}", f"$KV.{name}.>")
+
+
+def objects(name: str) -> Store:
+    return Store(f"OBJ_{name}", f"$O.{name}.>")
+
+
+# A wildcard is a whole token, so there is no `OPLOG_*`. This means every stream not in `STORES`.
+LOGS = Store("*", "oplog.>")
+AUDIT = Store(streams.AUDIT, "audit.>")
+ARCHIVE = Store(streams.ARCHIVE, "archive.>")
+BLOBS, SEGMENTS = objects(streams.BLOBS), objects(streams.SEGMENTS)
+STORES = (AUDIT, ARCHIVE, BLOBS, SEGMENTS, *map(bucket, streams.BUCKETS))
+
+
+class Rights(NamedTuple):
+    asks: Sequence[Endpoint[Any, Any]] = ()
+    answers: Sequence[Endpoint[Any, Any]] = ()
+    publishes: Sequence[str] = ()
+    subscribes: Sequence[str] = ()
+    reads: Sequence[Store] = ()
+    """One message at a time, from the stream's leader."""
+    writes: Sequence[Store] = ()
+    """And reads."""
+    scans: Sequence[Store] = ()
+    """With direct gets."""
+    follows: Sequence[Store] = ()
+    """With consumers."""
+    purges: Sequence[Store] = ()
+    creates: Sequence[Store] = ()
+
+
+_EXECUTORS = (*executor_api.ENDPOINTS, *secrets.ENDPOINTS)
+_BETWEEN_EXECUTORS = (executor_api.ADOPT, executor_api.NUDGE, executor_api.WAITS)
+_APPS = (bucket(streams.APPS), bucket(streams.REVISIONS))
+_ABOUT_AGENTS = (bucket(streams.CHECKPOINTS), bucket(streams.HALTS), bucket(streams.RECEIPTS))
+
+RIGHTS = {
+    "gateway": Rights(
+        asks=[one for one in (*_EXECUTORS, *oplog_api.ENDPOINTS) if one not in _BETWEEN_EXECUTORS],
+        publishes=[executor_api.ROLL_CALL, executor_api.PROBE],
+        subscribes=[executor_api.PRESENCE],
+        reads=_APPS,
+        writes=[BLOBS, bucket(streams.TOKENS)],
+    ),
+    "executor": Rights(
+        asks=executor_api.ENDPOINTS,
+        answers=_EXECUTORS,
+        publishes=[executor_api.ROLL_CALL, executor_api.PROBE, executor_api.PRESENCE],
+        subscribes=[executor_api.ROLL_CALL, executor_api.PROBE, executor_api.PRESENCE],
+        reads=[ARCHIVE, SEGMENTS],
+        writes=[LOGS, AUDIT, BLOBS, *_APPS, *_ABOUT_AGENTS, bucket(streams.SECRETS)],
+        scans=[LOGS],
+        follows=[LOGS],
+    ),
+    "oplog": Rights(
+        answers=oplog_api.ENDPOINTS,
+        subscribes=[f"{oplog_api.APPENDED}>"],
+        reads=[LOGS, AUDIT, *_APPS, *_ABOUT_AGENTS],
+        writes=[ARCHIVE, SEGMENTS, BLOBS, bucket(streams.CLUSTER)],
+        scans=[LOGS],
+        purges=[LOGS, SEGMENTS, BLOBS],
+        creates=[LOGS, *STORES],
+    ),
+}
+
+USERS = (*RIGHTS, ADMIN)
+
+
+def inbox_prefix(user: str) -> str:
+    """Where a user's replies must be sent, since it may subscribe to no other inbox."""
+    return f"{INBOXES}.{user}"
+
+
+def nats_users(passwords: Mapping[str, str]) -> list[dict[str, Any]]:
+    """`authorization.users`, for nats-server's configuration. Each of `USERS` needs a password."""
+    return [
+        {"user": user, "password": passwords[user]}
+        | ({} if user == ADMIN else {"permissions": _permissions(user, RIGHTS[user])})
+        for user in USERS
+    ]
+
+
+def _permissions(user: str, rights: Rights) -> dict[str, dict[str, list[str]]]:
+    publish = [*rights.publishes, *(endpoint.subject for endpoint in rights.asks)]
+    publish += [store.subjects for store in rights.writes]
+    if rights.answers:
+        # Not `allow_responses`, under which an asker could have a reply sent to any subject at all.
+        publish.append(f"{INBOXES}.>")
+    denied: list[str] = []
+    for request, stores in _requests(rights):
+        publish += [f"$JS.API.{request.format(store.stream)}" for store in stores]
+        if LOGS in stores:
+            others = (store for store in STORES if store not in stores)
+            denied += [f"$JS.API.{request.format(store.stream)}" for store in others]
+    subscribe = [f"{inbox_prefix(user)}.>", *rights.subscribes]
+    subscribe += [endpoint.subject for endpoint in rights.answers]
+    return {
+        "publish": {"allow": _patterns(publish), "deny": _patterns(denied)},
+        "subscribe": {"allow": _patterns(subscribe)},
+    }
+
+
+def _requests(rights: Rights) -> Iterator[tuple[str, Sequence[Store]]]:
+    """JetStream's requests, each with the stores on which it is allowed."""
+    # Every service opens the shared handles on storage, which needs these two.
+    yield "STREAM.INFO.{}", [LOGS, *STORES]
+    yield "STREAM.MSG.GET.{}", [bucket(streams.CLUSTER), *rights.reads, *rights.writes]
+    yield "DIRECT.GET.{}", rights.scans
+    yield "CONSUMER.CREATE.{}", rights.follows
+    yield "CONSUMER.MSG.NEXT.{}.*", rights.follows
+    yield "STREAM.PURGE.{}", rights.purges
+    yield "STREAM.CREATE.{}", rights.creates
+
+
+def _patterns(subjects: Iterable[str]) -> list[str]:
+    return sorted({subject.format(executor="*") for subject in subjects})
