@@ -26,6 +26,7 @@ PROBE = "executor.{executor}.probe"
 class Presence(Contract):
     executor: str
     leaving: bool = False
+    """It owns no shards any more, and may still be finishing calls."""
 
 
 class AgentRequest(Contract):
@@ -220,5 +221,8 @@ REVOKE = _of_agent("revoke", RevokeRequest, Nothing, "Revoke a card, and all der
 
 # These go from one executor to another.
 ADOPT = _of_agent("adopt", AdoptRequest, Nothing, "Begin an agent's log with a fork.")
+HANDOVER = _of_agent(
+    "handover", AgentRequest, Nothing, "Wait until an earlier owner has let go of an agent."
+)
 NUDGE = _of_agent("nudge", AgentRequest, Nothing, "Say that a call to another agent has finished.")
 WAITS = _of_agent("waits", AwaitRequest, Waits, "List the calls that an invocation waits for.")

@@ -100,7 +100,7 @@ class ForSeat(Message):
 
 
 class Feed(ForSeat):
-    """The next entries of an agent's history. The reply is `Turn`, `Diverged` or `NeedsFiles`."""
+    """The next entries of an agent's history. The reply is `Turn`, or why there is none."""
 
     kind: Literal["feed"] = "feed"
     entries: list[Entry]
@@ -109,7 +109,7 @@ class Feed(ForSeat):
 
 
 class Read(ForSeat):
-    """Run a read-only method. The reply is `Done` or `NeedsFiles`."""
+    """Run a read-only method. The reply is `Done`, `NeedsFiles` or `Hogging`."""
 
     kind: Literal["read"] = "read"
     method: str
@@ -193,6 +193,12 @@ class NeedsFiles(Message):
     kind: Literal["needs-files"] = "needs-files"
 
 
+class Hogging(Message):
+    """The agent has kept a shared worker from the others for too long, and needs its own."""
+
+    kind: Literal["hogging"] = "hogging"
+
+
 class Requested(Message):
     kind: Literal["requested"] = "requested"
     request: HttpRequest
@@ -226,6 +232,6 @@ ToWorker = Annotated[
     Field(discriminator="kind"),
 ]
 FromWorker = Annotated[
-    Done | Described | Turn | Diverged | NeedsFiles | Requested | Fetch | Proceed | Noted,
+    Done | Described | Turn | Diverged | NeedsFiles | Hogging | Requested | Fetch | Proceed | Noted,
     Field(discriminator="kind"),
 ]

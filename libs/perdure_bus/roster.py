@@ -8,6 +8,7 @@ import asyncio
 import hashlib
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 
 from nats.aio.client import Client
@@ -29,6 +30,7 @@ SILENCE_SECONDS = 3.0
 """How long an executor may leave probes unanswered before it counts as frozen or cut off."""
 GRACE_SECONDS = 2.0
 """After our own connection was down, how long others get to reconnect as well."""
+_GONE_REMEMBERED = 1000
 
 
 def assign(executors: Iterable[str]) -> list[str]:
@@ -46,13 +48,17 @@ class Roster:
     def __init__(self, nats: Client) -> None:
         self._nats = nats
         self._heard: dict[str, float] = {}
+        """All that are alive, and when each last answered."""
+        self._members: set[str] = set()
+        """Those of them that take shards."""
+        self._gone: deque[str] = deque(maxlen=_GONE_REMEMBERED)
         self._owners: list[str] = []
         self._trust_from = 0.0
         self._watchers: set[Callable[[], None]] = set()
 
     @property
     def members(self) -> list[str]:
-        return sorted(self._heard)
+        return sorted(self._members)
 
     def owner(self, shard: int) -> str | None:
         return self._owners[shard] if self._owners else None
@@ -96,36 +102,44 @@ class Roster:
         retry = Patience(limits.UNAVAILABLE_SECONDS)
         return await retry(self._ask_owner, agent, endpoint, request, timeout)
 
-    async def _ask_owner(
-        self, agent: AgentId, endpoint: Endpoint[Request, Reply], request: Request, timeout: float
+    async def ask_one(
+        self, executor: str, endpoint: Endpoint[Request, Reply], request: Request, timeout: float
     ) -> Reply:
-        shard = agent.shard
-        owner = self.owner(shard)
-        if owner is None:
-            raise Refusal(Code.UNAVAILABLE, "No executor is running. Check `perdure status`.")
+        """Ask once, and stop waiting if that executor dies."""
+        gone = Refusal(Code.UNAVAILABLE, f"{executor} has gone. Try again.")
+        if executor not in self._heard:
+            if executor in self._gone:
+                raise gone
+            self._heard[executor] = time.monotonic()
 
-        def give_up_if_replaced() -> None:
-            if self.owner(shard) != owner and not deadline.expired():
+        def give_up_if_gone() -> None:
+            if executor not in self._heard and not deadline.expired():
                 deadline.reschedule(0)
 
         try:
             async with asyncio.timeout(None) as deadline:
-                self._watchers.add(give_up_if_replaced)
-                return await rpc.ask(self._nats, endpoint, request, executor=owner, timeout=timeout)
+                self._watchers.add(give_up_if_gone)
+                return await rpc.ask(
+                    self._nats, endpoint, request, executor=executor, timeout=timeout
+                )
         except TimeoutError:
-            raise Refusal(Code.UNAVAILABLE, f"{agent} is moving to another executor.") from None
+            raise gone from None
         finally:
-            self._watchers.discard(give_up_if_replaced)
+            self._watchers.discard(give_up_if_gone)
+
+    async def _ask_owner(
+        self, agent: AgentId, endpoint: Endpoint[Request, Reply], request: Request, timeout: float
+    ) -> Reply:
+        if (owner := self.owner(agent.shard)) is None:
+            raise Refusal(Code.UNAVAILABLE, "No executor is running. Check `perdure status`.")
+        return await self.ask_one(owner, endpoint, request, timeout)
 
     async def _on_presence(self, message: Msg) -> None:
         presence = Presence.model_validate_json(message.data)
-        if presence.leaving:
-            self._drop(presence.executor, "has left")
-            return
-        known = presence.executor in self._heard
         self._heard[presence.executor] = time.monotonic()
-        if not known:
-            log.info("Executor %s has joined", presence.executor)
+        if presence.leaving == (presence.executor in self._members):
+            log.info("%s %s", presence.executor, "is leaving" if presence.leaving else "has joined")
+            self._members ^= {presence.executor}
             self._reassign()
 
     async def _probe(self, member: str) -> None:
@@ -146,10 +160,12 @@ class Roster:
 
     def _drop(self, member: str, why: str) -> None:
         if self._heard.pop(member, None) is not None:
-            log.info("Executor %s %s", member, why)
+            log.info("%s %s", member, why)
+            self._members.discard(member)
+            self._gone.append(member)
             self._reassign()
 
     def _reassign(self) -> None:
-        self._owners = assign(self._heard)
+        self._owners = assign(self._members)
         for on_change in list(self._watchers):
             on_change()

@@ -47,11 +47,12 @@ class Service(Generic[Settings]):
         self._tasks = tasks
         self._running: set[asyncio.Task[None]] = set()
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run `work` until the service stops. If it raises, the process exits, to be restarted."""
         task = self._tasks.create_task(work)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
+        return task
 
     async def close(self) -> None:
         # More than once: Python 3.11's `wait_for`, which nats-py uses, can swallow a cancellation.

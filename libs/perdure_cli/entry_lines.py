@@ -102,6 +102,7 @@ _GISTS: dict[str, Callable[[Entry], str]] = {
     "admit": lambda e: f"#{e['start']}",
     "wait": lambda e: f"#{e['start']} until {e['until']}",
     "setback": lambda e: f"#{e['start']} {e['cause']} {_error(e)}",
+    "defer": lambda e: f"#{e['start']}",
     "attempt": lambda e: f"#{e['start']} attempt {e['number']}",
     "abandon": lambda e: f"#{e['start']}",
     "end": lambda e: f"#{e['start']} {_outcome(e)}",

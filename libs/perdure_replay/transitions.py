@@ -200,6 +200,10 @@ def _setback(state: AgentState, entry: e.Setback) -> None:
     call.crashes += entry.cause == "crash"
 
 
+def _defer(state: AgentState, entry: e.Defer) -> None:
+    state.calls[entry.start].attempts = 0
+
+
 def _attempt(state: AgentState, entry: e.Attempt) -> None:
     call = state.calls[entry.start]
     call.attempts, call.retry_at = entry.number, None
@@ -241,6 +245,7 @@ _TRANSITIONS: dict[type, Callable[[AgentState, Any], None]] = {
     e.Admit: _admit,
     e.Wait: _wait,
     e.Setback: _setback,
+    e.Defer: _defer,
     e.Attempt: _attempt,
     e.Abandon: _abandon,
     e.End: _end,

@@ -4,9 +4,12 @@ import asyncio
 import heapq
 from collections.abc import Callable
 
+from prometheus_client import Gauge
+
 from perdure_contracts.base import SECOND, Instant, now
 from perdure_contracts.names import AgentId
 
+_OVERDUE = Gauge("perdure_agents_overdue", "Agents with work to do now, in memory or not.")
 _SWEEP_SECONDS = 0.25
 
 
@@ -20,6 +23,7 @@ class Agenda:
         self._sweep: asyncio.TimerHandle | None = None
         self._sweep_at: Instant = 0
         self._load = load
+        _OVERDUE.set_function(lambda: len(self._overdue))
 
     def set(self, subject: str, due: Instant | None) -> None:
         if self._due.get(subject) == due:

@@ -12,6 +12,7 @@ from perdure_bus.roster import Roster
 from perdure_bus.service import Service
 from perdure_bus.storage import Storage
 from perdure_contracts import executor_api as api
+from perdure_executor.backlog import Backlog
 from perdure_executor.deployments import Deployments
 from perdure_executor.node import Node
 from perdure_executor.ownership import Ownership
@@ -50,6 +51,7 @@ async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
             deployments=Deployments(storage, pool, scratch),
             vault=vault,
             egress=Egress(vault),
+            backlog=Backlog(settings.backlog_bytes),
         )
         ownership = Ownership(service.nats, node)
         await ownership.open()

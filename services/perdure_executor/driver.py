@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar
 
+from prometheus_client import Counter
+
 from perdure._hosting import trees
 from perdure._hosting.deployment import Deployment
 from perdure_contracts.base import SECOND, Instant, now
@@ -27,7 +29,7 @@ from perdure_executor import snapshots, vetting
 from perdure_executor.calls.open_calls import OpenCalls
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
-from perdure_executor.seat import NeedsFiles, Seat
+from perdure_executor.seat import NeedsFiles, NeedsOwnWorker, Seat
 from perdure_executor.workers.process import WorkerLost
 from perdure_replay import schedules
 from perdure_replay.attempts import AFTER_CRASH, back_off
@@ -37,6 +39,8 @@ from perdure_sandbox.worker import is_scaffolding
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+_PARKED = Counter("perdure_agents_parked", "Agents parked because they kept killing their worker.")
 
 
 class Parked(Exception):
@@ -118,6 +122,11 @@ class Driver:
         finally:
             self._stand_up()
 
+    async def wind_down(self) -> None:
+        """Let the calls in flight finish, and then keep the agent still for good."""
+        await self.calls.wind_down()
+        await self.still.acquire()
+
     def close(self, reason: Exception) -> None:
         self._closed = reason
         self._refuse_errands(reason)
@@ -128,7 +137,7 @@ class Driver:
                 async with self.still:
                     if not await self._step():
                         return
-            except NeedsFiles:
+            except NeedsOwnWorker:
                 self._stand_up()
                 self._alone = True
             except WorkerLost as lost:
@@ -259,6 +268,7 @@ class Driver:
         during = f" in {state.running.method}()" if state.running else ""
         self.journal.add(Park(reason=f"{reason}{during}, on {state.crashes} attempts."))
         await self.journal.committed()
+        _PARKED.inc()
         raise Parked
 
     async def _rest(self) -> None:

@@ -68,7 +68,8 @@ class Journal:
         self.on_entry: Callable[[Entry], None] | None = None
         self._storage = storage
         self._executor = executor
-        self._claimed = False
+        self.writer: str | None = None
+        """The executor that claimed the log last."""
         self._clock: Instant = 0
         self._unsent: deque[Unsent] = deque()
         self._waiters: list[tuple[int, int, asyncio.Future[None]]] = []
@@ -101,7 +102,7 @@ class Journal:
                         return False
                     continue
                 if isinstance(entry, Claim):
-                    self._claimed = entry.executor == self._executor
+                    self.writer = entry.executor
                 self._clock = entry.at
                 transitions.apply(state, entry)
         return True
@@ -156,8 +157,8 @@ class Journal:
         """Give the entry its index and time, and move its large values to blobs."""
         if self._closed:
             raise self._closed
-        if not self._claimed:
-            self._claimed = True
+        if self.writer != self._executor:
+            self.writer = self._executor
             self.add(Claim(executor=self._executor))
         entry.index, self.length = self.length, self.length + 1
         entry.at = self._clock = max(now(), self._clock)

@@ -8,6 +8,7 @@ from typing import Any
 from perdure_bus.roster import Roster
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
+from perdure_executor.backlog import Backlog
 from perdure_executor.deployments import Deployments
 from perdure_executor.scratch import Scratch
 from perdure_executor.seating import Seating
@@ -24,7 +25,7 @@ class Node:
     settings: ExecutorSettings
     storage: Storage
     roster: Roster
-    spawn: Callable[[Coroutine[Any, Any, None]], None]
+    spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
     """Runs work that may outlast the copy of the agent that asks for it."""
     scratch: Scratch
     pool: Pool
@@ -32,6 +33,7 @@ class Node:
     deployments: Deployments
     vault: Vault
     egress: Egress
+    backlog: Backlog
     loading: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(limits.LOADS_AT_ONCE)
     )

@@ -60,7 +60,7 @@ class Ownership:
     async def leave(self) -> None:
         self._present = False
         await self._announce()
-        await self.residents.close()
+        await self.residents.drain()
 
     def unready(self) -> str | None:
         return None if self._node.id in self._node.roster.members else "not in the roster yet"

@@ -14,7 +14,7 @@ async def send(driver: Driver) -> None:
     """Until each holder has logged it. The agent stays due meanwhile, so a crash only delays it."""
     journal = driver.journal
     await journal.committed()
-    async with driver.calls.lending:
+    async with driver.calls.traffic.lending:
         for loan in to_recall(journal.state.holdings):
             await Patience(when=lambda error: isinstance(error, Refusal))(recall, driver, loan)
             journal.add(Recall(id=loan.id))

@@ -7,6 +7,8 @@ import time
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, Literal
 
+from prometheus_client import Counter
+
 from perdure._hosting.deployment import Deployment
 from perdure_bus.logstore import Superseded
 from perdure_bus.patience import Patience
@@ -18,7 +20,7 @@ from perdure_contracts.frames import BrokenChain, NewerFormat
 from perdure_contracts.names import AgentId
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.streams import Halt, agent_key
-from perdure_executor import recalls
+from perdure_executor import handover, recalls
 from perdure_executor.calls.agents import QUICK_SECONDS
 from perdure_executor.driver import Driver, Parked
 from perdure_executor.journal import Journal
@@ -26,6 +28,9 @@ from perdure_executor.node import Node
 from perdure_executor.seat import Diverged
 
 log = logging.getLogger(__name__)
+
+_HALTED = Counter("perdure_agents_halted", "Times that an agent was found diverged or corrupt.")
+_MOVING = "is moving to another executor"
 
 
 class Resident:
@@ -45,12 +50,14 @@ class Resident:
         self.answered = False
         """For an ephemeral agent: its one result has been handed over."""
         self.visitors = 0
+        self.nudges: set[asyncio.Task[None]] = set()
         self.last_used = time.monotonic()
         self._loaded = asyncio.Event()
         self._tasks = asyncio.TaskGroup()
         self._driving: asyncio.Task[None] | None = None
         self._finishes: dict[str, asyncio.Event] = {}
         self._is_whole = False
+        self._is_moving = False
         self.task = asyncio.create_task(self._live())
 
     @property
@@ -84,6 +91,19 @@ class Resident:
     def end(self, why: str) -> None:
         self._close(Refusal(Code.UNAVAILABLE, f"{self.agent} {why}. Try again."))
         self.task.cancel()
+
+    def hand_over(self) -> None:
+        """End this copy as soon as no call would be cut short by that."""
+
+        async def give(driver: Driver) -> None:
+            await handover.give(driver)
+            self.end(_MOVING)
+
+        if self.ended or self.halted or self.driver is None or not self.busy:
+            self.end(_MOVING)
+        elif not self._is_moving:
+            self._is_moving = True
+            self.spawn(give(self.driver))
 
     @contextlib.asynccontextmanager
     async def stopped(self, why: str) -> AsyncIterator[None]:
@@ -136,7 +156,9 @@ class Resident:
 
     def nudge_caller(self, invoke: Invoke) -> None:
         if invoke.awaited:
-            self.node.spawn(self._nudge(AgentId.parse(invoke.caller)))
+            nudge = self.node.spawn(self._nudge(AgentId.parse(invoke.caller)))
+            self.nudges.add(nudge)
+            nudge.add_done_callback(self.nudges.discard)
 
     def wake(self, key: str) -> None:
         if finished := self._finishes.pop(key, None):
@@ -158,8 +180,12 @@ class Resident:
             await self._on_error(_cause(error))
 
     async def _load(self) -> None:
-        async with self.node.loading:
-            await Patience(limits.REQUEST_SECONDS)(self.journal.load)
+        patiently = Patience(limits.REQUEST_SECONDS)
+        while True:
+            async with self.node.loading:
+                await patiently(self.journal.load)
+            if not await patiently(handover.was_still_written, self.node, self.journal):
+                break
         if self.journal.state.created:
             revision = self.journal.state.revision
             driver = self.start(
@@ -196,6 +222,7 @@ class Resident:
 
     async def _halt(self, status: Literal["diverged", "corrupt"], reason: str) -> None:
         log.error("%s is %s. %s", self.agent, status, reason)
+        _HALTED.inc()
         if self.journal.durable:
             length = max(self.journal.length, self.journal.head.length)
             halt = Halt(agent=str(self.agent), status=status, reason=reason, length=length)

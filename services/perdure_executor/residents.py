@@ -2,24 +2,33 @@
 
 import asyncio
 import contextlib
+import itertools
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 
 from prometheus_client import Gauge
 
 from perdure_contracts import limits
+from perdure_contracts.endpoints import Nothing
+from perdure_contracts.executor_api import AgentRequest
 from perdure_contracts.names import AgentId
 from perdure_contracts.problems import Code, Refusal
 from perdure_executor.audit import AuditJournal
+from perdure_executor.backlog import overloaded
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
 from perdure_executor.resident import Resident
 
 _LOADED = Gauge("perdure_agents_loaded", "Agents in this executor's memory.")
-_QUEUED = Gauge("perdure_invocations_queued", "Accepted invocations that have not begun.")
 _FULL = "The executor is full of busy agents. Try again later."
+_WRAP_UP_SECONDS = 2
+
+
+async def _ended(tasks: Iterable[asyncio.Task[None]]) -> None:
+    if pending := list(tasks):
+        await asyncio.wait(pending)
 
 
 @contextlib.asynccontextmanager
@@ -51,7 +60,7 @@ class Residents:
         if not self._owns(agent.shard):
             raise Refusal(Code.UNAVAILABLE, f"{agent} belongs to another executor. Try again.")
         if (resident := self.load(agent)) is None:
-            raise Refusal(Code.OVERLOADED, _FULL)
+            raise overloaded(_FULL)
         self._residents.move_to_end(agent)
         return _visiting(resident)
 
@@ -61,7 +70,7 @@ class Residents:
         name = agent, key or object()
         if (copy := self._ephemeral.get(name)) is None:
             if len(self._ephemeral) >= limits.LOADED_AGENTS:
-                raise Refusal(Code.OVERLOADED, _FULL)
+                raise overloaded(_FULL)
             journal = AuditJournal(self._node.storage, agent, self._node.id)
             copy = self._ephemeral[name] = Resident(self._node, journal)
         try:
@@ -94,13 +103,19 @@ class Residents:
     def release_unowned(self) -> None:
         for resident in list(self._residents.values()):
             if not self._owns(resident.agent.shard):
-                self._unload(resident, "is moving to another executor")
+                resident.hand_over()
+
+    async def released(self, request: AgentRequest) -> Nothing:
+        if resident := self._residents.get(AgentId.parse(request.agent)):
+            await asyncio.wait([resident.task])
+        return Nothing()
 
     async def unload_idle(self) -> None:
         while True:
             await asyncio.sleep(1)
             long_ago = time.monotonic() - limits.AGENT_IDLE_SECONDS
-            _QUEUED.set(sum(len(each.journal.state.queue) for each in self._residents.values()))
+            queues = (each.journal.state.queue for each in self._residents.values())
+            self._node.backlog.recount(itertools.chain.from_iterable(queues))
             for resident in list(self._residents.values()):
                 if resident.busy and not resident.ended:
                     resident.last_used = time.monotonic()
@@ -110,8 +125,15 @@ class Residents:
                 if not copy.visitors and copy.last_used < long_ago:
                     self._ephemeral.pop(name).end("has lost its caller")
 
-    async def close(self) -> None:
-        everyone = [*self._residents.values(), *self._ephemeral.values()]
+    async def drain(self) -> None:
+        """Once no shard is owned: wait for the handovers, and for ephemeral agents to finish."""
+        self.release_unowned()
+        moving = [*self._residents.values()]
+        everyone = [*moving, *self._ephemeral.values()]
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(self._node.settings.drain_seconds + _WRAP_UP_SECONDS):
+                await _ended(each.task for each in everyone)
+                await _ended(nudge for each in moving for nudge in each.nudges)
         for resident in everyone:
             resident.end("is moving, as its executor stops")
         await asyncio.gather(*(resident.task for resident in everyone), return_exceptions=True)

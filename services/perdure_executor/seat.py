@@ -42,7 +42,11 @@ class Unreadable(Diverged):
     """The snapshot that the history begins with cannot be restored."""
 
 
-class NeedsFiles(Exception):
+class NeedsOwnWorker(Exception):
+    pass
+
+
+class NeedsFiles(NeedsOwnWorker):
     pass
 
 
@@ -192,4 +196,6 @@ class Seat:
     def _unexpected(self, reply: messages.FromWorker) -> Exception:
         if isinstance(reply, messages.NeedsFiles) and self.files is None:
             return NeedsFiles()
+        if isinstance(reply, messages.Hogging) and self.files is None:
+            return NeedsOwnWorker()
         return self.worker.kill("gave the wrong kind of reply")

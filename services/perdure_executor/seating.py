@@ -17,7 +17,7 @@ from perdure_contracts.worker import Turn
 from perdure_executor import history
 from perdure_executor.journal import Journal
 from perdure_executor.scratch import Scratch
-from perdure_executor.seat import NeedsFiles, Seat, Unreadable
+from perdure_executor.seat import NeedsFiles, NeedsOwnWorker, Seat, Unreadable
 from perdure_executor.workers.pool import Pool, Purpose
 
 log = logging.getLogger(__name__)
@@ -53,6 +53,8 @@ class Seating:
                 return await self.restore(journal, deployment, base, entries, unfed, alone=alone)
             except NeedsFiles:
                 deployment.uses_files.add(journal.agent.type)
+            except NeedsOwnWorker:
+                alone = True
             except Unreadable as error:
                 if not isinstance(base, Snapshot) or base.barrier or base.index != lineage.base:
                     raise Unreadable(f"Its snapshot cannot be restored. {error}") from None

@@ -35,6 +35,9 @@ class ExecutorSettings(ServiceSettings):
     """Encrypts stored secrets. All executors need the same one."""
     turn_seconds: float = Field(default=limits.TURN_SECONDS, gt=0)
     worker_memory_bytes: int = Field(default=limits.WORKER_MEMORY_BYTES, gt=0)
+    drain_seconds: float = Field(default=limits.HANDOVER_SECONDS, ge=0, le=3600)
+    """How long calls in flight may go on after their agent's shard has moved."""
+    backlog_bytes: int = Field(default=limits.BACKLOG_BYTES, gt=0)
 
     def webhook_url(self, agent: AgentId, born: int, promise: str) -> str:
         if not self.public_url or not self.webhook_key:

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from perdure_contracts.problems import Code, Refusal
 from perdure_gateway.access import authenticate
 from perdure_gateway.problems import response_for
+from perdure_gateway.room import Room
 
 CALLER_LEFT = 499
 """In metrics, the status of a request whose caller did not stay for the answer."""
@@ -24,6 +25,7 @@ _REQUESTS = Histogram(
 class Door:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
+        self._room = Room()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began = time.perf_counter()
@@ -45,7 +47,8 @@ class Door:
 
         try:
             await _admit(request)
-            await self._app(scope, receive, answer)
+            with self._room.taken(receive) as receive_body:
+                await self._app(scope, receive_body, answer)
         except ClientDisconnect:
             pass
         except asyncio.CancelledError:

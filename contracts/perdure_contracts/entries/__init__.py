@@ -10,6 +10,7 @@ from perdure_contracts.entries.calls import (
     Abandon,
     Admit,
     Attempt,
+    Defer,
     End,
     Setback,
     Start,
@@ -42,7 +43,7 @@ from perdure_contracts.entries.notes import Denial, Log, Report
 
 Entry = Annotated[
     Delete | Fork | Revert | Snapshot | Unsaved
-    | Abandon | Admit | Attempt | End | Setback | Start | Wait
+    | Abandon | Admit | Attempt | Defer | End | Setback | Start | Wait
     | Grant | Lend | Recall | Revoke
     | Abort | Begin | Cancel | Complete | Finish | Invoke | Schedule | Unschedule
     | Claim | Crash | Create | Park | Resume | Sleep | Update | Wake
@@ -58,8 +59,8 @@ Output = Annotated[Start | Abandon | Finish | Remark, Field(discriminator="kind"
 
 __all__ = [
     "Abandon", "Abort", "Admit", "Attempt", "Begin", "Branch", "Cancel", "Claim", "Command",
-    "Complete", "Crash", "Create", "Delete", "Denial", "End", "Entry", "Event", "Finish", "Fork",
-    "Grant", "Invoke", "Kept", "Lend", "Log", "Note", "Output", "Park", "Recall", "Remark",
+    "Complete", "Crash", "Create", "Defer", "Delete", "Denial", "End", "Entry", "Event", "Finish",
+    "Fork", "Grant", "Invoke", "Kept", "Lend", "Log", "Note", "Output", "Park", "Recall", "Remark",
     "Report", "Resume", "Revert", "Revoke", "Schedule", "Setback", "Sleep", "Snapshot", "Start",
     "Target", "Unsaved", "Unschedule", "Update", "Via", "Wait", "Wake",
 ]  # fmt: skip

@@ -59,6 +59,13 @@ class Setback(BaseEntry):
     retry_at: Instant
 
 
+class Defer(BaseEntry):
+    """The call's first attempt was not made, so it has not run. An `attempt` will precede it."""
+
+    kind: Literal["defer"] = "defer"
+    start: int
+
+
 class Attempt(BaseEntry):
     """The call is about to run again."""
 

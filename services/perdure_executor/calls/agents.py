@@ -26,7 +26,8 @@ QUICK_SECONDS = 0.5
 """How long a caller waits on its request. Whoever takes half of that nudges its caller."""
 
 _LEAST_WAIT, _LONGEST_WAIT = 5 * SECOND, 3600 * SECOND
-_MAY_PASS = (Code.OVERLOADED, Code.INTERNAL)
+_NOT_NOW = (Code.HALTED, Code.OVERLOADED)
+"""The caller waits these out of memory. In it, callers could fill the room that callees need."""
 _KEY_WINDOW = limits.KEY_DAYS * 86400 * SECOND
 
 
@@ -54,7 +55,7 @@ class _AgentCall:
         self._key = context.idempotency_key
         # After the window the callee may have forgotten the key, and would take a repeat for new.
         self._accepted = context.call.admitted or now() - self._start.at > _KEY_WINDOW
-        self._may_have_run = context.inherited
+        self._may_have_run = context.tried
 
     async def run(self) -> Result:
         while True:
@@ -63,19 +64,25 @@ class _AgentCall:
                 return refusal
             await self._journal.committed()
             try:
-                progress = await Patience(when=_is_worth_repeating)(self._ask)
+                progress = await Patience(when=self._is_worth_repeating)(self._ask)
             except Refusal as error:
                 if error.code is Code.NOT_FOUND and self._accepted:
                     return attempts.unknown(f"{self._callee} no longer has the invocation")
-                if error.code is not Code.HALTED or not self._journal.durable:
+                if error.code not in _NOT_NOW or not self._journal.durable:
                     raise
-                progress = None  # It has stopped, until someone resumes it.
+                progress = None
             if result := progress and self._result(progress):
                 return result
             if failure := await self._cycle():
                 return failure
             if progress is None or progress.index is not None:  # An ephemeral callee keeps nothing.
                 await self._wait()
+
+    def _is_worth_repeating(self, error: BaseException) -> bool:
+        code = error.code if isinstance(error, Refusal) else None
+        if code is Code.OVERLOADED:
+            return not self._journal.durable
+        return is_passing(error) or code is Code.INTERNAL
 
     def _refusal(self) -> Result | None:
         callee = self._callee
@@ -88,7 +95,7 @@ class _AgentCall:
         if self._accepted:
             request = api.AwaitRequest(agent=str(callee), key=self._key, wait=wait)
             return await ask(callee, api.AWAIT, request, wait)
-        async with self._context.lending if self._target.card else contextlib.nullcontext():
+        async with self._context.traffic.lending if self._target.card else contextlib.nullcontext():
             invoke = await self._request(wait)
             self._may_have_run = True
             progress = await ask(callee, api.INVOKE, invoke, wait)
@@ -172,7 +179,3 @@ class _AgentCall:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(((call.retry_at or 0) - now()) / SECOND + 0.001):
                 await self._context.nudged.wait()
-
-
-def _is_worth_repeating(error: BaseException) -> bool:
-    return is_passing(error) or (isinstance(error, Refusal) and error.code in _MAY_PASS)

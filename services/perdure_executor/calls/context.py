@@ -1,13 +1,15 @@
 """What the runner of one call can reach."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 from perdure._hosting.deployment import Deployment
 from perdure._hosting.trees import Tree
-from perdure_contracts.entries import Log
+from perdure_contracts import limits
+from perdure_contracts.entries import Attempt, Log
 from perdure_contracts.payloads import Result
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
@@ -33,14 +35,27 @@ class Caller(Protocol):
     async def with_files(self, work: Callable[[Tree], T]) -> T: ...
 
 
+class Traffic:
+    """What one agent's calls share."""
+
+    def __init__(self) -> None:
+        self.lending = asyncio.Lock()
+        """Held while a derived card is on its way, so that its recall cannot overtake it."""
+        # So that one agent's calls cannot take all of the executor's threads or workers.
+        self.shared_room = asyncio.Semaphore(limits.RUNNING_TOOLS)
+        self.private_room = asyncio.Semaphore(limits.PRIVATE_CALLS_OF_AGENT)
+        self.in_flight = 0
+        self.winding_down = False
+        self.changed = asyncio.Event()
+
+
 @dataclass
 class CallContext:
     caller: Caller
     call: OpenCall
-    inherited: bool
-    """An earlier copy of the agent logged the Start, and may have made an attempt."""
-    lending: asyncio.Lock
-    """Held while a derived card is on its way, so that its recall cannot overtake it."""
+    tried: bool
+    """An attempt may have been made, by this copy of the agent or an earlier one."""
+    traffic: Traffic
     nudged: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when what the call waits for may have happened."""
     changes: str | None = None
@@ -58,6 +73,23 @@ class CallContext:
     @property
     def idempotency_key(self) -> str:
         return self.journal.state.idempotency_key(self.call.start.index)
+
+    @contextlib.asynccontextmanager
+    async def attempt(self) -> AsyncIterator[None]:
+        """The block may have an effect: the log says so first, and a handover waits for it."""
+        call, traffic = self.call, self.traffic
+        if traffic.winding_down:
+            await asyncio.Future()  # It is for the next owner to make.
+        if self.tried or not call.attempts:
+            self.journal.add(Attempt(start=call.start.index, number=call.attempts + 1))
+        self.tried = True
+        traffic.in_flight += 1
+        try:
+            await self.journal.committed()
+            yield
+        finally:
+            traffic.in_flight -= 1
+            traffic.changed.set()
 
     async def note(self, line: Log) -> None:
         """Log a line of the executor's own about this call, before what it tells of is done."""

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 
 from prometheus_client import Counter
 
-from perdure_contracts.entries import End, Entry, Via
+from perdure_contracts.entries import Defer, End, Entry, Via
 from perdure_contracts.payloads import Result
 from perdure_executor.calls import agents, promises, tools, web
-from perdure_executor.calls.context import CallContext, Caller
+from perdure_executor.calls.context import CallContext, Caller, Traffic
 from perdure_replay.attempts import abandoned
 
 RUNNERS: dict[Via, Callable[[CallContext], Awaitable[Result]]] = {
@@ -26,7 +26,7 @@ _STEPS = Counter("perdure_steps", "Calls that have come to an End.", ["outcome"]
 class OpenCalls:
     def __init__(self, caller: Caller) -> None:
         self.tasks = asyncio.TaskGroup()
-        self.lending = asyncio.Lock()
+        self.traffic = Traffic()
         self._caller = caller
         self._running: dict[int, tuple[asyncio.Task[None], CallContext]] = {}
         self._ends: dict[int, End] = {}
@@ -39,6 +39,7 @@ class OpenCalls:
         if isinstance(event, End):
             del self._ends[event.start]
             _STEPS.labels(event.outcome).inc()
+            self.traffic.changed.set()
 
     def inherit(self) -> None:
         """Take up the calls that an earlier copy of the agent left open."""
@@ -47,7 +48,7 @@ class OpenCalls:
 
     def begin(self, start: int, *, inherited: bool = False) -> None:
         call = self._caller.journal.state.calls[start]
-        context = CallContext(self._caller, call, inherited, self.lending)
+        context = CallContext(self._caller, call, inherited and call.attempts > 0, self.traffic)
         self._running[start] = self.tasks.create_task(self._run(context)), context
 
     def abandon(self, start: int) -> None:
@@ -59,6 +60,21 @@ class OpenCalls:
     def nudge(self) -> None:
         for _, context in self._running.values():
             context.nudged.set()
+
+    async def wind_down(self) -> None:
+        """Begin no more attempts, and wait until the agent has had the Ends of those in flight."""
+        traffic = self.traffic
+        traffic.winding_down = True
+        while traffic.in_flight or self._ends:
+            traffic.changed.clear()
+            await traffic.changed.wait()
+
+    def defer_untried(self) -> None:
+        """Or the next owner would have to assume that they may have run."""
+        for start, (_, context) in self._running.items():
+            call = context.call
+            if call.start.via in ("tool", "http") and call.attempts and not context.tried:
+                self._caller.journal.add(Defer(start=start))
 
     async def _run(self, context: CallContext) -> None:
         start = context.call.start

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import nullcontext
 
 from perdure_contracts.base import SECOND, now
-from perdure_contracts.entries import Attempt, Setback
+from perdure_contracts.entries import Setback
 from perdure_contracts.payloads import Result
 from perdure_contracts.revisions import ToolOptions
 from perdure_executor.calls.chain import Chain
@@ -16,13 +16,13 @@ from perdure_replay import attempts
 
 async def call_tool(context: CallContext) -> Result:
     call, journal = context.call, context.journal
-    tool, again, alone = call.start.tool, context.inherited, call.crashes > 0
+    tool, alone = call.start.tool, call.crashes > 0
     while True:
         if call.retry_at:
             await asyncio.sleep(max(0, call.retry_at - now()) / SECOND)
         deployment = context.caller.deployment
         has_middleware = bool(deployment.manifest.chain(journal.agent.type, tool))
-        may_have_run = call.admitted or (again and not has_middleware)
+        may_have_run = call.admitted or (context.tried and not has_middleware)
         if refusal := context.refusal(
             Request("tool", "invoke", "*", tool), may_have_run=may_have_run
         ):
@@ -34,18 +34,19 @@ async def call_tool(context: CallContext) -> Result:
             return attempts.unknown(f'The tool "{tool}" was interrupted')
         # A neighbour's crash must not leave the outcome of an at_most_once call unknown.
         chain = Chain(context, alone=alone or options.at_most_once)
-        room = context.caller.node.private_calls if chain.needs_own_worker else nullcontext()
-        async with room:
-            if again:
-                journal.add(Attempt(start=call.start.index, number=call.attempts + 1))
-            await journal.committed()
+        traffic, private = context.traffic, chain.needs_own_worker
+        async with (
+            traffic.private_room if private else traffic.shared_room,
+            context.caller.node.private_calls if private else nullcontext(),
+            context.attempt(),
+        ):
             outcome = await _attempt(context, chain, options, may_have_run)
         if isinstance(outcome, Result):
             return outcome
         if outcome:
             journal.add(outcome)
             context.caller.poke()
-        again, alone = True, alone or outcome is None or outcome.cause == "crash"
+        alone = alone or outcome is None or outcome.cause == "crash"
 
 
 async def _attempt(

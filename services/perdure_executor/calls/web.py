@@ -3,7 +3,7 @@
 import tenacity
 
 from perdure_contracts import limits
-from perdure_contracts.entries import Attempt, Log
+from perdure_contracts.entries import Log
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result
 from perdure_contracts.problems import Code, Refusal
@@ -18,20 +18,18 @@ _KEY_HEADER = "Idempotency-Key"
 
 
 async def call_http(context: CallContext) -> Result:
-    call, journal = context.call, context.journal
-    if context.inherited:
-        journal.add(Attempt(start=call.start.index, number=call.attempts + 1))
+    call, journal, may_have_run = context.call, context.journal, context.tried
     try:
         request = await _request_of(context)
     except Refusal as refusal:
         return Result.failed("error", "WriteError", refusal.detail)
     if not request.header(_KEY_HEADER.lower()):
         request.headers.append((_KEY_HEADER, context.idempotency_key))
-    await journal.committed()
-    result = await context.caller.node.egress.send(request, _Agent(context))
+    async with context.attempt():
+        result = await context.caller.node.egress.send(request, _Agent(context))
     # Only a card or a secret that has changed since could have let an earlier attempt through.
     may_differ = journal.state.cards_changed > call.start.index or request.secret_names()
-    if result.outcome == "denied" and result.error and context.inherited and may_differ:
+    if result.outcome == "denied" and result.error and may_have_run and may_differ:
         reason = result.error.message
         return attempts.unknown(f"An attempt was interrupted, and the next denied ({reason})")
     return result

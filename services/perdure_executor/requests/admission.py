@@ -6,15 +6,16 @@ import secrets
 from perdure._hosting.deployment import Deployment
 from perdure_contracts import limits
 from perdure_contracts.base import now
-from perdure_contracts.entries import Create
+from perdure_contracts.entries import Create, Invoke
 from perdure_contracts.executor_api import InvokeRequest
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.streams import receipt_key
+from perdure_executor.backlog import overloaded
 from perdure_executor.driver import Driver
 from perdure_executor.requests import cards
 from perdure_executor.resident import Resident
 from perdure_replay.admission import check_repeat, digest_of, entry_for, first_time
-from perdure_replay.state import Invocation
+from perdure_replay.state import AgentState, Invocation
 
 
 async def find(resident: Resident, key: str) -> Invocation | None:
@@ -50,7 +51,10 @@ async def admit(
     driver = resident.driver or create(resident, deployment)
     if request.card:
         cards.hold(resident, request.card)
-    journal.add(entry_for(request, args, digest, first))
+    waits = _must_wait(journal.state)
+    entry = journal.add(entry_for(request, args, digest, first))
+    if waits and isinstance(entry, Invoke):
+        resident.node.backlog.add(entry)
     driver.poke()
 
 
@@ -61,11 +65,18 @@ def create(resident: Resident, deployment: Deployment) -> Driver:
     return resident.start(deployment)
 
 
+def _must_wait(state: AgentState) -> bool:
+    return bool(state.running or state.queue or state.parked)
+
+
 def _check_room(resident: Resident, request: InvokeRequest) -> None:
     state, agent = resident.journal.state, resident.agent
     if request.at is None and request.cron is None:
         if len(state.queue) >= limits.QUEUED_INVOCATIONS:
             detail = f"{agent} has {len(state.queue)} invocations waiting. Try again later."
-            raise Refusal(Code.OVERLOADED, detail)
+            raise overloaded(detail)
+        # Those with nothing to wait for still get in, so a few long queues shut out nobody else.
+        if resident.node.backlog.is_full and _must_wait(state):
+            raise overloaded(f"The executor of {agent} has too much waiting. Try again later.")
     elif len(state.schedules) >= limits.SCHEDULES:
         raise Refusal(Code.TOO_LARGE, f"{agent} has {limits.SCHEDULES} schedules. Cancel some.")

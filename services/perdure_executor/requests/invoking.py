@@ -51,9 +51,7 @@ async def progress(resident: Resident, request: api.AwaitRequest) -> api.Progres
     if known.finish is None and request.wait:
         await resident.refuse_if_stopped()
         if known.finish is None:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(request.wait):
-                    await resident.finishing(key).wait()
+            await _wait(resident, key, request.wait)
         # A schedule that fell due meanwhile is now an invocation.
         known = known if known.finish else await admission.find(resident, key) or known
     index = known.index if journal.durable else None
@@ -69,6 +67,17 @@ async def progress(resident: Resident, request: api.AwaitRequest) -> api.Progres
     return api.Progress(
         index=index, finished=Result(outcome=finish.outcome, result=result, error=finish.error)
     )
+
+
+async def _wait(resident: Resident, key: str, seconds: float) -> None:
+    node, finished = resident.node, resident.finishing(key)
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await finished.wait()
+    # The caller's next request would go to the new owner, who knows nothing of an ephemeral agent.
+    if not resident.journal.durable and node.roster.owner(resident.agent.shard) != node.id:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(finished.wait(), node.settings.drain_seconds)
 
 
 async def _read(

@@ -48,5 +48,6 @@ def answer_all(broker: NatsBroker, residents: Residents, executor: str) -> None:
 
     for endpoint, handler in _HANDLERS.items():
         rpc.answer(broker, endpoint, functools.partial(visit, handler), executor=executor)
+    rpc.answer(broker, api.HANDOVER, residents.released, executor=executor)
     # This one finds its resident for itself, since an ephemeral agent has one for each invocation.
     rpc.answer(broker, api.INVOKE, functools.partial(invoking.invoke, residents), executor=executor)

@@ -11,7 +11,7 @@ from perdure._definitions import App
 from perdure._hosting import listings, web
 from perdure._hosting.agents import HostedAgent, Unreadable
 from perdure._hosting.files import AgentFiles
-from perdure_contracts.entries import Create, Entry, Snapshot
+from perdure_contracts.entries import Create, Entry, Event, Snapshot
 from perdure_contracts.manifest import Card
 from perdure_contracts.names import AgentId
 from perdure_contracts.worker import (
@@ -20,6 +20,7 @@ from perdure_contracts.worker import (
     Done,
     Feed,
     ForSeat,
+    Hogging,
     Message,
     NeedsFiles,
     Read,
@@ -29,6 +30,7 @@ from perdure_contracts.worker import (
     Unload,
 )
 from perdure_executor.worker.channel import Channel
+from perdure_executor.worker.shares import Hog, Shares
 from perdure_gate.cards import Wallet
 from perdure_replay import divergence
 from perdure_sandbox.worker import Confined
@@ -62,6 +64,7 @@ class AgentHost:
         self._has_files = has_files
         self._agents: dict[int, HostedAgent] = {}
         self._files: dict[int, AgentFiles] = {}
+        self._shares = Shares()
         self._acting_as: tuple[str, tuple[Card, ...] | None] | None = None
 
     def serve(self) -> None:
@@ -77,18 +80,30 @@ class AgentHost:
 
     def _handle(self, request: ForSeat) -> Message:
         self._act_as(request)
-        reply: Message
-        if isinstance(request, Feed):
-            reply = self._feed(request)
-        elif isinstance(request, Read):
-            agent, deeply = self._agents[request.seat], self._setup.check_reads
-            reply = Done(result=agent.read(request.method, request.args, request.at, deeply=deeply))
-        elif isinstance(request, AskRequest):
-            found = web.request_of(self._agents[request.seat], request.start)
-            reply = Requested(request=found) if found else Done()
-        else:
-            reply = Done(result=self._agents[request.seat].save())
+        try:
+            reply = self._reply_to(request)
+        except Hog:
+            return Hogging()
         return NeedsFiles() if self._files[request.seat].missed else reply
+
+    def _reply_to(self, request: ForSeat) -> Message:
+        if isinstance(request, Feed):
+            return self._feed(request)
+        agent = self._agents[request.seat]
+        if isinstance(request, Read):
+            self._shares.begin(request.seat)
+            deeply = self._setup.check_reads
+            result = agent.read(request.method, request.args, request.at, deeply=deeply)
+            self._charge(request.seat)
+            return Done(result=result)
+        if isinstance(request, AskRequest):
+            found = web.request_of(agent, request.start)
+            return Requested(request=found) if found else Done()
+        return Done(result=agent.save())
+
+    def _charge(self, seat: int) -> None:
+        if not self._has_files:  # Only a shared worker has none.
+            self._shares.end(seat)
 
     def _act_as(self, request: ForSeat) -> None:
         if (request.agent, request.cards) == self._acting_as:
@@ -104,7 +119,7 @@ class AgentHost:
             entries = feed.entries if feed.seat in self._files else self._seat(feed)
             if (agent := self._agents.get(feed.seat)) is None:
                 raise Unreadable("An earlier batch of this history failed.")
-            agent.feed(self._with_signs_of_life(entries))
+            agent.feed(self._paced(feed.seat, entries))
         except (divergence.Diverged, Unreadable) as error:
             return Diverged(reason=str(error), unreadable=isinstance(error, Unreadable))
         machine = agent.machine
@@ -127,14 +142,20 @@ class AgentHost:
 
     def _unload(self, seat: int) -> None:
         self._files.pop(seat, None)
+        self._shares.forget(seat)
         if agent := self._agents.pop(seat, None):
             agent.close()
 
-    def _with_signs_of_life(self, entries: list[Entry]) -> Iterator[Entry]:
+    def _paced(self, seat: int, entries: list[Entry]) -> Iterator[Entry]:
         """The time limit is for one turn. A replay of many must not look like a spin."""
         last = time.clock_gettime(time.CLOCK_MONOTONIC)
         for entry in entries:
+            if not isinstance(entry, Event):
+                yield entry
+                continue
+            self._shares.begin(seat)
             yield entry
+            self._charge(seat)
             if (now := time.clock_gettime(time.CLOCK_MONOTONIC)) - last > _SIGN_OF_LIFE_SECONDS:
                 self._channel.send(Done())
                 last = now
