@@ -85,9 +85,9 @@ class Residents:
     def load(self, agent: AgentId) -> Resident | None:
         """The agent's copy, which starts on its unfinished work. Nothing if there is no room."""
         resident = self._residents.get(agent)
-        if resident is None and not self._owns(agent.shard):
-            return None
         if resident is None or resident.ended:
+            if not self._owns(agent.shard):
+                return None
             if resident is None and not self._make_room():
                 return None
             resident = self._residents[agent] = Resident(

@@ -4,6 +4,7 @@ agents:
   Citizen: &citizen
     tools:
       report: {network: [127.0.0.1]}
+      once: {network: [127.0.0.1]}
       patient: {network: [127.0.0.1]}
   Diarist: *citizen
   Clockwatcher: *citizen

@@ -22,6 +22,11 @@ def report(port: int, what: str) -> int:
     return tell(port, what)
 
 
+@perdure.tool(at_most_once=True)
+def once(port: int, what: str) -> int:
+    return tell(port, what)
+
+
 @perdure.tool(retry=perdure.Retry(attempts=3, first_wait=0.01, factor=400))
 def patient(port: int) -> None:
     raise ConnectionError(f"failure {tell(port, 'patient')}")

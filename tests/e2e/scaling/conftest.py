@@ -1,0 +1,39 @@
+import contextlib
+
+import psutil
+import pytest
+
+from tests.support.apps import APPS, Remote
+from tests.support.outside import run_outside
+from tests.support.services import run_service
+from tests.support.stack import stack_factory
+
+
+@pytest.fixture(scope="package")
+def town():
+    """A stack with one executor, which the tests' own executors join."""
+    with stack_factory() as new_stack:
+        stack = new_stack(env={"PERDURE_BACKLOG_BYTES": "50000"})
+        stack.cli("deploy", APPS / "town")
+        yield stack
+
+
+@pytest.fixture
+async def remote(town):
+    async with Remote.of(town) as api:
+        yield api
+
+
+@pytest.fixture
+async def outside():
+    async with run_outside() as server:
+        yield server
+
+
+@pytest.fixture
+def another_executor(town):
+    """`another_executor(**settings)` starts one that nobody restarts."""
+    env = psutil.Process(*town.pids("executor")).environ()
+    del env["PERDURE_HEALTH_PORT"]
+    with contextlib.ExitStack() as running:
+        yield lambda **settings: running.enter_context(run_service("executor", env | settings))
