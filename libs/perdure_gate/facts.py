@@ -1,0 +1,141 @@
+"""What rules know of a call beyond its own fields: its commands, its paths and its hosts."""
+
+import re
+from itertools import islice
+from typing import Any, NamedTuple
+
+from perdure_contracts import limits
+from perdure_contracts.calls import Call
+from perdure_gate.shell.findings import Exhausted, Findings
+from perdure_gate.shell.places import (
+    NO_CWD,
+    NO_HOME,
+    is_rooted,
+    note_file_url,
+    note_host,
+    note_urls,
+    resolve,
+)
+
+_PATH_KEYS = {"path", "file", "filename", "filepath", "dir", "directory", "folder", "cwd"}
+_PATH_KEYS |= {"pathname", "dirname", "workdir", "src", "dst", "dest"}
+# These name a file only in a tool that is known to work on files.
+_FILE_TOOL_KEYS = {"source", "destination", "target", "from", "to"}
+_TEXT_KEYS = {"content", "text", "string", "str", "body", "message", "patch", "diff", "code"}
+_HOST_KEYS = {"host", "hostname", "domain"}
+_URL_KEYS = {"url", "uri", "endpoint"}
+_KEY_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_WHOLE_URL = re.compile(r"\s*[A-Za-z][\w+.-]{0,30}://\S*\s*")
+_PATCHED_FILE = re.compile(r"^\s?\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
+_HOME_VARIABLE = re.compile(r"^\$(?:HOME|\{HOME\})(?=/|$)")
+
+
+class Facts(NamedTuple):
+    commands: list[dict[str, Any]]
+    """Each has a `program` and its `args`."""
+    opaque: bool
+    paths: list[str]
+    hosts: list[str]
+
+
+def facts_of(call: Call) -> Facts:
+    """It never raises. What it cannot follow, or has no time for, makes the call opaque."""
+    found = Findings()
+    home = resolve(call.user.home or NO_HOME, NO_CWD, NO_HOME)
+    cwd = resolve(call.cwd, NO_CWD, home)
+    arguments = call.args
+    if call.tool.kind == "shell":
+        arguments = {key: value for key, value in arguments.items() if key != "command"}
+        _note_shell(call, cwd, home, found)
+    found.start_again()
+    try:
+        _Arguments(call.tool.kind, cwd, home, found).note(arguments)
+    except Exhausted:
+        found.opaque = True
+    commands = [{"program": program, "args": args} for program, *args in found.commands]
+    return Facts(commands, found.opaque, list(found.paths), list(found.hosts))
+
+
+def _note_shell(call: Call, cwd: str, home: str, found: Findings) -> None:
+    # Only a process that meets a shell call pays for loading the parser.
+    from perdure_gate.shell.walk import follow
+
+    command = call.args.get("command")
+    is_words = isinstance(command, list) and command and all(isinstance(w, str) for w in command)
+    found.opaque |= call.tool.name.lower() == "powershell"
+    if not isinstance(command, str | list) or not (isinstance(command, str) or is_words):
+        found.opaque = True
+        return
+    try:
+        follow(command, cwd, home, found)
+    except (Exhausted, RecursionError):
+        found.opaque = True
+
+
+class _Arguments:
+    """The paths and hosts in the arguments of any tool."""
+
+    def __init__(self, kind: str, cwd: str, home: str, found: Findings) -> None:
+        self.kind = kind
+        self.cwd = cwd
+        self.home = home
+        self.found = found
+        self.nouns: dict[str, str] = {}
+
+    def note(self, arguments: dict[str, Any]) -> None:
+        """Level by level, so that a long list cannot use up the time of a path beside it."""
+        waiting: list[tuple[str, object]] = [("", arguments)]
+        for key, value in waiting:
+            room = max(limits.ARGUMENT_VALUES - len(waiting), 0)
+            if isinstance(value, str):
+                self._text(key, value)
+            elif isinstance(value, dict):
+                self.found.opaque |= len(value) > room
+                for name, item in islice(value.items(), room):
+                    waiting.append((self._noun(str(name)), item))
+                    if "/" in str(name):
+                        self._text("", str(name))
+            elif isinstance(value, list | tuple):
+                self.found.opaque |= len(value) > room
+                waiting += ((key, item) for item in value[:room])
+
+    def _noun(self, key: str) -> str:
+        """The last word of a key, in the singular: `path` for `filePaths`."""
+        if key not in self.nouns:
+            last = ["", *_KEY_WORDS.findall(key[-40:])][-1].lower()
+            self.nouns[key] = re.sub("ies$", "y", last).removesuffix("s")
+        return self.nouns[key]
+
+    def _text(self, key: str, text: str) -> None:
+        if "*** Begin Patch" in text:
+            for file in _PATCHED_FILE.finditer(text):
+                self.found.spend()
+                self._path(file[1].strip())
+            return
+        is_content = key in _TEXT_KEYS and self.kind == "write"
+        if is_content or note_file_url(text.strip(), self.found):
+            return
+        if _WHOLE_URL.fullmatch(text):
+            note_urls(text, self.found)
+        elif self._is_path(key, text):
+            self._path(text)
+        elif key in _HOST_KEYS or (key in _URL_KEYS and "://" not in text):
+            note_host(text.strip().partition("/")[0], self.found)
+        elif self.kind != "write":
+            note_urls(text, self.found)
+
+    def _is_path(self, key: str, text: str) -> bool:
+        if key in _PATH_KEYS or (key in _FILE_TOOL_KEYS and self.kind in ("read", "write")):
+            return True
+        return is_rooted(_HOME_VARIABLE.sub("~", text)) and _is_no_prose(key, text)
+
+    def _path(self, text: str) -> None:
+        if text:
+            self.found.paths[resolve(_HOME_VARIABLE.sub("~", text), self.cwd, self.home)] = None
+
+
+def _is_no_prose(key: str, text: str) -> bool:
+    """A path may hold spaces, but what begins like a comment, or runs over lines, is none."""
+    if "\n" in text.rstrip() or text.startswith(("/* ", "/** ", "// ")):
+        return False
+    return key not in _TEXT_KEYS or " " not in text

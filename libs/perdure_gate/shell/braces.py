@@ -1,0 +1,86 @@
+"""Brace expansion: `a{b,c}` and `{1..3}`."""
+
+import re
+
+from perdure_contracts import limits
+from perdure_gate.shell.findings import Findings
+from perdure_gate.shell.syntax import Text, Word, bare
+
+_OPEN, _COMMA, _CLOSE = Text("{"), Text(","), Text("}")
+_NUMBERS = re.compile(r"(0|[1-9][0-9]{0,8})\.\.(0|[1-9][0-9]{0,8})")
+_LETTERS = re.compile(r"[a-z]\.\.[a-z]|[A-Z]\.\.[A-Z]")
+
+
+class _TooHard(Exception):
+    pass
+
+
+def expand_braces(word: Word, found: Findings) -> list[Word]:
+    """Too many words, or a rare form of sequence, leave the word as it is and the call opaque."""
+    if not any(isinstance(part, Text) and not part.quoted and "{" in part.text for part in word):
+        return [word]
+    pieces: Word = ()
+    for part in word:
+        if isinstance(part, Text) and not part.quoted:
+            pieces += tuple(Text(text) for text in re.split("([{,}])", part.text) if text)
+        else:
+            pieces += (part,)
+        found.spend(len(pieces) // 8)
+    try:
+        words = _expand(pieces, found)
+    except _TooHard:
+        found.opaque = True
+        return [word]
+    return [word] if words == [pieces] else words
+
+
+def _expand(pieces: Word, found: Findings) -> list[Word]:
+    for start, piece in enumerate(pieces):
+        if piece != _OPEN or (start == 0 and pieces[1:2] == (_CLOSE,)):
+            continue
+        found.spend(len(pieces))
+        if group := _group(pieces, start):
+            choices, end = group
+            with found.deeper():
+                middles = [word for choice in choices for word in _expand(choice, found)]
+                tails = _expand(pieces[end:], found)
+            if len(middles) * len(tails) > limits.SHELL_BRACE_WORDS:
+                raise _TooHard
+            found.spend(len(middles) * len(tails))
+            return [pieces[:start] + middle + tail for middle in middles for tail in tails]
+    return [pieces]
+
+
+def _group(pieces: Word, start: int) -> tuple[list[Word], int] | None:
+    """The choices in the braces that open at `start`, and where they end."""
+    choices: list[Word] = []
+    depth, begun, dots = 0, start + 1, False
+    for at in range(start + 1, len(pieces)):
+        piece = pieces[at]
+        if piece == _OPEN:
+            depth += 1
+        elif depth:
+            depth -= piece == _CLOSE
+        elif piece == _COMMA:
+            choices.append(pieces[begun:at])
+            begun = at + 1
+        elif piece == _CLOSE and choices:
+            return [*choices, pieces[begun:at]], at + 1
+        elif piece == _CLOSE and dots:
+            return _sequence(bare(pieces[begun:at])), at + 1
+        else:
+            dots |= ".." in bare((piece,))
+    return None
+
+
+def _sequence(text: str) -> list[Word]:
+    if numbers := _NUMBERS.fullmatch(text):
+        first, last = int(numbers[1]), int(numbers[2])
+    elif _LETTERS.fullmatch(text):
+        first, last = ord(text[0]), ord(text[-1])
+    else:
+        raise _TooHard
+    if abs(last - first) >= limits.SHELL_BRACE_WORDS:
+        raise _TooHard
+    step = 1 if first <= last else -1
+    return [(Text(str(n) if numbers else chr(n)),) for n in range(first, last + step, step)]

@@ -1,0 +1,244 @@
+"""Follows one simple command, and whatever it runs in turn."""
+
+from abc import ABC, abstractmethod
+from itertools import takewhile
+
+from perdure_gate.shell.builtins import BUILTINS, DECLARATIONS, assign, enter
+from perdure_gate.shell.expansion import Expander, assigned_name
+from perdure_gate.shell.findings import Findings
+from perdure_gate.shell.operands import note_file, note_operands
+from perdure_gate.shell.places import NO_CWD
+from perdure_gate.shell.state import Outcome, State, Value
+from perdure_gate.shell.syntax import Node, Redirect, Simple, bare
+from perdure_gate.shell.tokens import parse
+from perdure_gate.shell.unwrap import Inner, joined, read_from, unwrap
+
+_SAME_SHELL = {"builtin", "command", "time"}
+_JUMPS = {"break", "continue", "return"}
+_LAST_SIGNALS = {"EXIT", "0", "INT", "TERM", "HUP", "QUIT"}
+
+
+class Commands(ABC):
+    def __init__(self, home: str, found: Findings) -> None:
+        self.home = home
+        self.found = found
+        self.printed: Value | None = None
+        """What the last simple command printed, where that can be told."""
+        self._functions: dict[str, list[Node]] = {}
+        self._called: set[int] = set()
+        self._calling: set[int] = set()
+        self._traps: dict[Value, None] = {}
+        self._visited: dict[tuple[str, Value | None], None] = {}
+        self._jumps: list[State] = []
+
+    @abstractmethod
+    def run(self, node: Node, states: list[State]) -> Outcome: ...
+
+    def expander(self, state: State) -> Expander:
+        return Expander(state, self.found, self._output_of)
+
+    def define(self, name: str, body: Node) -> None:
+        self.found.opaque |= name in ("", "command_not_found_handle")
+        bodies = self._functions.setdefault(name, [])
+        if all(body is not known for known in bodies):
+            bodies.append(body)
+
+    def until_jump(self, body: Node, states: list[State]) -> list[State]:
+        """The states at the body's end, and at each `break`, `continue` or `return` in it."""
+        start = len(self._jumps)
+        return self.run(body, states).either + self._jumps[start:]
+
+    def finish(self) -> None:
+        """Follow traps, and functions that nothing called, from every folder that was visited."""
+        visited = self._visited or {(NO_CWD, Value(self.home)): None}
+        states = [State(cwd).moved(cwd).set("HOME", home) for cwd, home in visited]
+        traps = list(self._traps)
+        for trap in traps:
+            self._script(trap, states)
+        while uncalled := [
+            body
+            for each in self._functions.values()
+            for body in each
+            if id(body) not in self._called
+        ]:
+            for body in uncalled:
+                self._called.add(id(body))
+                self.run(body, states)
+        self.found.opaque |= len(self._traps) > len(traps)
+
+    def simple(self, node: Simple, state: State, piped: Value | None) -> Outcome:
+        self._visited[state.cwd, state.get("HOME")] = None
+        assignments = list(takewhile(assigned_name, node.words))
+        words = node.words[len(assignments) :]
+        declares = bool(words) and bare(words[0]) in DECLARATIONS
+        expander, values = self.expander(state), []
+        for word in words:
+            whole = declares and assigned_name(word)
+            self.found.opaque |= bool(whole) and any("{" in bare((part,)) for part in word)
+            values += [expander.value(word)] if whole else expander.values(word)
+        inside, environment = state, []
+        for word in assignments:
+            environment.append(self.expander(inside).value(word))
+            # The usual way to read whole lines. It lasts for that command alone.
+            if not (environment[-1].text.startswith("IFS=") and words and bare(words[0]) == "read"):
+                inside = assign(inside, environment[-1], self.found)
+        stdin = self.redirect(node.redirects, state if values else inside, piped)
+        if not values:
+            outcome = Outcome([inside], [inside])
+        else:
+            self._note("export", environment, state)
+            outcome = self.execute(values, inside, stdin)
+            if inside != state:
+                outcome = Outcome(*([_forget(s, state, inside) for s in side] for side in outcome))
+        self.printed = None if _diverts(node) else self._printed(values, state, stdin)
+        # A redirection that fails keeps the command from running.
+        return Outcome(outcome.passed, [*outcome.failed, state]) if node.redirects else outcome
+
+    def redirect(
+        self, redirects: list[Redirect], state: State, stdin: Value | None
+    ) -> Value | None:
+        """Note the files, and give what standard input then holds, if that is known."""
+        expander = self.expander(state)
+        for redirect in redirects:
+            text = None
+            if redirect.operator.startswith("<<"):
+                text = expander.value(redirect.word)
+            else:
+                for file in expander.values(redirect.word):
+                    self.found.opaque |= not file.plain
+                    if not (redirect.operator.endswith("&") and _is_descriptor(file.text)):
+                        note_file(file.text, state.cwd, self.home, self.found)
+            if not (redirect.descriptor or str(int(redirect.operator[0] != "<"))).strip("0"):
+                stdin = text
+        return stdin
+
+    def execute(self, words: list[Value], state: State, stdin: Value | None) -> Outcome:
+        name, args = words[0], words[1:]
+        program = name.text.rpartition("/")[2] if name.known else name.text
+        self.found.spend(len(words))
+        self.found.commands[program, *(arg.text for arg in args)] = None
+        self.found.opaque |= not name.exact or not all(arg.plain for arg in args)
+        if "/" in name.text:
+            note_file(name.text, state.cwd, self.home, self.found)
+        with self.found.deeper():
+            passed, failed = self._program(name.text, program, args, state, stdin)
+            # A function may or may not be defined by now, so the name is followed as both.
+            called = [
+                after
+                for body in list(self._functions.get(name.text, ()))
+                for after in self._call(body, args, state)
+            ]
+        return Outcome(passed + called, failed + called)
+
+    def _program(
+        self, name: str, program: str, args: list[Value], state: State, stdin: Value | None
+    ) -> Outcome:
+        if name in ("eval", "trap", "source", "."):
+            return self._evaluate(name, args, state, stdin)
+        if name in _JUMPS:
+            self._jumps.append(state)
+        own, inners = unwrap(program, args, self.found)
+        if name not in ("cd", "pushd"):
+            self._note(program, own, state)
+        if name in BUILTINS:
+            return BUILTINS[name](name, args, state, self.found)
+        for inner in inners:
+            if name in _SAME_SHELL and inner.words:
+                passed, failed = self.execute(inner.words, state, stdin)
+                # `time` may be the program, and `builtin` may refuse.
+                return Outcome([*passed, state] if name == "time" else passed, [*failed, state])
+            self._spawn(inner, state, stdin)
+        return Outcome([state], [state])
+
+    def _evaluate(self, name: str, args: list[Value], state: State, stdin: Value | None) -> Outcome:
+        args = args[1:] if args and args[0].text == "--" else args
+        if name == "eval":
+            return self._script(joined(args), [state])
+        if name == "trap" and args and not args[0].text.startswith("-"):
+            self._traps[args[0]] = None
+            signals = {arg.text.upper().removeprefix("SIG") for arg in args[1:]}
+            self.found.opaque |= not signals <= _LAST_SIGNALS
+        elif name != "trap" and args:
+            self._note(name, args, state)
+            if read_from(args[0], [], self.found):
+                self.found.opaque |= len(args) > 1 or args[0].text == "-"
+                return self._script(stdin, [state])
+        return Outcome([state], [state])
+
+    def _spawn(self, inner: Inner, state: State, stdin: Value | None) -> None:
+        state = state.child()
+        if inner.remote:
+            state = state.moved(NO_CWD)
+        if inner.resets:
+            state = state.set("HOME", None)
+        if inner.folder:
+            state = enter(state, inner.folder, self.found).child()
+        for assignment in inner.environment:
+            state = assign(state, assignment, self.found)
+        if inner.script or inner.reads_input:
+            script = inner.script or stdin
+            # A command that reads the script's own input decides where the shell reads on.
+            self.found.opaque |= not inner.script and script is not None and _reads(script.text)
+            self._script(script, [state.with_arguments(inner.words)])
+        elif inner.words:
+            self.execute(inner.words, state, stdin)
+
+    def _script(self, script: Value | None, states: list[State]) -> Outcome:
+        """What is known of a script is followed, even if the rest is not."""
+        self.found.opaque |= script is None or not script.exact
+        if script is None or (not script.known and script.text.startswith(("$", "`"))):
+            return Outcome(states, states)
+        return self.run(parse(script.text, self.found), states)
+
+    def _call(self, body: Node, args: list[Value], state: State) -> list[State]:
+        if id(body) in self._calling:
+            self.found.opaque = True
+            return []
+        self._called.add(id(body))
+        self._calling.add(id(body))
+        try:
+            states = self.until_jump(body, [state.with_arguments(args)])
+        finally:
+            self._calling.remove(id(body))
+        # What it assigned may have been local.
+        return [_forget(after, state, after).moved(after.cwd) for after in states]
+
+    def _note(self, program: str, args: list[Value], state: State) -> None:
+        note_operands(program, [arg.text for arg in args], state.cwd, self.home, self.found)
+
+    def _output_of(self, script: Node, state: State) -> Value | None:
+        self.printed = None
+        self.run(script, [state])
+        return self.printed if isinstance(script, Simple) else None
+
+    def _printed(self, words: list[Value], state: State, stdin: Value | None) -> Value | None:
+        texts = [word.text for word in words]
+        if not texts or texts[0] in self._functions:
+            return None
+        if texts == ["cat"]:
+            return stdin
+        if texts == ["pwd"] and state.cwd.startswith("/"):
+            return Value(state.cwd)
+        if texts[0] in ("echo", "printf"):
+            # Shells differ in what these print, so it is followed and still counts as unknown.
+            return Value(" ".join(texts[1:]).replace("\\n", "\n"), known=False)
+        return None
+
+
+def _forget(state: State, before: State, after: State) -> State:
+    """Without the variables that differ between the other two."""
+    for name, _ in set(before.variables) ^ set(after.variables):
+        state = state.set(name, None)
+    return state
+
+
+def _diverts(node: Simple) -> bool:
+    return any(r.descriptor or not r.operator.startswith("<<") for r in node.redirects)
+
+
+def _is_descriptor(text: str) -> bool:
+    return text == "-" or text.removesuffix("-").isdigit()
+
+
+def _reads(script: str) -> bool:
+    return any(line.split()[:1] in (["read"], ["dd"]) for line in script.splitlines())

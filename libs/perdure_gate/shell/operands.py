@@ -1,0 +1,148 @@
+"""The paths and hosts among a command's arguments.
+
+Any argument may be a file, so each counts as one unless the program is known to take it as text.
+"""
+
+import re
+from collections.abc import Iterator
+
+from perdure_contracts import limits
+from perdure_gate.shell.findings import Findings
+from perdure_gate.shell.places import is_rooted, note_file_url, note_host, note_urls, resolve
+
+_NAME_NO_FILES = {
+    *("echo", "printf", "export", "declare", "typeset", "local", "readonly", "unset", "read"),
+    *("set", "shift", "exit", "return", "sleep", "kill", "which", "type", "tr", "seq", "let"),
+}
+_SEARCHERS = {"grep", "egrep", "fgrep", "rg", "ag"}
+_SEARCH_OPTIONS = "-e --regexp --exclude --exclude-dir -A -B -C -m"
+_TEXT_OPTIONS = {
+    program: set(options.split())
+    for program, options in {
+        "git": "-m -am --message --grep --author --format --pretty -S -G",
+        "gh": "-t --title -b --body -n --notes -q --jq -S --search",
+        "find": "-name -iname -path -ipath -regex -type -maxdepth -mindepth -printf",
+        "tar": "--exclude",
+        "rsync": "--exclude",
+        "curl": "-X --request -w --write-out -A --user-agent",
+        **dict.fromkeys(_SEARCHERS, _SEARCH_OPTIONS),
+    }.items()
+}
+_FOLDER_OPTIONS = {
+    "git": {"-C"},
+    "make": {"-C", "--directory"},
+    "tar": {"-C", "--directory"},
+    "go": {"-C"},
+    "ninja": {"-C"},
+    "npm": {"--prefix"},
+    "pnpm": {"-C", "--dir"},
+    "yarn": {"--cwd"},
+}
+_COPIERS = {"scp", "rsync", "sftp", "git"}
+_DIALLERS = {"ssh", "mosh", "sftp", "ssh-copy-id", "nc", "ncat", "netcat", "telnet", "ftp"}
+_DIALLERS |= {"ping", "dig", "nslookup", "host", "traceroute", "nmap"}
+_FETCHERS = {"curl", "wget", "http", "https", "xh"}
+_FILE_OPTIONS = re.compile(
+    r"-[a-zA-Z]*[oOTKidFHbcuE]|--(output.*|upload-file|config|data.*|header|form|cacert|cert|key)"
+)
+_HOST_OPTIONS = {"-h", "--host", "--hostname"}
+_DATABASES = {"psql", "pg_dump", "pg_restore", "mysql", "mysqldump", "redis-cli", "mongosh"}
+
+_IS_URL = re.compile(r"[A-Za-z][\w+.-]{0,30}://")
+_REMOTE_FILE = re.compile(r"((?:[^/@:\s]+@)?(?:[\w.-]+|\[[0-9a-fA-F:]+\])):")
+_ADDRESS = re.compile(r"(?:[^/@\s]+@)?(?:localhost|\w[\w-]*(?:\.[\w-]+)+\.?)(?::\d+)?(?:[/?]|$)")
+_NAME = re.compile(r"(?:[^/@\s]+@)?(?!\d+$)[\w.-]+$")
+_SOCKET = re.compile(r"(?i)(?:/dev/(?:tcp|udp)/|(?:tcp|udp|ssl|openssl)[46]?(?:-connect)?:)([^/]+)")
+_SEPARATORS = re.compile(r"[=:,;@<]")
+
+
+def note_file(text: str, cwd: str, home: str, found: Findings) -> None:
+    found.spend(chars=len(text) + len(cwd))
+    found.paths[resolve(text, cwd, home)] = None
+    if text.startswith("/dev/") and (socket := _SOCKET.match(text)):
+        note_host(socket[1], found)
+
+
+def note_operands(program: str, args: list[str], cwd: str, home: str, found: Findings) -> None:
+    folders = [cwd]
+    for option, text in _operands(program, args):
+        note_urls(text, found)
+        if option in _FOLDER_OPTIONS.get(program, ()):
+            folder = resolve(text, folders[-1], home)
+            found.paths[folder] = None
+            # Some of tar's files are still looked for where it began.
+            folders = [cwd, folder] if program == "tar" else [folder]
+        elif not _note_address(program, option, text, found):
+            for name in _file_names(text, found):
+                if is_rooted(name) or program not in _NAME_NO_FILES:
+                    for folder in folders:
+                        note_file(name, folder, home, found)
+
+
+def _operands(program: str, args: list[str]) -> Iterator[tuple[str, str]]:
+    """Each argument that is no option, or an option's value, with the option just before it."""
+    text_options = _TEXT_OPTIONS.get(program, set())
+    pattern_is_next = program in _SEARCHERS and not any(
+        re.match(r"-[a-zA-Z]*[ef]|--(regexp|file)", arg) for arg in args
+    )
+    option, ended = "", False
+    for arg in args:
+        if arg.startswith("-") and not ended:
+            ended = arg == "--"
+            option, equals, value = arg.partition("=")
+            if not arg.startswith("--") and (attached := re.match(r"-[a-zA-Z]+?(?=[/~.@])", arg)):
+                option, equals, value = attached[0], "=", arg[attached.end() :]
+            elif not arg.startswith("--") and arg[:2] in _FOLDER_OPTIONS.get(program, ()):
+                option, equals, value = arg[:2], arg[2:], arg[2:]
+            if not equals:
+                continue
+            arg = value
+        elif pattern_is_next and option not in text_options:
+            pattern_is_next, option = False, ""
+            continue
+        # What looks like an option's text is a file after all if that option took none.
+        if option not in text_options or (is_rooted(arg) and program == "git" and " " not in arg):
+            yield option, arg
+        option = ""
+
+
+def _note_address(program: str, option: str, text: str, found: Findings) -> bool:
+    """Whether the argument is surely an address, and so no file of this machine."""
+    if note_file_url(text, found):
+        return True
+    if _IS_URL.match(text):
+        return "/../" not in text
+    remote = _REMOTE_FILE.match(text)
+    if remote and program in _COPIERS and (program != "git" or "@" in remote[1]):
+        note_host(remote[1], found)
+    elif program == "socat" and (socket := _SOCKET.match(text)):
+        note_host(socket[1], found)
+    elif _is_address(program, option, text):
+        note_host(text.partition("/")[0], found)
+    return False
+
+
+def _is_address(program: str, option: str, text: str) -> bool:
+    if program in _DIALLERS:
+        return not option.endswith(("i", "F")) and bool(_NAME.match(text))
+    if program in _FETCHERS:
+        return not _FILE_OPTIONS.fullmatch(option) and bool(_ADDRESS.match(text))
+    return (program in _DATABASES and option in _HOST_OPTIONS) or option == "-connect"
+
+
+def _file_names(text: str, found: Findings) -> list[str]:
+    """The argument, and what it holds: `if=FILE`, `@FILE`, `name=@FILE`, `FILE:/mount`."""
+    if not text or "\n" in text or len(text) > limits.PATH_BYTES:
+        # Too long for the kernel, but a program may tidy it first.
+        return [text] if is_rooted(text) and "\n" not in text else []
+    if not _SEPARATORS.search(text):
+        return [text]
+    if text.startswith(("{", "[", "$")):
+        return [text]
+    names = [text]
+    if named := re.match(r"[\w.-]*(?:=[@<]?|@)", text):
+        names.append(text[named.end() :])
+        note_file_url(names[-1], found)
+    if " " not in text and "://" not in text:
+        names += _SEPARATORS.split(text)[1 if named else 0 :]
+    return [name for name in names if name]
