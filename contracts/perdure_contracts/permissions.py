@@ -53,7 +53,12 @@ class Rights(NamedTuple):
 
 
 _EXECUTORS = (*executor_api.ENDPOINTS, *secrets.ENDPOINTS)
-_BETWEEN_EXECUTORS = (executor_api.ADOPT, executor_api.NUDGE, executor_api.WAITS)
+_BETWEEN_EXECUTORS = (
+    executor_api.ADOPT,
+    executor_api.HANDOVER,
+    executor_api.NUDGE,
+    executor_api.WAITS,
+)
 _APPS = (bucket(streams.APPS), bucket(streams.REVISIONS))
 _ABOUT_AGENTS = (bucket(streams.CHECKPOINTS), bucket(streams.HALTS), bucket(streams.RECEIPTS))
 

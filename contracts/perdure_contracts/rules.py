@@ -11,6 +11,7 @@ STRICTNESS: dict[Action, int] = {action: rank for rank, action in enumerate(get_
 Stage = Literal["call", "result"]
 Decider = Literal["user", "team", "reviewer"]
 OnTimeout = Literal["block", "allow"]
+Measure = Literal["restrict", "lockdown", "quarantine"]
 
 
 class Examples(Contract):
@@ -67,6 +68,8 @@ class Verdict(Contract):
     asks: tuple[Ask, ...] = ()
     redact: bool = False
     """Whether a `redact` rule matched, even if the action is a stricter one."""
+    contained: Measure | None = None
+    """The containment that refused the call, whatever the rules said."""
 
 
 class RuleChanges(Contract):

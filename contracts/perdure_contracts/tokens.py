@@ -23,6 +23,9 @@ class Permission(StrEnum):
 
     OBSERVE = "see apps and agents"
     INSPECT = "read agents' logs, files and results"
+    DECIDE = "see, approve and deny held calls"
+    CONTAIN = "quarantine, restrict and lock down"
+    GOVERN = "change rules and settings, and lift containment"
     OPERATE = "invoke and operate agents"
     DEPLOY = "deploy apps"
     GRANT = "grant and revoke cards"
@@ -34,6 +37,10 @@ ROLES_WITH = {
     Permission.OBSERVE: (Role.VIEWER, Role.APPROVER, Role.OPERATOR, Role.ADMIN),
     # The log is exact, so it holds whatever secrets have passed through the agent.
     Permission.INSPECT: (Role.OPERATOR, Role.ADMIN),
+    Permission.DECIDE: (Role.APPROVER, Role.ADMIN),
+    # Anyone who acts may tighten. Only an admin loosens.
+    Permission.CONTAIN: (Role.APPROVER, Role.OPERATOR, Role.ADMIN),
+    Permission.GOVERN: (Role.ADMIN,),
     Permission.OPERATE: (Role.OPERATOR, Role.ADMIN),
     Permission.DEPLOY: (Role.ADMIN,),
     Permission.GRANT: (Role.ADMIN,),

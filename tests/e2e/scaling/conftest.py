@@ -1,10 +1,8 @@
 import contextlib
 
-import nats
 import psutil
 import pytest
 
-from perdure_cli.stack.home import Home
 from tests.support.apps import APPS, Remote
 from tests.support.outside import run_outside
 from tests.support.services import run_service
@@ -43,8 +41,5 @@ def another_executor(town):
 
 @pytest.fixture
 async def bus(town):
-    """A connection to the stack's own NATS server."""
-    home = Home(town.home)
-    url, password = f"nats://127.0.0.1:{home.state().ports['nats']}", home.secrets().nats_password
-    async with await nats.connect(url, user="perdure", password=password) as connection:
+    async with town.nats() as connection:
         yield connection
