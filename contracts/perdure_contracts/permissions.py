@@ -6,7 +6,7 @@ A new service is one row of `RIGHTS`, and a new stream or bucket one line of `ST
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from perdure_contracts import executor_api, oplog_api, secrets, streams
+from perdure_contracts import backups, executor_api, oplog_api, secrets, streams
 from perdure_contracts.endpoints import Endpoint
 
 ADMIN = "admin"
@@ -120,7 +120,7 @@ def _permissions(user: str, rights: Rights) -> dict[str, dict[str, list[str]]]:
         if LOGS in stores:
             others = (store for store in STORES if store not in stores)
             denied += [f"$JS.API.{request.format(store.stream)}" for store in others]
-    subscribe = [f"{inbox_prefix(user)}.>", *rights.subscribes]
+    subscribe = [f"{inbox_prefix(user)}.>", backups.STANDSTILL, *rights.subscribes]
     subscribe += [endpoint.subject for endpoint in rights.answers]
     return {
         "publish": {"allow": _patterns(publish), "deny": _patterns(denied)},

@@ -38,6 +38,8 @@ ARCHIVE = "ARCHIVE"
 """A stream: the index of an agent's archive, one `Segment` a message, under `archive_subject`."""
 
 BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS, RECEIPTS, SECRETS)
+IDENTITY = "perdure.identity"
+"""In a stream's metadata. It tells the stream from any earlier one of its name."""
 LAYOUT_KEY = "layout"
 LAYOUT_VERSION = 1
 SEGMENT_VERSION = 1

@@ -19,6 +19,7 @@ from perdure_bus import connection
 from perdure_bus.health import serve_health
 from perdure_bus.logs import configure_logs
 from perdure_bus.settings import NatsSettings, ServiceSettings, faults_of
+from perdure_bus.standstill import HalfRestored, enrol
 from perdure_contracts.frames import NewerFormat
 from perdure_contracts.permissions import inbox_prefix
 
@@ -77,7 +78,7 @@ def run(name: str, settings_type: type[Settings], wiring: Wiring[Settings]) -> N
     configure_logs(name, settings.log_level)
     try:
         uvloop.run(_serve(name, settings, wiring))
-    except* (CannotStart, NewerFormat) as faults:
+    except* (CannotStart, HalfRestored, NewerFormat) as faults:
         print(f"The {name} service cannot start. {faults.exceptions[0]}", file=sys.stderr)
         raise SystemExit(1) from None
 
@@ -137,6 +138,7 @@ async def _serve(name: str, settings: Settings, wiring: Wiring[Settings]) -> Non
         with serve_health(settings, unready):
             async with asyncio.TaskGroup() as tasks:
                 service = Service(settings, broker, await broker.connect(), tasks)
+                await enrol(service.nats)
                 async with wiring(service):
                     serving = service
                     log.info("The %s service is ready", name)

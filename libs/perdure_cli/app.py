@@ -7,6 +7,7 @@ from perdure_cli import output
 from perdure_cli.commands import (
     agents,
     apps,
+    backup,
     cards,
     demo,
     doctor,
@@ -32,6 +33,7 @@ for module in (
     demo,
     stack,
     doctor,
+    backup,
     tokens,
     secrets,
     apps,

@@ -24,7 +24,6 @@ from perdure_contracts import limits, streams
 from perdure_contracts.problems import Code, Refusal
 from perdure_oplog.batch import Batch
 from perdure_oplog.intake import agents_of, take
-from perdure_oplog.provision import IDENTITY
 from perdure_oplog.rows import read_agents, write_batch, write_halts
 
 log = logging.getLogger(__name__)
@@ -189,7 +188,7 @@ class Indexer:
         if info.cluster and not info.cluster.leader:
             # During an election any replica answers, however far behind it is.
             raise ServiceUnavailableError
-        return Position((info.config.metadata or {}).get(IDENTITY, ""), info.state.last_seq)
+        return Position((info.config.metadata or {}).get(streams.IDENTITY, ""), info.state.last_seq)
 
 
 async def _stored_positions(connection: Connection) -> Positions:

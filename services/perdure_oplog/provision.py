@@ -20,12 +20,9 @@ from perdure_bus.patience import Patience, is_passing
 from perdure_bus.service import CannotStart
 from perdure_contracts import limits, streams
 from perdure_contracts.oplog_api import APPENDED
-from perdure_contracts.streams import Layout, decode_layout, shard_subjects
+from perdure_contracts.streams import IDENTITY, Layout, decode_layout, shard_subjects
 
 log = logging.getLogger(__name__)
-
-IDENTITY = "perdure.identity"
-"""In a stream's metadata. It tells the stream from any earlier one of its name."""
 
 _PLAN_KEY = "plan"
 _DAY = 86400

@@ -145,7 +145,7 @@ class Home:
                 webhook_key=_new_secret(),
                 secrets_key=_new_secret(),
             )
-            files.write_private(self._secrets, fresh.model_dump_json(indent=2))
+            self.keep_secrets(fresh)
         try:
             return Secrets.model_validate_json(self._secrets.read_bytes())
         except ValidationError:
@@ -155,6 +155,9 @@ class Home:
                 "No agent is lost, but the admin token and webhook URLs change, and stored "
                 "secrets must be set again.",
             ) from None
+
+    def keep_secrets(self, kept: Secrets) -> None:
+        files.write_private(self._secrets, kept.model_dump_json(indent=2))
 
     def nats_folders(self, nodes: int) -> dict[str, Path]:
         """Each node's data, by the node's name."""

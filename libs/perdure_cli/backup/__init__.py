@@ -1,0 +1,1 @@
+"""Copying everything in JetStream to one file, and back. See docs/backup.md."""
