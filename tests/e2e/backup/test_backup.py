@@ -133,7 +133,7 @@ async def test_a_busy_stack_is_restored_on_three_nodes_and_from_there_on_one(new
 
 
 async def test_a_backup_of_format_1_restores_over_a_stack_that_has_only_been_started(new_stack):
-    """The file was made with --no-keys, and holds no secret and no token. Never make it again."""
+    """The file holds no key, no secret and no token. Never make it again."""
     stack = new_stack()
     said = stack.cli("restore", HERE / "format-1.backup").stderr
     assert "Stopping the stack" in said
@@ -142,6 +142,7 @@ async def test_a_backup_of_format_1_restores_over_a_stack_that_has_only_been_sta
     async with Remote.of(stack) as remote:
         await check_what_was_stored(remote)
         assert await clerk(remote, "napper").result("nap") == "awake"
+        assert await account(remote, "late").call("statement") == [5, ""]
 
 
 def test_a_home_that_is_refused_or_stopped_is_left_with_nothing_running(new_stack, tmp_path):
