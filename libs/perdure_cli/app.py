@@ -15,6 +15,7 @@ from perdure_cli.commands import (
     oplog,
     promises,
     replay,
+    rules,
     schedules,
     secrets,
     stack,
@@ -42,6 +43,7 @@ for module in (
     promises,
     agents,
     cards,
+    rules,
     oplog,
     replay,
 ):

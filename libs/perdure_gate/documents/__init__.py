@@ -41,16 +41,19 @@ def load(
     *,
     check: Callable[[Model], Iterable[Fault]] = lambda value: (),
     advise: Advice = lambda line: None,
+    any_case: bool = False,
 ) -> Document[Model]:
     """Read `data`, or raise one refusal that lists all its faults.
 
     `check` also runs on a faulty file, less the parts that do not fit the model. `advise` is shown
-    the lines of a file that YAML misread, and may know what their author meant.
+    the lines of a file that YAML misread, and may know what their author meant. With `any_case`,
+    `Block` is read as the choice `block`.
     """
     report = Report(filename)
     source = Source(data, report, advise)
     root = expand(source, report)
-    value = Shaper(model, source, report).fit(root)
+    report.name_items(root.ids())
+    value = Shaper(model, source, report, any_case=any_case).fit(root)
     if value is None:
         raise report.refusal()
     _refuse_any(report, root, check(value))

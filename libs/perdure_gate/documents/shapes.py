@@ -1,5 +1,8 @@
 """Fits a tree to a model. The model, not YAML, says what a scalar is: `no` and 1.10 stay text."""
 
+import contextlib
+import json
+from types import UnionType
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
@@ -24,10 +27,13 @@ _HOW_TO_WRITE: dict[type, str] = {
 class Shaper(Generic[Model]):
     """What does not fit is reported and dropped, so that the rest can still be checked."""
 
-    def __init__(self, model: type[Model], source: Source, report: Report) -> None:
+    def __init__(
+        self, model: type[Model], source: Source, report: Report, *, any_case: bool
+    ) -> None:
         self._model = model
         self._source = source
         self._report = report
+        self._any_case = any_case
 
     def fit(self, root: Node) -> Model | None:
         value: Model | None = self._fit(root, self._model)
@@ -42,11 +48,13 @@ class Shaper(Generic[Model]):
             children = self._expect(node, dict)
             values = {key: self._fit(child, arguments[1]) for key, child in children.items()}
             return {key: value for key, value in values.items() if not children[key].dropped}
+        if origin is UnionType and arguments[0] is str and is_model(arguments[1]):
+            return self._fit(node, arguments[isinstance(node.value, dict)])
         if is_model(annotation):
             return self._section(node, annotation)
         if origin is Literal:
             return self._choice(node, {str(choice): choice for choice in arguments})
-        return self._expect(node, str) if annotation is str else _plain(node)
+        return self._expect(node, str) if annotation is str else _plain(node, annotation is Any)
 
     def _section(self, node: Node, model: type[BaseModel]) -> BaseModel | None:
         fields, values = fields_of(model), {}
@@ -84,6 +92,8 @@ class Shaper(Generic[Model]):
 
     def _choice(self, node: Node, choices: dict[str, object]) -> object:
         text = self._expect(node, str)
+        if self._any_case and text.lower() in choices:
+            text = text.lower()
         if text not in choices and not node.dropped:
             self._drop(node, f"{quoted(text)} is not a valid value. {suggest(text, choices)}")
         return choices.get(text)
@@ -107,10 +117,13 @@ class Shaper(Generic[Model]):
         self._report.add(node.line, node.location, fault)
 
 
-def _plain(node: Node) -> object:
-    """For a number, a date or the like, pydantic reads the text."""
+def _plain(node: Node, as_json: bool) -> object:
+    """For a number, a date or the like, pydantic reads the text. For `Any`, JSON does."""
     if isinstance(node.value, dict):
-        return {key: _plain(child) for key, child in node.value.items()}
+        return {key: _plain(child, as_json) for key, child in node.value.items()}
     if isinstance(node.value, list):
-        return [_plain(item) for item in node.value]
+        return [_plain(item, as_json) for item in node.value]
+    if as_json and not node.is_text:
+        with contextlib.suppress(ValueError):
+            return json.loads(node.value.lower())
     return None if node.is_null else node.value

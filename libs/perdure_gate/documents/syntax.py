@@ -37,7 +37,10 @@ class _BoundedLoader(yaml.SafeLoader):
             problem = TOO_DEEP if self._depth > limits.YAML_DEPTH else TOO_MANY
             mark = self.peek_event().start_mark  # type: ignore[no-untyped-call]
             raise _OutOfBounds(problem=problem, problem_mark=mark)
+        tag = getattr(self.peek_event(), "tag", None)  # type: ignore[no-untyped-call]
         node = super().compose_node(parent, index)
+        if tag == "!":
+            node.tag = tag  # PyYAML would drop it, and read "! done" as "done".
         self._depth -= 1
         return node
 

@@ -14,6 +14,7 @@ _MERGE = "tag:yaml.org,2002:merge"
 _PLAIN_TAG = re.compile(
     "tag:yaml.org,2002:(str|int|float|bool|null|timestamp|value|merge|yaml|map|seq)"
 )
+_NUMBER_OR_TRUTH = re.compile("tag:yaml.org,2002:(int|float|bool)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Long text counts as many values, or a few aliases of it would pass any bound on their number.
 _CHARS_A_VALUE = 32
@@ -26,8 +27,20 @@ class Node:
     value: "str | list[Node] | dict[str, Node]"
     """A scalar is the text that was written, whatever YAML would have made of it."""
     is_null: bool = False
+    is_text: bool = True
+    """False where YAML would have made a number or a truth value of it."""
     dropped: bool = False
     """It was reported, and left out of the model."""
+
+    def ids(self) -> dict[Location, str]:
+        """Of the items of the top-level lists that have one."""
+        sections = self.value.values() if isinstance(self.value, dict) else ()
+        items = (item for each in sections if isinstance(each.value, list) for item in each.value)
+        return {
+            item.location: name.value
+            for item in items
+            if (name := item.find(("id",))) is not item and isinstance(name.value, str)
+        }
 
     def find(self, location: Location) -> "Node":
         """The node at a location in the model, or else the nearest one above it."""
@@ -73,7 +86,8 @@ class _Expander:
             return Node(line, location, items)
         if _SURROGATE.search(raw.value):
             return Node(line, location, self._joined(raw.value, line, location))
-        return Node(line, location, raw.value, is_null=raw.tag == NULL)
+        is_text = not _NUMBER_OR_TRUTH.fullmatch(raw.tag)
+        return Node(line, location, raw.value, is_null=raw.tag == NULL, is_text=is_text)
 
     def _joined(self, text: str, line: int, location: Location) -> str:
         """JSON writes an emoji as two escapes, which PyYAML leaves apart."""

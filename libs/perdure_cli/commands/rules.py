@@ -1,0 +1,83 @@
+"""perdure rules: what needs only a rule file. Commands that need a stack join `group`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perdure_cli import output
+from perdure_cli.output import AsJson
+from perdure_contracts.problems import Code, Refusal
+from perdure_contracts.rules import Rule
+
+commands = typer.Typer()
+group = typer.Typer(help="Write, test and apply the workspace's rules.", no_args_is_help=True)
+commands.add_typer(group, name="rules")
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="A rule file.")]
+
+# The rules' own modules are imported late, so that `perdure --help` does not wait for them.
+
+
+@group.command()
+def check(file: File, as_json: AsJson = False) -> None:
+    """Judge the calls on standard input, a JSON object a line, and print a verdict for each."""
+    from perdure_gate.rules import Rulebook
+    from perdure_gate.rules.lines import read_call
+
+    book = Rulebook(rules_in(file))
+    home, refused = str(Path.home()), False
+    for number, line in enumerate(sys.stdin.buffer, start=1):
+        if not line.strip():
+            continue
+        try:
+            verdict = book.judge(read_call(line, home))
+        except Refusal as refusal:
+            # Whoever waits for this line's answer gets one, and it is not "allow".
+            refused, fault = True, f"Line {number}: {refusal.detail}"
+            output.complain(fault)
+            output.print_json({"action": "block", "rules": [], "error": fault})
+        else:
+            more = verdict.model_dump(mode="json", exclude_defaults=True)
+            output.print_json({"action": verdict.action, "rules": verdict.rules} | more)
+    if refused:
+        raise typer.Exit(1)
+
+
+@group.command("test")
+def run_examples(file: File, as_json: AsJson = False) -> None:
+    """Check a rule file, and run its rules' examples."""
+    from perdure_gate.rules import failed_examples
+
+    rules = rules_in(file)
+    failed = failed_examples(rules)
+    examples = sum(len(rule.examples.match) + len(rule.examples.no_match) for rule in rules)
+    if as_json:
+        failures = [
+            {
+                "rule": each.rule,
+                "expected": each.expected,
+                "position": each.position,
+                "message": str(each),
+            }
+            for each in failed
+        ]
+        output.print_json({"rules": len(rules), "examples": examples, "failed": failures})
+    else:
+        for each in failed:
+            output.say(str(each))
+        output.say(f"Rules: {len(rules)}. Examples: {examples}. Failed: {len(failed)}.")
+    if failed:
+        raise typer.Exit(1)
+
+
+def rules_in(file: Path) -> tuple[Rule, ...]:
+    from perdure_gate.rules import read_rules
+
+    try:
+        data = file.read_bytes()
+    except OSError as error:
+        detail = f"The rule file {file} cannot be read: {error.strerror}. Check its path."
+        raise Refusal(Code.NOT_FOUND, detail) from None
+    return read_rules(data, str(file))

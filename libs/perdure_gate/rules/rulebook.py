@@ -1,0 +1,130 @@
+"""The decision: all rules are considered, and the strictest wins."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from perdure_contracts.calls import Call
+from perdure_contracts.problems import Code, Refusal
+from perdure_contracts.rules import STRICTNESS, Ask, Rule, Stage, Verdict
+from perdure_gate.cel import Invalid, Unevaluable
+from perdure_gate.quoting import quoted
+from perdure_gate.rules.conditions import Condition, compile_condition, placed
+from perdure_gate.rules.index import Index
+from perdure_gate.rules.variables import CallScope
+
+Finding = tuple[Rule, str]
+"""A rule that is not false on a call, and why it could not be evaluated, if it could not."""
+
+
+class Rulebook:
+    """One revision's rules, compiled. Nothing in it changes, so any thread may judge.
+
+    It refuses rules that it cannot compile, so that whoever holds the last good book keeps that.
+    """
+
+    def __init__(self, rules: Iterable[Rule], revision: int = 0) -> None:
+        self._rules = tuple(rules)
+        self._revision = revision
+        for name, count in Counter(rule.id for rule in self._rules).items():
+            if count > 1:
+                raise Refusal(Code.INVALID, f"Two rules have the id {quoted(name)}. Rename one.")
+        self._calls = _Chapter(self._rules, "call")
+        self._results = _Chapter(self._rules, "result")
+        for model in (Ask, Verdict):
+            model.model_rebuild()  # Or the first threads to judge would race to build them.
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return self._rules
+
+    @property
+    def revision(self) -> int:
+        return self._revision
+
+    @property
+    def judges_results(self) -> bool:
+        """If not, nobody need prepare a result for it."""
+        return bool(self._results.rules)
+
+    def judge(self, call: Call) -> Verdict:
+        """By the rules of the result stage if the call has a result, or else by the others."""
+        findings = (self._calls if call.result is None else self._results).findings(call)
+        return (
+            verdict_of(findings, self._revision) if findings else Verdict(revision=self._revision)
+        )
+
+
+class _Chapter:
+    """The rules of one stage, the strictest first."""
+
+    def __init__(self, rules: Iterable[Rule], stage: Stage) -> None:
+        self.rules = sorted(
+            (rule for rule in rules if rule.stage == stage),
+            key=lambda rule: (-STRICTNESS[rule.action], rule.id),
+        )
+        conditions = [condition_of(rule) for rule in self.rules]
+        self._holds = [each.holds for each in conditions]
+        self._index = Index(each.needs for each in conditions)
+
+    def findings(self, call: Call) -> list[Finding]:
+        scope = CallScope(call)
+        findings = []
+        for position in self._index.candidates(scope):
+            # Each rule has the whole bound, so that none depends on what ran before it.
+            scope.spent = 0
+            try:
+                if self._holds[position](scope):
+                    findings.append((self.rules[position], ""))
+            except Unevaluable as error:
+                findings.append((self.rules[position], str(error)))
+        return findings
+
+
+def condition_of(rule: Rule) -> Condition:
+    try:
+        return compile_condition(rule.when, rule.stage)
+    except Invalid as invalid:
+        faults = (f"Rule {quoted(rule.id)}: {placed(each, rule.when)}" for each in invalid.faults)
+        raise Refusal(Code.INVALID, "\n".join(faults)) from None
+
+
+def verdict_of(findings: Sequence[Finding], revision: int) -> Verdict:
+    matched = [
+        (rule, failure) for rule, failure in findings if not failure or rule.action != "flag"
+    ]
+    enforced = [rule for rule, _ in matched if rule.mode == "enforce"]
+    action = enforced[0].action if enforced else "allow"
+    reasons = [
+        _reason(rule, failure)
+        for rule, failure in matched
+        if rule.mode == "enforce" and rule.action == action
+    ]
+    return Verdict(
+        action=action,
+        revision=revision,
+        rules=tuple(rule.id for rule in enforced),
+        reason=" ".join(dict.fromkeys(reasons)),
+        unevaluated=tuple(rule.id for rule, failure in findings if failure),
+        observed=tuple(rule.id for rule, _ in matched if rule.mode == "observe"),
+        labels=tuple(sorted({label for rule in enforced for label in rule.labels})),
+        asks=tuple(_ask(rule) for rule in enforced if rule.action == action == "ask"),
+        redact=any(rule.action == "redact" for rule in enforced),
+    )
+
+
+def _reason(rule: Rule, failure: str) -> str:
+    if not failure:
+        return rule.reason or f"The rule {quoted(rule.id)} matched."
+    note = f"The rule {quoted(rule.id)} could not be evaluated, so it counts as matched: {failure}."
+    return f"{rule.reason} {note}".lstrip()
+
+
+def _ask(rule: Rule) -> Ask:
+    return Ask(
+        rule=rule.id,
+        reason=rule.reason,
+        decider=rule.decider,
+        wait=rule.wait,
+        on_timeout=rule.on_timeout,
+        reviewer_may_approve=rule.reviewer_may_approve,
+    )
