@@ -9,6 +9,7 @@ from perdure_cli.commands import (
     apps,
     backup,
     cards,
+    chaos,
     demo,
     doctor,
     invocations,
@@ -46,6 +47,7 @@ for module in (
     rules,
     oplog,
     replay,
+    chaos,
 ):
     app.add_typer(module.commands)
 

@@ -48,6 +48,10 @@ class State(Contract):
     ports: dict[str, int] = Field(default_factory=dict)
     processes: list[Process] = Field(default_factory=list)
     """The supervisor comes first."""
+    names: list[str] = Field(default_factory=list)
+    """Of each of those processes, such as `executor-2`."""
+    starting: list[str] = Field(default_factory=list)
+    """The names of the programs that are not ready."""
     ready: bool = False
     failure: str = ""
 

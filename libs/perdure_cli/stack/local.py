@@ -14,7 +14,7 @@ from perdure_cli.stack import files
 from perdure_cli.stack.home import Home, State
 from perdure_cli.stack.plan import Order, role_of, url_of
 from perdure_cli.stack.processes import Process, kill_trees, writing_to
-from perdure_cli.stack.program import describe_exit
+from perdure_cli.stack.program import Site, describe_exit
 from perdure_cli.stack.services import SERVICES, python_command
 from perdure_cli.stack.waiting import poll, wait_for
 from perdure_contracts import limits
@@ -49,6 +49,7 @@ class LocalStack:
         *,
         owner_pid: int | None = None,
         nats_nodes: int | None = None,
+        sites: Mapping[str, Site] | None = None,
     ) -> Status:
         """Start the stack in the background, and return when all of it is ready.
 
@@ -75,6 +76,7 @@ class LocalStack:
                 nats=nats,
                 nats_nodes=nats_nodes,
                 postgres=postgres,
+                sites=dict(sites or {}),
                 owner=owner,
                 lock=lock,
             )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from perdure_cli.servers import Binary
 from perdure_cli.stack import files
 from perdure_cli.stack.ports import LOOPBACK
-from perdure_cli.stack.program import Program
+from perdure_cli.stack.program import HERE, Program, Site
 from perdure_contracts import limits
 from perdure_contracts.permissions import ADMIN, USERS, nats_users
 
@@ -20,10 +20,10 @@ _LOGIN_SECONDS = 10
 
 
 class Routes(NamedTuple):
-    """The ports on which the nodes of a cluster reach each other."""
+    """Where the nodes of a cluster reach each other, each as `host:port`."""
 
-    own: int
-    every: Sequence[int]
+    own: str
+    every: Sequence[str]
 
 
 class Nats(Program):
@@ -39,11 +39,12 @@ class Nats(Program):
         password: str,
         log: Path,
         routes: Routes | None = None,
+        site: Site = HERE,
     ) -> None:
-        super().__init__("nats", port, log)
+        super().__init__("nats", port, log, site)
         self.folder = folder
         self.password = password
-        self.url = nats_url(port)
+        self.url = nats_url(port, site.host)
         self._binary = binary
         self._routes = routes
 
@@ -67,7 +68,7 @@ class Nats(Program):
     def is_ready(self) -> bool:
         # It greets clients only after JetStream has recovered its streams.
         try:
-            with socket.create_connection((LOOPBACK, self.port), timeout=1) as connection:
+            with socket.create_connection((self.site.host, self.port), timeout=1) as connection:
                 return connection.recv(4) == b"INFO"
         except OSError:
             return False
@@ -75,7 +76,7 @@ class Nats(Program):
     def configuration(self) -> dict[str, object]:
         users = nats_users({user: self.password_of(user) for user in USERS})
         settings: dict[str, object] = {
-            "listen": f"{LOOPBACK}:{self.port}",
+            "listen": f"{self.site.host}:{self.port}",
             "authorization": {"users": users, "timeout": _LOGIN_SECONDS},
             "max_payload": limits.MESSAGE_BYTES,
             # The default syncs every two minutes, and so loses writes that it has acknowledged.
@@ -87,12 +88,11 @@ class Nats(Program):
 
     def _cluster(self, routes: Routes) -> dict[str, object]:
         password = self.password_of(_ROUTE_USER)
-        peer = f"nats-route://{_ROUTE_USER}:{password}@{LOOPBACK}"
         return {
             "name": "perdure",
-            "listen": f"{LOOPBACK}:{routes.own}",
+            "listen": routes.own,
             "authorization": {"user": _ROUTE_USER, "password": password, "timeout": _LOGIN_SECONDS},
-            "routes": [f"{peer}:{port}" for port in routes.every],
+            "routes": [f"nats-route://{_ROUTE_USER}:{password}@{peer}" for peer in routes.every],
             "no_advertise": True,
             # Until a frozen node's routes are dropped, requests go on to the clients that it had.
             "ping_interval": "1s",
@@ -107,8 +107,8 @@ class Nats(Program):
         return self._spawn([str(word) for word in command], self._binary.env)
 
 
-def nats_url(port: int) -> str:
-    return f"nats://{LOOPBACK}:{port}"
+def nats_url(port: int, host: str = LOOPBACK) -> str:
+    return f"nats://{host}:{port}"
 
 
 def node_names(nodes: int) -> list[str]:

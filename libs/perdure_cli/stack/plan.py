@@ -3,13 +3,15 @@
 import os
 from typing import NamedTuple
 
+from pydantic import Field
+
 from perdure_cli.servers import Binary
 from perdure_cli.stack.home import Home
 from perdure_cli.stack.nats import Nats, Routes, node_names
 from perdure_cli.stack.ports import LOOPBACK, Ports
 from perdure_cli.stack.postgres import Postgres
 from perdure_cli.stack.processes import Process
-from perdure_cli.stack.program import Program
+from perdure_cli.stack.program import HERE, Program, Site
 from perdure_cli.stack.services import Service
 from perdure_contracts.base import Contract
 from perdure_contracts.local import Connection
@@ -36,6 +38,8 @@ class Order(Contract):
     nats: Binary
     nats_nodes: int = 1
     postgres: Binary
+    sites: dict[str, Site] = Field(default_factory=dict)
+    """By name: the NATS nodes and services that do not run here, on loopback."""
     owner: Process | None
     lock: int
     """The descriptor of the home's lock, to be closed once the stack is ready."""
@@ -91,7 +95,7 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
         login = nats[0].env_of(role_of(name))
         login["PERDURE_NATS_URL"] = ",".join(node.url for node in nats)
         env = {**_callers_settings(), **login, **settings[role_of(name)]}
-        return Service(role_of(name), env, ports[name], home.log(name))
+        return Service(role_of(name), env, ports[name], home.log(name), order.sites.get(name, HERE))
 
     tiers: list[list[Program]] = [
         [service("gateway")],
@@ -104,14 +108,16 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
 
 def _nats_nodes(home: Home, order: Order, ports: dict[str, int]) -> list[Nats]:
     folders, password = home.nats_folders(order.nats_nodes), home.secrets().nats_password
+    sites = {node: order.sites.get(node, HERE) for node in folders}
 
     def routes(node: str) -> Routes | None:
         if order.nats_nodes == 1:
             return None
-        return Routes(ports[_route_of(node)], [ports[_route_of(each)] for each in folders])
+        every = {each: f"{site.host}:{ports[_route_of(each)]}" for each, site in sites.items()}
+        return Routes(every[node], list(every.values()))
 
     return [
-        Nats(order.nats, folder, ports[node], password, home.log(node), routes(node))
+        Nats(order.nats, folder, ports[node], password, home.log(node), routes(node), sites[node])
         for node, folder in folders.items()
     ]
 

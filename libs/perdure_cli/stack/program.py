@@ -7,8 +7,10 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from perdure_cli.stack import files
+from perdure_cli.stack.ports import LOOPBACK
 from perdure_cli.stack.processes import Process, kill_trees, writing_to
 from perdure_cli.stack.waiting import wait_for
 from perdure_contracts import limits
@@ -16,6 +18,18 @@ from perdure_contracts.problems import Code, Refusal
 
 # The rest of the caller's environment is full of others' secrets, and of settings such as PGPORT.
 _INHERITED = ("PATH", "HOME", "LANG", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
+
+
+class Site(NamedTuple):
+    """Where a program runs."""
+
+    host: str = LOOPBACK
+    """The address that it listens on."""
+    launcher: tuple[str, ...] = ()
+    """What to put before its command. That must exec it, so that the pid stays the program's."""
+
+
+HERE = Site()
 
 
 class StartFailed(Refusal):
@@ -26,8 +40,9 @@ class StartFailed(Refusal):
 class Program(abc.ABC):
     stop_signal = signal.SIGTERM
 
-    def __init__(self, role: str, port: int, log: Path) -> None:
+    def __init__(self, role: str, port: int, log: Path, site: Site = HERE) -> None:
         self.role = role
+        self.site = site
         self.port = port
         self.log = log
         self.process: Process | None = None
@@ -81,7 +96,7 @@ class Program(abc.ABC):
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         with files.open_private(self.log) as log:
             return subprocess.Popen(
-                command,
+                [*self.site.launcher, *command],
                 env={**inherited, **env},
                 cwd="/",
                 stdin=stdin,

@@ -6,8 +6,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from perdure_cli.stack.ports import LOOPBACK
-from perdure_cli.stack.program import Program
+from perdure_cli.stack.program import HERE, Program, Site
 
 SERVICES = ("oplog", "executor", "gateway")
 
@@ -24,12 +23,14 @@ def service_command(name: str) -> list[str]:
 class Service(Program):
     """`port` is where it answers health probes."""
 
-    def __init__(self, role: str, env: Mapping[str, str], port: int, log: Path) -> None:
-        super().__init__(role, port, log)
-        self.env = {**env, "PERDURE_HEALTH_HOST": LOOPBACK, "PERDURE_HEALTH_PORT": str(port)}
+    def __init__(
+        self, role: str, env: Mapping[str, str], port: int, log: Path, site: Site = HERE
+    ) -> None:
+        super().__init__(role, port, log, site)
+        self.env = {**env, "PERDURE_HEALTH_HOST": site.host, "PERDURE_HEALTH_PORT": str(port)}
 
     def is_ready(self) -> bool:
-        connection = http.client.HTTPConnection(LOOPBACK, self.port, timeout=1)
+        connection = http.client.HTTPConnection(self.site.host, self.port, timeout=1)
         try:
             connection.request("GET", "/readyz")
             response = connection.getresponse()

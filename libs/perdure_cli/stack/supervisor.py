@@ -82,12 +82,15 @@ class Supervisor:
 
     def _save(self) -> State:
         # Readiness is read first, so that it is never saved with the process from before a restart.
-        ready = not self._stopping.is_set() and all(keeper.ready for keeper in self._keepers)
-        processes = [self._itself, *(keeper.program.process for keeper in self._keepers)]
+        starting = [keeper.name for keeper in self._keepers if not keeper.ready]
+        latest = {keeper.name: keeper.program.process for keeper in self._keepers}
+        processes = {"supervisor": self._itself, **latest}
         state = State(
             ports=self._ports,
-            processes=[process for process in processes if process],
-            ready=ready,
+            processes=[process for process in processes.values() if process],
+            names=[name for name, process in processes.items() if process],
+            starting=starting,
+            ready=not (starting or self._stopping.is_set()),
             failure=self._failure(),
         )
         if state != self._saved:

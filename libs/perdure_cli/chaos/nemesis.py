@@ -1,0 +1,70 @@
+"""Injecting a list of faults: one at a time for each role, each healed before the next."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from random import Random
+
+from perdure_cli.chaos.faults import FAULTS, Scene
+from perdure_cli.chaos.history import Injection
+from perdure_cli.chaos.waiting import NotYet, patiently
+from perdure_contracts import limits
+
+_PAUSE_SECONDS = (0.5, 2.5)
+# Beyond those that run, some wait for their role, so that one slow role does not hold up the rest.
+_UNDER_WAY = 8
+# How far, in faults, the nemesis may get ahead of the workload, and how long it then waits for it.
+_LEAD, _LEAD_SECONDS = 5, 5
+
+
+class Nemesis:
+    def __init__(self, scene: Scene, seed: int, report: Callable[[Injection], None]) -> None:
+        self._scene = scene
+        self._seed = seed
+        self._report = report
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._room = asyncio.Semaphore(_UNDER_WAY)
+        self._failed = False
+
+    async def inject(self, names: list[str], invocations: int) -> None:
+        """Spread them over that many invocations. Stop early if one does not heal."""
+        async with asyncio.TaskGroup() as injections:
+            for number, name in enumerate(names, 1):
+                dice = Random(f"{self._seed} fault {number}")
+                await asyncio.sleep(dice.uniform(*_PAUSE_SECONDS))
+                await self._wait_for_work((number - _LEAD) * invocations / len(names))
+                await self._room.acquire()
+                if self._failed:
+                    return
+                injections.create_task(self._inject(number, name, dice))
+
+    async def _wait_for_work(self, answered: float) -> None:
+        async def check() -> None:
+            if self._scene.driver.answered < answered:
+                raise NotYet
+
+        with contextlib.suppress(NotYet):
+            await patiently(check, _LEAD_SECONDS)
+
+    async def _inject(self, number: int, name: str, dice: Random) -> None:
+        async with self._turns[FAULTS[name].role]:
+            if not self._failed:
+                injection = Injection(number, name, self._scene.driver.now())
+                self._scene.history.injections.append(injection)
+                await self._break_and_heal(injection, dice)
+                self._failed |= injection.error is not None
+                self._report(injection)
+        self._room.release()
+
+    async def _break_and_heal(self, injection: Injection, dice: Random) -> None:
+        fault, seconds = FAULTS[injection.fault], limits.CHAOS_HEAL_SECONDS
+        try:
+            async with asyncio.timeout(2 * seconds):
+                injection.victim = await fault.inject(self._scene, fault.role, dice)
+            await patiently(partial(self._scene.target.check_whole, fault.role), seconds)
+        except (NotYet, TimeoutError) as error:
+            injection.error = str(error) or f"It was not over after {2 * seconds} s."
+        else:
+            injection.healed = self._scene.driver.now()
