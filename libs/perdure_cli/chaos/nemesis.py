@@ -17,6 +17,8 @@ _PAUSE_SECONDS = (0.5, 2.5)
 _UNDER_WAY = 8
 # How far, in faults, the nemesis may get ahead of the workload, and how long it then waits for it.
 _LEAD, _LEAD_SECONDS = 5, 5
+# The same before the first fault, which would otherwise strike a cluster that does nothing yet.
+_WARM_UP, _WARM_UP_SECONDS = 100, 20
 
 
 class Nemesis:
@@ -30,23 +32,26 @@ class Nemesis:
 
     async def inject(self, names: list[str], invocations: int) -> None:
         """Spread them over that many invocations. Stop early if one does not heal."""
+        await self._wait_for_work(_WARM_UP, _WARM_UP_SECONDS)
         async with asyncio.TaskGroup() as injections:
             for number, name in enumerate(names, 1):
                 dice = Random(f"{self._seed} fault {number}")
                 await asyncio.sleep(dice.uniform(*_PAUSE_SECONDS))
-                await self._wait_for_work((number - _LEAD) * invocations / len(names))
+                await self._wait_for_work(
+                    (number - _LEAD) * invocations / len(names), _LEAD_SECONDS
+                )
                 await self._room.acquire()
                 if self._failed:
                     return
                 injections.create_task(self._inject(number, name, dice))
 
-    async def _wait_for_work(self, answered: float) -> None:
+    async def _wait_for_work(self, answered: float, seconds: float) -> None:
         async def check() -> None:
             if self._scene.driver.answered < answered:
                 raise NotYet
 
         with contextlib.suppress(NotYet):
-            await patiently(check, _LEAD_SECONDS)
+            await patiently(check, seconds)
 
     async def _inject(self, number: int, name: str, dice: Random) -> None:
         async with self._turns[FAULTS[name].role]:
