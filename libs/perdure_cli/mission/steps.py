@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,14 +15,14 @@ from perdure_contracts import limits
 from perdure_contracts.problems import Code
 
 
-class Mission:
-    def __init__(self, home: Path, say: Callable[[str], None]) -> None:
+class Steps(ABC):
+    """The mission wherever it runs. A subclass starts the cluster, reaches it and kills it."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
         self.evidence = Evidence()
-        self.stack = LocalStack(home)
         self._say = say
 
     def run(self, bundle: bytes) -> None:
-        self._say("Starting NATS, PostgreSQL and the services, in a home of their own.")
         self.evidence.first_stack = self._up()
         asyncio.run(asyncio.wait_for(self._until_the_cut(bundle), limits.SLOW_REQUEST_SECONDS))
         self._kill()
@@ -29,13 +30,16 @@ class Mission:
         self.evidence.second_stack = self._up()
         asyncio.run(asyncio.wait_for(self._after_the_kill(), limits.SLOW_REQUEST_SECONDS))
 
+    @abstractmethod
     def _up(self) -> list[Document]:
-        status = self.stack.up(owner_pid=os.getpid())
-        return [{"role": process.role, "pid": process.pid} for process in status.processes]
+        """Return when the cluster is ready, with the `role` and `pid` of each process."""
 
-    def _api(self) -> Api:
-        connection = self.stack.connection()
-        return Api(connection.url, connection.token)
+    @abstractmethod
+    def _api(self) -> Api: ...
+
+    @abstractmethod
+    def _kill(self) -> None:
+        """Kill every process, and put the signals and the survivors in the evidence."""
 
     async def _until_the_cut(self, bundle: bytes) -> None:
         async with self._api() as api:
@@ -61,16 +65,6 @@ class Mission:
             case {"kind": "log", "text": text}:
                 self._say(f"     the knife prints: {text}")
 
-    def _kill(self) -> None:
-        killed = self.stack.kill()
-        self.evidence.signals = [
-            {"signal": "SIGKILL", "role": process.role, "pid": process.pid} for process in killed
-        ]
-        self.evidence.survivors = [process.pid for process in killed if process.is_alive()]
-        self._say(f"4. The Start has no End yet. SIGKILL goes to all {len(killed)} processes:")
-        named = (f"{one.role} {one.pid}" for one in killed if not one.role.endswith("-child"))
-        self._say(f"     {', '.join(named)}, and their children")
-
     async def _after_the_kill(self) -> None:
         seen = self.evidence
         async with self._api() as api:
@@ -83,6 +77,36 @@ class Mission:
             seen.files = {path: await _read(api, path) for path in (CABLE, LEDGER, SEAL)}
             seen.log_after = [entry async for entry in api.oplog(AGENT)]
             seen.chain = await api.check_chain(AGENT)
+
+
+class Mission(Steps):
+    """On a local stack of its own."""
+
+    def __init__(self, home: Path, say: Callable[[str], None]) -> None:
+        super().__init__(say)
+        self.stack = LocalStack(home)
+
+    def run(self, bundle: bytes) -> None:
+        self._say("Starting NATS, PostgreSQL and the services, in a home of their own.")
+        super().run(bundle)
+
+    def _up(self) -> list[Document]:
+        status = self.stack.up(owner_pid=os.getpid())
+        return [{"role": process.role, "pid": process.pid} for process in status.processes]
+
+    def _api(self) -> Api:
+        connection = self.stack.connection()
+        return Api(connection.url, connection.token)
+
+    def _kill(self) -> None:
+        killed = self.stack.kill()
+        self.evidence.signals = [
+            {"signal": "SIGKILL", "role": process.role, "pid": process.pid} for process in killed
+        ]
+        self.evidence.survivors = [process.pid for process in killed if process.is_alive()]
+        self._say(f"4. The Start has no End yet. SIGKILL goes to all {len(killed)} processes:")
+        named = (f"{one.role} {one.pid}" for one in killed if not one.role.endswith("-child"))
+        self._say(f"     {', '.join(named)}, and their children")
 
 
 async def _read(api: Api, path: str) -> str | None:
