@@ -2,7 +2,7 @@
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-full bench lint contracts constraints
+.PHONY: demo test test-full k8s-test bench lint contracts constraints
 
 demo: .venv/.runtime
 	$(BIN)/perdure demo
@@ -11,7 +11,12 @@ test: .venv/.dev servers
 	$(BIN)/python -m pytest -m "not full" --numprocesses 2
 
 test-full: .venv/.dev servers
+	$(BIN)/python -m tests.k8s.programs
 	$(BIN)/python -m pytest -m full
+
+# In a real cluster, which KEEP=1 leaves running. docs/kubernetes.md says what it needs.
+k8s-test: .venv/.dev
+	$(BIN)/python -m tests.k8s test
 
 bench: .venv/.runtime
 	$(BIN)/python -m benchmarks.scale

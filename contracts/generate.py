@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+import nats_config
 from perdure_contracts import executor_api, frames, oplog_api, secrets
 from perdure_contracts.calls import Call
 from perdure_contracts.endpoints import PROBLEM_HEADER, Endpoint
@@ -155,6 +156,9 @@ def main() -> None:
 
     wanted = {options.folder / name: text.encode() for name, text in generate().items()}
     present = {path: path.read_bytes() for path in options.folder.rglob("*.json")}
+    if options.folder == parser.get_default("folder"):
+        wanted |= nats_config.generate()
+        present |= {path: path.read_bytes() for path in wanted if path.exists()}
     drifted = sorted(path for path in wanted | present if wanted.get(path) != present.get(path))
     if options.check and drifted:
         faults = "".join(f"{path} does not match the models.\n" for path in drifted)

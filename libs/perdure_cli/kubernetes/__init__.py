@@ -1,0 +1,1 @@
+"""perdure in a Kubernetes namespace, as deploy/k8s installs it, reached through kubectl."""

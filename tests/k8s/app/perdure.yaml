@@ -1,0 +1,5 @@
+app: load
+modules: [load]
+agents:
+  Counter:
+    tools: {work: }
