@@ -1,4 +1,4 @@
-"""kubectl, in its current context and one namespace."""
+"""kubectl in one namespace, from the event loop."""
 
 import asyncio
 import contextlib
@@ -9,6 +9,7 @@ from subprocess import DEVNULL, PIPE
 
 from perdure._api import Document
 from perdure_cli.chaos.waiting import NotYet
+from perdure_cli.kubernetes.kubectl import kubectl
 from perdure_cli.stack.ports import LOOPBACK
 from perdure_contracts.problems import Code, Refusal
 
@@ -24,15 +25,12 @@ class Kubectl:
             raise Refusal(Code.INVALID, detail)
         self.namespace = namespace
 
-    async def run(self, *words: str, given: Document | None = None) -> bytes:
-        async with self._start(*words, stdin=PIPE, stderr=PIPE) as process:
-            said, complaint = await process.communicate(
-                json.dumps(given).encode() if given else b""
-            )
-        if process.returncode:
-            cause = complaint.decode(errors="replace").strip().rpartition("\n")[2]
-            raise KubectlFailed(f"`kubectl {' '.join(words)}` failed: {cause}")
-        return said
+    async def run(self, *words: str, given: Document | None = None) -> str:
+        text = json.dumps(given) if given else ""
+        try:
+            return await asyncio.to_thread(kubectl, self.namespace, *words, stdin=text)
+        except Refusal as refusal:
+            raise KubectlFailed(refusal.detail) from None
 
     async def get(self, *words: str) -> Document:
         document: Document = json.loads(await self.run("get", *words, "--output=json"))
@@ -49,31 +47,16 @@ class Kubectl:
     ) -> AsyncIterator[tuple[int, asyncio.Task[None]]]:
         """A port on loopback that leads to a pod's, and a task that ends when it no longer does."""
         words = ("port-forward", f"--address={LOOPBACK}", goal, f"{local_port or ''}:{port}")
-        async with self._start(*words, stdin=DEVNULL, stderr=DEVNULL) as process:
-            assert process.stdout
+        command = ("kubectl", f"--namespace={self.namespace}", *words)
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL
+        )
+        assert process.stdout
+        try:
             if not (found := re.search(rb":(\d+) ->", await process.stdout.readline())):
                 raise KubectlFailed(f"`kubectl port-forward {goal}` failed")
             # It prints a line for each connection, and stalls if nobody reads them.
-            reading = asyncio.create_task(_discard(process.stdout))
-            try:
-                yield int(found[1]), reading
-            finally:
-                reading.cancel()
-
-    @contextlib.asynccontextmanager
-    async def _start(
-        self, *words: str, stdin: int, stderr: int
-    ) -> AsyncIterator[asyncio.subprocess.Process]:
-        command = ("kubectl", f"--namespace={self.namespace}", *words)
-        try:
-            process = await asyncio.create_subprocess_exec(
-                *command, stdin=stdin, stdout=PIPE, stderr=stderr
-            )
-        except FileNotFoundError:
-            detail = "kubectl is not on PATH. Install it, and point it at the cluster."
-            raise Refusal(Code.UNAVAILABLE, detail) from None
-        try:
-            yield process
+            yield int(found[1]), asyncio.create_task(_discard(process.stdout))
         finally:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()

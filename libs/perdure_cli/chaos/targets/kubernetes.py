@@ -94,7 +94,7 @@ class Kubernetes:
         await asyncio.to_thread(folder.mkdir, exist_ok=True)
         for name in await self._pods(*_ROLES):
             with contextlib.suppress(KubectlFailed):
-                (folder / f"{name}.log").write_bytes(await self._kubectl.run("logs", name))
+                (folder / f"{name}.log").write_text(await self._kubectl.run("logs", name))
 
     async def _survey(self) -> Document:
         """Find out what can be done here, and return an executor's pod."""
