@@ -13,7 +13,7 @@ from pydantic.json_schema import models_json_schema
 import nats_config
 from perdure_contracts import executor_api, frames, oplog_api, secrets
 from perdure_contracts.calls import Call
-from perdure_contracts.endpoints import PROBLEM_HEADER, Endpoint
+from perdure_contracts.endpoints import PROBLEM_HEADER, RECONNECTED, Endpoint
 from perdure_contracts.files import Change
 from perdure_contracts.local import Connection
 from perdure_contracts.manifest import Manifest
@@ -49,6 +49,7 @@ SUBJECTS: dict[str, tuple[str, type[BaseModel] | None]] = {
     "oplog.{shard}.{agent}": ("Append a frame to an agent's log.", frames.Frame),
     executor_api.PRESENCE: ("Say that an executor is there, or leaves.", executor_api.Presence),
     executor_api.ROLL_CALL: ("Make every executor publish its presence.", None),
+    RECONNECTED: ("Say that requests under way may have been lost with a connection.", None),
     executor_api.PROBE: ("Ask for an empty reply, which a live executor gives.", None),
 }
 PARAMETERS = {

@@ -10,6 +10,8 @@ Reply = TypeVar("Reply", bound=Contract)
 
 PROBLEM_HEADER = "Perdure-Problem"
 """On a reply whose body is a `Problem` instead of the endpoint's reply."""
+RECONNECTED = "services.reconnected"
+"""An empty message from a service whose connection broke. Requests under way may have been lost."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from perdure_contracts import backups, executor_api, oplog_api, secrets, streams
-from perdure_contracts.endpoints import Endpoint
+from perdure_contracts.endpoints import RECONNECTED, Endpoint
 
 ADMIN = "admin"
 """May do everything. It is for backups and operators' tools, and no service logs in with it."""
@@ -109,7 +109,7 @@ def nats_users(passwords: Mapping[str, str]) -> list[dict[str, Any]]:
 
 
 def _permissions(user: str, rights: Rights) -> dict[str, dict[str, list[str]]]:
-    publish = [*rights.publishes, *(endpoint.subject for endpoint in rights.asks)]
+    publish = [RECONNECTED, *rights.publishes, *(endpoint.subject for endpoint in rights.asks)]
     publish += [store.subjects for store in rights.writes]
     if rights.answers:
         # Not `allow_responses`, under which an asker could have a reply sent to any subject at all.
@@ -120,7 +120,7 @@ def _permissions(user: str, rights: Rights) -> dict[str, dict[str, list[str]]]:
         if LOGS in stores:
             others = (store for store in STORES if store not in stores)
             denied += [f"$JS.API.{request.format(store.stream)}" for store in others]
-    subscribe = [f"{inbox_prefix(user)}.>", backups.STANDSTILL, *rights.subscribes]
+    subscribe = [f"{inbox_prefix(user)}.>", RECONNECTED, backups.STANDSTILL, *rights.subscribes]
     subscribe += [endpoint.subject for endpoint in rights.answers]
     return {
         "publish": {"allow": _patterns(publish), "deny": _patterns(denied)},

@@ -3,10 +3,13 @@
 from typing import Generic, Self, TypeVar
 
 from nats.js import JetStreamContext
-from nats.js.errors import KeyNotFoundError
+from nats.js.errors import NotFoundError, ServiceUnavailableError
 from nats.js.kv import KeyValue
 
+from perdure_bus.messages import NO_MESSAGE, from_leader
 from perdure_contracts.base import Contract
+
+_FROM_DIRECT_GET = "Nats-Stream"
 
 Value = TypeVar("Value", bound=Contract)
 
@@ -25,11 +28,20 @@ class Bucket(Generic[Value]):
         return cls(jetstream, name, await jetstream.key_value(name), value_type)
 
     async def get(self, key: str) -> Value | None:
+        """From the stream's leader, so it is not stale."""
+        subject = f"$KV.{self._name}.{key}"
         try:
-            entry = await self.store.get(key)
-        except KeyNotFoundError:
+            message = await self._jetstream.get_last_msg(f"KV_{self._name}", subject)
+        except NotFoundError as error:
+            if error.err_code == NO_MESSAGE:
+                return None
+            # nats-py would take a stream that a node has yet to recover for a key that is absent.
+            raise ServiceUnavailableError from error
+        # The reply to a direct get can be sent here by someone who has no right to write here.
+        if message.subject != subject or _FROM_DIRECT_GET in (message.headers or {}):
             return None
-        return self._type.model_validate_json(entry.value or b"")
+        # A deletion leaves a message with no body.
+        return self._type.model_validate_json(message.data) if message.data else None
 
     async def put(self, key: str, value: Value) -> None:
         await self.store.put(key, value.model_dump_json().encode())
@@ -41,5 +53,6 @@ class Bucket(Generic[Value]):
         """Everything in a small bucket. Each value costs a request."""
         # nats-py's `keys()` says that there are none if they are all still on their way to it.
         info = await self._jetstream.stream_info(f"KV_{self._name}", subjects_filter=">")
-        keys = [subject.removeprefix(f"$KV.{self._name}.") for subject in info.state.subjects or ()]
+        subjects = from_leader(info).state.subjects or ()
+        keys = [subject.removeprefix(f"$KV.{self._name}.") for subject in subjects]
         return [value for key in keys if (value := await self.get(key))]

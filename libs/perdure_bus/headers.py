@@ -6,9 +6,12 @@ from collections.abc import AsyncGenerator, Sequence
 from typing import NamedTuple
 
 from nats.aio.client import Client
+from nats.errors import OutboundBufferLimitError
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
+from nats.js.errors import APIError
 
-from perdure_bus.patience import Patience
+from perdure_bus.messages import ANSWER_SECONDS
+from perdure_bus.patience import Patience, is_passing
 
 _PULL_FRAMES = 2000
 _PULL_SECONDS = 2
@@ -31,10 +34,11 @@ async def follow_headers(
     while True:
         async with contextlib.aclosing(_consume(nats, stream, subjects, after)) as frames:
             async for seen in frames:
-                if seen:
+                # A consumer on a replica that is behind may begin before where it was told to.
+                if seen and seen.sequence > after:
                     after = seen.sequence
                     yield seen
-                elif not caught_up:
+                elif not (seen or caught_up):
                     caught_up = True
                     yield None
 
@@ -53,7 +57,9 @@ async def _consume(
         num_replicas=1,
         inactive_threshold=3 * _PULL_SECONDS,
     )
-    consumer = await Patience()(nats.jetstream().add_consumer, stream, config)
+    # While nodes come and go, a consumer is refused in many ways, or put on one that is dead.
+    retry = Patience(when=lambda error: is_passing(error) or isinstance(error, APIError))
+    consumer = await retry(nats.jetstream(timeout=ANSWER_SECONDS).add_consumer, stream, config)
     if not consumer.num_pending:
         yield None
     inbox = await nats.subscribe(nats.new_inbox())
@@ -78,7 +84,7 @@ async def _consume(
             yield Seen(message.subject, place.sequence.stream, message.headers or {})
             if not place.num_pending:
                 yield None
-    except TimeoutError:
+    except (TimeoutError, OutboundBufferLimitError):
         return
     finally:
         if not (nats.is_closed or nats.is_draining):

@@ -46,8 +46,9 @@ def serve_health(settings: ServiceSettings, unready: Callable[[], str | None]) -
             self.send_response(status)
             self.send_header("Content-Type", prometheus_client.CONTENT_TYPE_LATEST)
             self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+            with contextlib.suppress(ConnectionError):  # The prober has stopped waiting.
+                self.end_headers()
+                self.wfile.write(body)
 
         def log_message(self, *_: object) -> None:
             """Probes come every few seconds, and are not worth a line each."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import itertools
 import json
 from collections.abc import AsyncIterator, Callable
@@ -9,16 +10,18 @@ from typing import Any, NamedTuple
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
-from nats.errors import NoRespondersError
-from nats.js.errors import APIError
+from nats.js.api import StreamInfo
+from nats.js.errors import APIError, ServiceUnavailableError
 
 from perdure_contracts import limits
 from perdure_contracts.frames import HASH_HEADER
 
 ANSWER_SECONDS = 2.0
+STORE_SECONDS = 2 * ANSWER_SECONDS
+"""For JetStream's larger tasks. Short, since a request made during an election is just dropped."""
 BATCH = 1000
 
-_NO_MESSAGE = 10037  # JetStream's error code
+NO_MESSAGE = 10037  # JetStream's error code
 
 
 class Stored(NamedTuple):
@@ -89,7 +92,7 @@ class Messages:
         reply = await self._nats.request(subject, json.dumps(query).encode(), ANSWER_SECONDS)
         answer = json.loads(reply.data)
         if error := answer.get("error"):
-            if error.get("err_code") == _NO_MESSAGE:
+            if error.get("err_code") == NO_MESSAGE:
                 return None
             APIError.from_error(error)
         message = answer["message"]
@@ -99,6 +102,7 @@ class Messages:
         return Stored(message["subject"], message["seq"], body, stated)
 
     async def _direct(self, stream: str, query: dict[str, Any]) -> list[Stored]:
+        """As many as come from one replica without a gap. It may be behind, or die meanwhile."""
         inbox = f"{self._inbox}.{next(self._batch_numbers)}"
         replies = self._batches[inbox] = asyncio.Queue()
         request = query | {"max_bytes": limits.MESSAGE_BYTES}
@@ -106,12 +110,27 @@ class Messages:
         messages: list[Stored] = []
         try:
             await self._nats.publish(subject, json.dumps(request).encode(), reply=inbox)
-            async with asyncio.timeout(ANSWER_SECONDS * 2):
-                while "Status" not in (headers := (message := await replies.get()).headers or {}):
-                    place = headers["Nats-Subject"], int(headers["Nats-Sequence"])
-                    messages.append(Stored(*place, message.data, headers.get(HASH_HEADER, "")))
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(STORE_SECONDS):
+                    while stored := _follower(messages, await replies.get()):
+                        messages.append(stored)
         finally:
             del self._batches[inbox]
-        if headers["Status"] == "503":
-            raise NoRespondersError
         return messages
+
+
+def from_leader(info: StreamInfo) -> StreamInfo:
+    """During an election any replica describes a stream, however far behind it is."""
+    if info.cluster and not info.cluster.leader:
+        raise ServiceUnavailableError
+    return info
+
+
+def _follower(earlier: list[Stored], reply: Msg) -> Stored | None:
+    """Nothing at the end of a batch, or if a reply before this one was lost with a connection."""
+    headers = reply.headers or {}
+    before = earlier[-1].sequence if earlier else 0
+    if "Status" in headers or int(headers["Nats-Last-Sequence"]) != before:
+        return None
+    place = headers["Nats-Subject"], int(headers["Nats-Sequence"])
+    return Stored(*place, reply.data, headers.get(HASH_HEADER, ""))

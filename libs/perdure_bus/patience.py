@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from http import HTTPStatus
 from typing import ParamSpec, TypeVar
 
 import nats.errors
@@ -23,12 +24,22 @@ _PASSING = (
     nats.js.errors.NoStreamResponseError,
     nats.js.errors.ServiceUnavailableError,
 )
+# JetStream's codes for faults of a cluster that pass, though their status is not 503
+_PASSING_CODES = (
+    10009,  # This server is not the leader.
+    10118,  # The stream is offline.
+    10119,  # The consumer is offline.
+)
 
 
 def is_passing(error: BaseException) -> bool:
     """Whether the error only says that a server or a service is away."""
     if isinstance(error, Refusal):
         return error.code is Code.UNAVAILABLE
+    if isinstance(error, nats.js.errors.APIError) and (
+        error.err_code in _PASSING_CODES or error.code == HTTPStatus.TOO_MANY_REQUESTS
+    ):
+        return True
     return isinstance(error, _PASSING)
 
 

@@ -8,6 +8,7 @@ from nats.aio.client import Client
 from prometheus_client import Histogram
 from pydantic import ValidationError
 
+from perdure_bus.link import unbroken
 from perdure_bus.patience import is_passing
 from perdure_contracts import limits
 from perdure_contracts.base import Contract
@@ -17,6 +18,7 @@ from perdure_contracts.problems import Code, Problem, Refusal
 
 log = logging.getLogger(__name__)
 
+_NO_NATS = "NATS is not answering. Check it with `perdure status`, then try again."
 _ANSWERS = Histogram("perdure_request_seconds", "Time to answer a request.", ["subject"])
 
 
@@ -32,12 +34,13 @@ async def ask(
     subject = endpoint.subject.format(executor=executor)
     body = _encode(request, "request")
     try:
-        reply = await nats.request(subject, body, timeout)
+        async with unbroken(nats):
+            reply = await nats.request(subject, body, timeout)
     except Exception as error:
         if not is_passing(error):
             raise
         detail = f"Nothing answered on {subject}. Check the services with `perdure status`."
-        raise Refusal(Code.UNAVAILABLE, detail) from error
+        raise Refusal(Code.UNAVAILABLE, detail if nats.is_connected else _NO_NATS) from error
     if reply.headers and PROBLEM_HEADER in reply.headers:
         problem = Problem.model_validate_json(reply.data)
         raise Refusal(problem.code, problem.detail)
@@ -75,8 +78,7 @@ def as_problem(error: Exception) -> Problem:
     if isinstance(error, Refusal):
         return Problem(code=error.code, detail=error.detail)
     if is_passing(error):
-        detail = "NATS is not answering. Check it with `perdure status`, then try again."
-        return Problem(code=Code.UNAVAILABLE, detail=detail)
+        return Problem(code=Code.UNAVAILABLE, detail=_NO_NATS)
     log.error("A request failed", exc_info=error)
     detail = f"The request met an unexpected {type(error).__name__}. See the service's log."
     return Problem(code=Code.INTERNAL, detail=detail)

@@ -15,7 +15,7 @@ from faststream.security import SASLPlaintext
 from nats.aio.client import Client
 from pydantic import ValidationError
 
-from perdure_bus import connection
+from perdure_bus import connection, link
 from perdure_bus.health import serve_health
 from perdure_bus.logs import configure_logs
 from perdure_bus.settings import NatsSettings, ServiceSettings, faults_of
@@ -138,6 +138,7 @@ async def _serve(name: str, settings: Settings, wiring: Wiring[Settings]) -> Non
         with serve_health(settings, unready):
             async with asyncio.TaskGroup() as tasks:
                 service = Service(settings, broker, await broker.connect(), tasks)
+                service.spawn(_end_with_connection(service.nats))
                 await enrol(service.nats)
                 async with wiring(service):
                     serving = service
@@ -148,6 +149,12 @@ async def _serve(name: str, settings: Settings, wiring: Wiring[Settings]) -> Non
         log.info("The %s service was stopped while it started", name)
     finally:
         await _disconnect(broker)
+
+
+async def _end_with_connection(nats: Client) -> None:
+    await link.watch(nats)
+    cause = nats.last_error and connection.misconfiguration(nats.last_error)
+    raise ConnectionError(f"NATS has closed the connection. {cause or nats.last_error}")
 
 
 async def _disconnect(broker: NatsBroker) -> None:

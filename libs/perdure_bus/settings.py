@@ -1,8 +1,10 @@
 """The settings that every service has. Each is read from `PERDURE_<NAME>`."""
 
+import contextlib
 import ssl
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -19,6 +21,13 @@ class NatsSettings(BaseSettings):
     nats_ca_file: Path | None = None
     """In PEM. With it TLS is demanded, and only these authorities are trusted."""
 
+    @field_validator("nats_url")
+    @classmethod
+    def _names_servers(cls, urls: str) -> str:
+        for url in urls.split(","):
+            _whole(url)
+        return urls
+
     @field_validator("nats_ca_file")
     @classmethod
     def _holds_certificates(cls, path: Path | None) -> Path | None:
@@ -31,7 +40,7 @@ class NatsSettings(BaseSettings):
 
     @property
     def nats_urls(self) -> list[str]:
-        return [url.strip() for url in self.nats_url.split(",")]
+        return [_whole(url) for url in self.nats_url.split(",")]
 
     def nats_tls(self) -> ssl.SSLContext | None:
         return _trusting(self.nats_ca_file)
@@ -48,6 +57,16 @@ class ServiceSettings(NatsSettings):
 def faults_of(error: ValidationError) -> list[str]:
     """A sentence for each variable that is wrong."""
     return [f"PERDURE_{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors()]
+
+
+def _whole(url: str) -> str:
+    """In a list of servers, nats-py fills in neither the scheme nor the port."""
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url.strip() if "://" in url else f"nats://{url.strip()}")
+        if parts.scheme in ("nats", "tls") and parts.hostname:
+            return f"{parts.scheme}://{parts.netloc}{'' if parts.port else ':4222'}"
+    # The text is not repeated, since it may hold a password.
+    raise ValueError("one of these is not a server's address, such as tls://nats.example.com:4222")
 
 
 def _trusting(authorities: Path | None) -> ssl.SSLContext | None:

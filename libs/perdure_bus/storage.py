@@ -11,9 +11,9 @@ from perdure_bus.archive import Archive
 from perdure_bus.blobs import Blobs
 from perdure_bus.buckets import Bucket
 from perdure_bus.logstore import LogStore
-from perdure_bus.messages import Messages
+from perdure_bus.messages import STORE_SECONDS, Messages
 from perdure_bus.patience import Patience, is_passing
-from perdure_contracts import limits, streams
+from perdure_contracts import streams
 from perdure_contracts.revisions import Revision
 from perdure_contracts.streams import Checkpoint, Halt, Layout, Receipt
 
@@ -40,7 +40,7 @@ class Storage:
 
     @classmethod
     async def _open(cls, nats: Client) -> Self:
-        js = nats.jetstream(timeout=limits.REQUEST_SECONDS)
+        js = nats.jetstream(timeout=STORE_SECONDS)
         stored = await (await js.key_value(streams.CLUSTER)).get(streams.LAYOUT_KEY)
         layout = streams.decode_layout(stored.value or b"")
         messages = Messages(nats)

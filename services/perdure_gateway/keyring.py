@@ -7,7 +7,7 @@ import secrets
 from typing import Self
 
 from nats.js import JetStreamContext
-from nats.js.errors import KeyWrongLastSequenceError, NotFoundError
+from nats.js.errors import KeyWrongLastSequenceError
 
 from perdure_bus.buckets import Bucket
 from perdure_contracts.base import now
@@ -24,23 +24,21 @@ BOOTSTRAP = Caller(name="admin", role=Role.ADMIN)
 class Keyring:
     """A token reads `perdure.<name>.<secret>`, so that one look-up by name finds its hash."""
 
-    def __init__(
-        self, jetstream: JetStreamContext, bucket: Bucket[StoredToken], admin_token: str
-    ) -> None:
-        self._jetstream = jetstream
+    def __init__(self, bucket: Bucket[StoredToken], admin_token: str) -> None:
         self._bucket = bucket
         self._admin_hash = _hash(admin_token.strip().encode())
 
     @classmethod
     async def open(cls, jetstream: JetStreamContext, admin_token: str) -> Self:
-        return cls(jetstream, await Bucket.open(jetstream, TOKENS, StoredToken), admin_token)
+        return cls(await Bucket.open(jetstream, TOKENS, StoredToken), admin_token)
 
     async def identify(self, token: bytes) -> Caller | None:
         digest = _hash(token)
         if hmac.compare_digest(digest, self._admin_hash):
             return BOOTSTRAP
         name = token.decode("latin-1").removeprefix("perdure.").partition(".")[0]
-        stored = await self._find(name) if re.fullmatch(TOKEN_NAME, name) else None
+        # From the stream's leader each time: a cache or a lagging replica would outlast a revoke.
+        stored = await self._bucket.get(name) if re.fullmatch(TOKEN_NAME, name) else None
         return stored if stored and hmac.compare_digest(digest, stored.sha256) else None
 
     async def issue(self, holder: Caller) -> IssuedToken:
@@ -60,18 +58,10 @@ class Keyring:
         return sorted(await self._bucket.values(), key=lambda token: token.name)
 
     async def revoke(self, name: str) -> None:
-        if await self._find(_not_bootstrap(checked_token_name(name))) is None:
+        if await self._bucket.get(_not_bootstrap(checked_token_name(name))) is None:
             hint = suggest(name, (token.name for token in await self.issued()))
             raise Refusal(Code.NOT_FOUND, f'There is no token named "{name}". {hint}')
         await self._bucket.delete(name)
-
-    async def _find(self, name: str) -> StoredToken | None:
-        # From the stream's leader each time: a cache or a lagging replica would outlast a revoke.
-        try:
-            message = await self._jetstream.get_last_msg(f"KV_{TOKENS}", f"$KV.{TOKENS}.{name}")
-        except NotFoundError:
-            return None
-        return StoredToken.model_validate_json(message.data) if message.data else None
 
 
 def _hash(token: bytes) -> str:

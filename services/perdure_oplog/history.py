@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
@@ -19,6 +20,8 @@ from perdure_contracts.problems import Code, Refusal
 from perdure_oplog.cursors import decode_cursor, encode_cursor
 from perdure_oplog.tombstones import last_tombstone
 
+_LOOK_SECONDS = 2
+"""A frame's announcement is lost if a NATS node dies at that moment."""
 _PLACE = TypeAdapter(tuple[Head, int])
 """How far a log has been read, and the first index that is wanted."""
 
@@ -124,9 +127,12 @@ class History:
         # Listen before looking, or a frame could slip in between.
         subscription = await self._nats.subscribe(APPENDED + agent.subject, cb=notice)
         try:
-            if await self._logs.last_sequence(agent) <= head.sequence:
+            deadline = time.monotonic() + seconds
+            while (left := deadline - time.monotonic()) > 0 and not appended.is_set():
+                if await self._logs.last_sequence(agent) > head.sequence:
+                    return
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(appended.wait(), seconds)
+                    await asyncio.wait_for(appended.wait(), min(left, _LOOK_SECONDS))
         finally:
             await subscription.unsubscribe()
 

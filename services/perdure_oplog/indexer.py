@@ -12,10 +12,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from nats.js.api import RawStreamMsg
-from nats.js.errors import NotFoundError, ServiceUnavailableError
+from nats.js.errors import NotFoundError
 from prometheus_client import Counter, Gauge
 
-from perdure_bus.messages import Stored
+from perdure_bus.messages import Stored, from_leader
 from perdure_bus.patience import Patience
 from perdure_bus.postgres import Connection, Database
 from perdure_bus.rpc import as_problem
@@ -184,10 +184,7 @@ class Indexer:
         return dict(zip(self._streams, ends, strict=True))
 
     async def _end(self, stream: str) -> Position:
-        info = await self._jetstream.stream_info(stream)
-        if info.cluster and not info.cluster.leader:
-            # During an election any replica answers, however far behind it is.
-            raise ServiceUnavailableError
+        info = from_leader(await self._jetstream.stream_info(stream))
         return Position((info.config.metadata or {}).get(streams.IDENTITY, ""), info.state.last_seq)
 
 

@@ -16,6 +16,7 @@ from nats.js.api import RePublish, StorageType, StreamConfig
 from nats.js.errors import APIError, KeyWrongLastSequenceError, NotFoundError
 from nats.js.kv import KeyValue
 
+from perdure_bus.messages import STORE_SECONDS
 from perdure_bus.patience import Patience, is_passing
 from perdure_bus.service import CannotStart
 from perdure_contracts import limits, streams
@@ -34,7 +35,7 @@ _NOT_CLUSTERED = 10074
 
 
 async def provision(nats: Client, stream_count: int, replicas: int) -> None:
-    js = nats.jetstream(timeout=limits.REQUEST_SECONDS)
+    js = nats.jetstream(timeout=STORE_SECONDS)
     await Patience(when=_is_forming)(_provision, js, Layout(streams=stream_count), replicas)
 
 
