@@ -8,7 +8,7 @@ import asyncio
 import hashlib
 import logging
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 
 from nats.aio.client import Client
@@ -31,6 +31,7 @@ SILENCE_SECONDS = 3.0
 GRACE_SECONDS = 2.0
 """After our own connection was down, how long others get to reconnect as well."""
 _GONE_REMEMBERED = 1000
+_NEVER_RECONNECTED = b"0"
 
 
 def assign(executors: Iterable[str]) -> list[str]:
@@ -53,6 +54,9 @@ class Roster:
         """Those of them that take shards."""
         self._gone: deque[str] = deque(maxlen=_GONE_REMEMBERED)
         self._owners: list[str] = []
+        self._connections: dict[str, bytes] = {}
+        """Each one's last answer to a probe, which changes when it reconnects."""
+        self._waiting: defaultdict[str, set[asyncio.Timeout]] = defaultdict(set)
         self._trust_from = 0.0
         self._watchers: set[Callable[[], None]] = set()
 
@@ -84,6 +88,8 @@ class Roster:
                     self._trust_from = time.monotonic() + GRACE_SECONDS
                 if self._nats.is_connected:
                     for member in self._heard:
+                        if reconnected:
+                            self._stop_waiting_for(member)
                         probes.create_task(self._probe(member))
 
     async def ask(
@@ -105,27 +111,23 @@ class Roster:
     async def ask_one(
         self, executor: str, endpoint: Endpoint[Request, Reply], request: Request, timeout: float
     ) -> Reply:
-        """Ask once, and stop waiting if that executor dies."""
-        gone = Refusal(Code.UNAVAILABLE, f"{executor} has gone. Try again.")
+        """Ask once, and stop waiting at any sign that the request or its reply may be lost."""
+        gone = Refusal(Code.UNAVAILABLE, f"{executor} is out of reach. Try again.")
         if executor not in self._heard:
             if executor in self._gone:
                 raise gone
             self._heard[executor] = time.monotonic()
-
-        def give_up_if_gone() -> None:
-            if executor not in self._heard and not deadline.expired():
-                deadline.reschedule(0)
-
+        deadline = asyncio.timeout(None)
         try:
-            async with asyncio.timeout(None) as deadline:
-                self._watchers.add(give_up_if_gone)
+            async with deadline:
+                self._waiting[executor].add(deadline)
                 return await rpc.ask(
                     self._nats, endpoint, request, executor=executor, timeout=timeout
                 )
         except TimeoutError:
             raise gone from None
         finally:
-            self._watchers.discard(give_up_if_gone)
+            self._waiting.get(executor, set()).discard(deadline)
 
     async def _ask_owner(
         self, agent: AgentId, endpoint: Endpoint[Request, Reply], request: Request, timeout: float
@@ -144,10 +146,11 @@ class Roster:
 
     async def _probe(self, member: str) -> None:
         try:
-            await self._nats.request(PROBE.format(executor=member), timeout=SILENCE_SECONDS)
+            reply = await self._nats.request(PROBE.format(executor=member), b"", SILENCE_SECONDS)
         except Exception as error:
             if not is_passing(error):
                 raise
+            self._stop_waiting_for(member)
             silent = time.monotonic() - self._heard.get(member, 0) >= SILENCE_SECONDS
             if time.monotonic() > self._trust_from and self._nats.is_connected:
                 if isinstance(error, NoRespondersError):
@@ -157,11 +160,20 @@ class Roster:
         else:
             if member in self._heard:
                 self._heard[member] = time.monotonic()
+                if self._connections.get(member, _NEVER_RECONNECTED) != reply.data:
+                    self._stop_waiting_for(member)
+                self._connections[member] = reply.data
+
+    def _stop_waiting_for(self, member: str) -> None:
+        """NATS drops what is on its way when a connection breaks, and tells nobody."""
+        for deadline in self._waiting.pop(member, ()):
+            deadline.reschedule(0)
 
     def _drop(self, member: str, why: str) -> None:
         if self._heard.pop(member, None) is not None:
             log.info("%s %s", member, why)
             self._members.discard(member)
+            self._connections.pop(member, None)
             self._gone.append(member)
             self._reassign()
 

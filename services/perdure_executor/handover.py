@@ -22,12 +22,14 @@ _COMMIT_SECONDS = 1
 async def give(driver: Driver) -> None:
     journal, seconds = driver.journal, driver.node.settings.drain_seconds
     try:
-        await asyncio.wait_for(driver.wind_down(), seconds)
+        async with asyncio.timeout(seconds):
+            await driver.wind_down()
     except TimeoutError:
         log.warning("%s is moved with calls in flight, after %g s", journal.agent, seconds)
+    driver.calls.defer_untried()
     with contextlib.suppress(TimeoutError):
-        driver.calls.defer_untried()
-        await asyncio.wait_for(journal.committed(), _COMMIT_SECONDS)
+        async with asyncio.timeout(_COMMIT_SECONDS):
+            await journal.committed()
 
 
 async def was_still_written(node: Node, journal: Journal) -> bool:

@@ -71,13 +71,16 @@ async def progress(resident: Resident, request: api.AwaitRequest) -> api.Progres
 
 async def _wait(resident: Resident, key: str, seconds: float) -> None:
     node, finished = resident.node, resident.finishing(key)
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await finished.wait()
+    await _set_within(finished, seconds)
     # The caller's next request would go to the new owner, who knows nothing of an ephemeral agent.
     if not resident.journal.durable and node.roster.owner(resident.agent.shard) != node.id:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(finished.wait(), node.settings.drain_seconds)
+        await _set_within(finished, node.settings.drain_seconds)
+
+
+async def _set_within(event: asyncio.Event, seconds: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 async def _read(

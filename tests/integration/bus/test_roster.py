@@ -17,11 +17,12 @@ class Member:
     def __init__(self, nats, name):
         self.nats, self.name = nats, name
         self.frozen = False
+        self.reconnects = 0
         self.asked = asyncio.Event()
 
     async def join(self):
         self.subscriptions = [
-            await self.nats.subscribe(PROBE.format(executor=self.name), cb=self._answer),
+            await self.nats.subscribe(PROBE.format(executor=self.name), cb=self._on_probe),
             await self.nats.subscribe(WHO.subject.format(executor=self.name), cb=self._on_who),
             await self.nats.subscribe(ROLL_CALL, cb=self.announce),
         ]
@@ -42,11 +43,12 @@ class Member:
     async def leave(self):
         await self.announce(leaving=True)
 
+    async def _on_probe(self, message):
+        if not self.frozen:
+            await message.respond(b"%d" % self.reconnects)
+
     async def _on_who(self, message):
         self.asked.set()
-        await self._answer(message)
-
-    async def _answer(self, message):
         if not self.frozen:
             await message.respond(Presence(executor=self.name).model_dump_json().encode())
 
@@ -91,3 +93,18 @@ async def test_a_request_moves_to_the_next_owner_when_the_first_dies_holding_it(
     await owner.asked.wait()
     await owner.vanish()
     assert [(await asking).executor] == list(members)
+
+
+@pytest.mark.parametrize("sign", ["reconnect", "lost probe"])
+async def test_a_lost_request_is_sent_again_to_an_owner_that_lives_on(roster, members, sign):
+    agent = AgentId("app", "Type", "name")
+    owner = members[roster.owner(agent.shard)]
+    await owner.freeze()
+    asking = asyncio.create_task(roster.ask(agent, WHO, Nothing(), wait=10_000))
+    await owner.asked.wait()
+    if sign == "reconnect":
+        owner.reconnects += 1
+    else:
+        await (await owner.nats.subscribe(PROBE.format(executor=owner.name))).next_msg(60)
+    owner.frozen = False
+    assert (await asking).executor == owner.name
