@@ -1,13 +1,10 @@
 """Whether cost stays flat as histories, invocations and agents grow. `make bench` runs it."""
 
-import argparse
 import statistics
 import time
 from collections.abc import Awaitable
 
-import uvloop
-
-from benchmarks.harness import Bench, in_parallel, scratch_stack
+from benchmarks.harness import Bench, in_parallel, main, on_scratch_stack
 
 
 async def steps(bench: Bench, size: int) -> None:
@@ -47,10 +44,8 @@ async def agents(bench: Bench, size: int) -> None:
     for first in range(0, size, size // 20):
 
         async def create(number: int, first: int = first) -> None:
-            asleep = bool(number % 2)
-            await bench.invoke(
-                f"Durable/{first + number}", "sleep" if asleep else "add", wait=not asleep
-            )
+            agent = f"Durable/{first + number}"
+            await (bench.send(agent, "sleep") if number % 2 else bench.invoke(agent, "add"))
 
         await in_parallel(size // 20, 32, create)
         peak = max(peak, bench.megabytes("executor"))
@@ -76,19 +71,5 @@ async def _timed(work: Awaitable[object]) -> float:
     return time.perf_counter() - began
 
 
-WORKLOADS = {each.__name__: each for each in (steps, recovery, agents, ephemeral)}
-
-
-async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=int, default=100_000)
-    parser.add_argument("--only", choices=WORKLOADS, action="append")
-    options = parser.parse_args()
-    for name in options.only or WORKLOADS:
-        print(f"{name}: {WORKLOADS[name].__doc__}", flush=True)
-        async with scratch_stack() as bench:
-            await WORKLOADS[name](bench, options.size)
-
-
 if __name__ == "__main__":
-    uvloop.run(main())
+    main(__doc__, *map(on_scratch_stack, (steps, recovery, agents, ephemeral)))

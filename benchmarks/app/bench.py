@@ -9,8 +9,19 @@ async def step() -> str:
     return "x" * 200
 
 
+@perdure.tool
+async def stay(until: float) -> float:
+    began = time.time()
+    await asyncio.sleep(until - began)
+    return began
+
+
 @perdure.agent
 class Stepper:
+    async def linger(self, until: float) -> float:
+        """When the last attempt at its call began."""
+        return await stay(until)
+
     async def run(self, steps: int) -> float:
         began = time.time()
         for _ in range(steps):

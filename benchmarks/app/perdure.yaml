@@ -2,4 +2,4 @@ app: bench
 modules: [bench]
 agents:
   Stepper:
-    tools: {step: }
+    tools: {step: , stay: }
