@@ -36,8 +36,10 @@ def is_passing(error: BaseException) -> bool:
     """Whether the error only says that a server or a service is away."""
     if isinstance(error, Refusal):
         return error.code is Code.UNAVAILABLE
+    # Some of nats-py's kinds of APIError have neither attribute.
+    status, code = getattr(error, "code", None), getattr(error, "err_code", None)
     if isinstance(error, nats.js.errors.APIError) and (
-        error.err_code in _PASSING_CODES or error.code == HTTPStatus.TOO_MANY_REQUESTS
+        code in _PASSING_CODES or status == HTTPStatus.TOO_MANY_REQUESTS
     ):
         return True
     return isinstance(error, _PASSING)
