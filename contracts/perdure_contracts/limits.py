@@ -78,7 +78,7 @@ SECRET_HOSTS = 100
 
 # What is read of one call for its commands, paths and hosts
 SHELL_CHARS = 1 * MIB
-SHELL_STEPS = 50_000
+SHELL_STEPS = 25_000
 SHELL_STEP_CHARS = 256
 SHELL_DEPTH = 40
 SHELL_STATES = 64

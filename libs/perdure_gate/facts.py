@@ -5,15 +5,15 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from perdure_contracts import limits
-from perdure_contracts.calls import Call
+from perdure_contracts.calls import Call, Tool
 from perdure_gate.shell.findings import Exhausted, Findings
 from perdure_gate.shell.places import (
     NO_CWD,
     NO_HOME,
     is_rooted,
-    note_file_url,
     note_host,
     note_urls,
+    path_of_file_url,
     resolve,
 )
 
@@ -24,6 +24,8 @@ _FILE_TOOL_KEYS = {"source", "destination", "target", "from", "to"}
 _TEXT_KEYS = {"content", "text", "string", "str", "body", "message", "patch", "diff", "code"}
 _HOST_KEYS = {"host", "hostname", "domain"}
 _URL_KEYS = {"url", "uri", "endpoint"}
+_READING_VERBS = {"read", "get", "list", "view", "search", "find", "grep", "glob", "stat", "tree"}
+_WRITING_VERBS = {"write", "edit", "replace", "create", "delete", "remove", "move", "update", "set"}
 _KEY_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _WHOLE_URL = re.compile(r"\s*[A-Za-z][\w+.-]{0,30}://\S*\s*")
 _PATCHED_FILE = re.compile(r"^\s?\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
@@ -36,6 +38,8 @@ class Facts(NamedTuple):
     opaque: bool
     paths: list[str]
     hosts: list[str]
+    writes: list[str]
+    """Those of the paths that the call is seen to create, change or delete."""
 
 
 def facts_of(call: Call) -> Facts:
@@ -49,11 +53,11 @@ def facts_of(call: Call) -> Facts:
         _note_shell(call, cwd, home, found)
     found.start_again()
     try:
-        _Arguments(call.tool.kind, cwd, home, found).note(arguments)
+        _Arguments(call.tool, cwd, home, found).note(arguments)
     except Exhausted:
         found.opaque = True
     commands = [{"program": program, "args": args} for program, *args in found.commands]
-    return Facts(commands, found.opaque, list(found.paths), list(found.hosts))
+    return Facts(commands, found.opaque, list(found.paths), list(found.hosts), list(found.writes))
 
 
 def _note_shell(call: Call, cwd: str, home: str, found: Findings) -> None:
@@ -75,8 +79,9 @@ def _note_shell(call: Call, cwd: str, home: str, found: Findings) -> None:
 class _Arguments:
     """The paths and hosts in the arguments of any tool."""
 
-    def __init__(self, kind: str, cwd: str, home: str, found: Findings) -> None:
-        self.kind = kind
+    def __init__(self, tool: Tool, cwd: str, home: str, found: Findings) -> None:
+        self.kind = tool.kind
+        self.writes = _may_write(tool)
         self.cwd = cwd
         self.home = home
         self.found = found
@@ -111,15 +116,21 @@ class _Arguments:
             for file in _PATCHED_FILE.finditer(text):
                 self.found.spend()
                 self._path(file[1].strip())
+        if key in _TEXT_KEYS and self.kind == "write":
             return
-        is_content = key in _TEXT_KEYS and self.kind == "write"
-        if is_content or note_file_url(text.strip(), self.found):
-            return
-        if _WHOLE_URL.fullmatch(text):
+        if path := path_of_file_url(text.strip()):
+            self._path(path)
+        elif _WHOLE_URL.fullmatch(text):
             note_urls(text, self.found)
+            if key in _PATH_KEYS and "/../" in text:
+                self._path(text)
         elif self._is_path(key, text):
             self._path(text)
-        elif key in _HOST_KEYS or (key in _URL_KEYS and "://" not in text):
+        else:
+            self._hosts(key, text)
+
+    def _hosts(self, key: str, text: str) -> None:
+        if key in _HOST_KEYS or (key in _URL_KEYS and "://" not in text):
             note_host(text.strip().partition("/")[0], self.found)
         elif self.kind != "write":
             note_urls(text, self.found)
@@ -131,7 +142,19 @@ class _Arguments:
 
     def _path(self, text: str) -> None:
         if text:
-            self.found.paths[resolve(_HOME_VARIABLE.sub("~", text), self.cwd, self.home)] = None
+            self.found.spend(0, chars=len(self.cwd))
+            path = resolve(_HOME_VARIABLE.sub("~", text), self.cwd, self.home)
+            self.found.paths[path] = None
+            if self.writes:
+                self.found.writes[path] = None
+
+
+def _may_write(tool: Tool) -> bool:
+    """A tool of no known kind may, unless its name says that it only reads."""
+    if tool.kind in ("mcp", "other"):
+        words = {word.lower() for word in _KEY_WORDS.findall(tool.name)}
+        return bool(words & _WRITING_VERBS) or not words & _READING_VERBS
+    return tool.kind == "write"
 
 
 def _is_no_prose(key: str, text: str) -> bool:

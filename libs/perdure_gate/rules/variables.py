@@ -15,6 +15,7 @@ FACTS: dict[str, Type] = {
     "opaque": BOOL,
     "paths": _STRINGS,
     "hosts": _STRINGS,
+    "writes": _STRINGS,
 }
 VARIABLES: dict[str, Type] = FACTS | {
     name: type_of(Returned if name == "result" else field.annotation)

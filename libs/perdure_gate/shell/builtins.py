@@ -32,6 +32,7 @@ def assign(state: State, assignment: Value, found: Findings) -> State:
     if match[2]:
         before = state.get(name) or Value(f"${name}", known=False)
         value = Value(before.text + value.text, before.exact and value.exact)
+    found.spend(chars=len(value.text))
     return state.set(name, value)
 
 
@@ -92,9 +93,7 @@ def _overwrite(program: str, args: list[Value], state: State, found: Findings) -
     for arg in args:
         name = arg.text[2:] if arg.text.startswith("-") else arg.text
         found.opaque |= "[" in name or bool(_STEERING.fullmatch(name)) or arg.text[:2] == "-C"
-        for known, _ in state.variables:
-            if name.endswith(known):
-                state = state.set(known, None)
+        state = state.without([known for known, _ in state.variables if name.endswith(known)])
     return Outcome([state], [state])
 
 
@@ -115,7 +114,8 @@ def _shift(program: str, args: list[Value], state: State, found: Findings) -> Ou
 
 
 def _exit(program: str, args: list[Value], state: State, found: Findings) -> Outcome:
-    state = state._replace(exited=state.exited or len(args) < 2)
+    if len(args) < 2 and all(arg.text.isdigit() for arg in args):
+        state = state._replace(exited=True)
     return Outcome([state], [state])
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from itertools import takewhile
 
 from perdure_gate.shell.builtins import BUILTINS, DECLARATIONS, assign, enter
+from perdure_gate.shell.changes import changed_files
 from perdure_gate.shell.expansion import Expander, assigned_name
 from perdure_gate.shell.findings import Findings
 from perdure_gate.shell.operands import note_file, note_operands
@@ -48,10 +49,10 @@ class Commands(ABC):
         start = len(self._jumps)
         return self.run(body, states).either + self._jumps[start:]
 
-    def finish(self) -> None:
+    def finish(self, start: State) -> None:
         """Follow traps, and functions that nothing called, from every folder that was visited."""
-        visited = self._visited or {(NO_CWD, Value(self.home)): None}
-        states = [State(cwd).moved(cwd).set("HOME", home) for cwd, home in visited]
+        self._visit(start)
+        states = [State(cwd).moved(cwd).set("HOME", home) for cwd, home in self._visited]
         traps = list(self._traps)
         for trap in traps:
             self._script(trap, states)
@@ -67,7 +68,6 @@ class Commands(ABC):
         self.found.opaque |= len(self._traps) > len(traps)
 
     def simple(self, node: Simple, state: State, piped: Value | None) -> Outcome:
-        self._visited[state.cwd, state.get("HOME")] = None
         assignments = list(takewhile(assigned_name, node.words))
         words = node.words[len(assignments) :]
         declares = bool(words) and bare(words[0]) in DECLARATIONS
@@ -88,8 +88,10 @@ class Commands(ABC):
         else:
             self._note("export", environment, state)
             outcome = self.execute(values, inside, stdin)
-            if inside != state:
-                outcome = Outcome(*([_forget(s, state, inside) for s in side] for side in outcome))
+            if names := [value.text.partition("=")[0].rstrip("+") for value in environment]:
+                outcome = Outcome(*([one.without(names) for one in side] for side in outcome))
+        for each in (state, *outcome.passed):
+            self._visit(each)
         self.printed = None if _diverts(node) else self._printed(values, state, stdin)
         # A redirection that fails keeps the command from running.
         return Outcome(outcome.passed, [*outcome.failed, state]) if node.redirects else outcome
@@ -107,7 +109,9 @@ class Commands(ABC):
                 for file in expander.values(redirect.word):
                     self.found.opaque |= not file.plain
                     if not (redirect.operator.endswith("&") and _is_descriptor(file.text)):
-                        note_file(file.text, state.cwd, self.home, self.found)
+                        path = note_file(file.text, state.cwd, self.home, self.found)
+                        if ">" in redirect.operator:
+                            self.found.writes[path] = None
             if not (redirect.descriptor or str(int(redirect.operator[0] != "<"))).strip("0"):
                 stdin = text
         return stdin
@@ -140,6 +144,7 @@ class Commands(ABC):
         own, inners = unwrap(program, args, self.found)
         if name not in ("cd", "pushd"):
             self._note(program, own, state)
+            self._note_changes(program, own, state)
         if name in BUILTINS:
             return BUILTINS[name](name, args, state, self.found)
         for inner in inners:
@@ -201,10 +206,17 @@ class Commands(ABC):
         finally:
             self._calling.remove(id(body))
         # What it assigned may have been local.
-        return [_forget(after, state, after).moved(after.cwd) for after in states]
+        return [after.without(_changed(state, after)).moved(after.cwd) for after in states]
+
+    def _visit(self, state: State) -> None:
+        self._visited[state.cwd, state.get("HOME")] = None
 
     def _note(self, program: str, args: list[Value], state: State) -> None:
         note_operands(program, [arg.text for arg in args], state.cwd, self.home, self.found)
+
+    def _note_changes(self, program: str, args: list[Value], state: State) -> None:
+        for name in changed_files(program, [arg.text for arg in args], self.home):
+            self.found.writes[note_file(name, state.cwd, self.home, self.found)] = None
 
     def _output_of(self, script: Node, state: State) -> Value | None:
         self.printed = None
@@ -225,11 +237,8 @@ class Commands(ABC):
         return None
 
 
-def _forget(state: State, before: State, after: State) -> State:
-    """Without the variables that differ between the other two."""
-    for name, _ in set(before.variables) ^ set(after.variables):
-        state = state.set(name, None)
-    return state
+def _changed(before: State, after: State) -> list[str]:
+    return [name for name, _ in set(before.variables) ^ set(after.variables)]
 
 
 def _diverts(node: Simple) -> bool:

@@ -16,13 +16,14 @@ class Findings:
     def __init__(self) -> None:
         self.commands: dict[tuple[str, ...], None] = {}
         self.paths: dict[str, None] = {}
+        self.writes: dict[str, None] = {}
         self.hosts: dict[str, None] = {}
         self.opaque = False
-        self._steps = 0
+        self._steps = 0.0
         self._depth = 0
 
     def spend(self, steps: int = 1, chars: int = 0) -> None:
-        self._steps += steps + chars // limits.SHELL_STEP_CHARS
+        self._steps += steps + chars / limits.SHELL_STEP_CHARS
         if self._steps > limits.SHELL_STEPS:
             raise Exhausted
 

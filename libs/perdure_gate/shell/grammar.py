@@ -5,6 +5,7 @@ fi`. Its own scanner cuts real text wrongly with no sign of an error. It splits 
 joins a line to the pipeline before it, and overlooks backquotes in a here-document.
 """
 
+import re
 from functools import cache
 from itertools import accumulate
 
@@ -16,6 +17,9 @@ from perdure_gate.shell.findings import Exhausted, Findings
 from perdure_gate.shell.syntax import COMMAND, Node, Token, bare
 
 Branch = tree_sitter.Node
+
+# Bash refuses these, and the grammar does not.
+_EMPTY_BODY = re.compile(r"(then|else|do|\{) (fi|else|elif|done|\})")
 
 
 class _Misparsed(Exception):
@@ -33,7 +37,7 @@ def arrange(tokens: list[Token], found: Findings) -> Node:
     # A parser belongs to one thread, and costs little to make.
     root = tree_sitter.Parser(_language()).parse(outline.encode()).root_node
     try:
-        if root.has_error:
+        if root.has_error or _EMPTY_BODY.search(outline):
             raise _Misparsed
         builder = _Builder(tokens, found)
         script = builder.sequence(root.children)

@@ -6,9 +6,8 @@ Any argument may be a file, so each counts as one unless the program is known to
 import re
 from collections.abc import Iterator
 
-from perdure_contracts import limits
 from perdure_gate.shell.findings import Findings
-from perdure_gate.shell.places import is_rooted, note_file_url, note_host, note_urls, resolve
+from perdure_gate.shell.places import is_rooted, note_host, note_urls, path_of_file_url, resolve
 
 _NAME_NO_FILES = {
     *("echo", "printf", "export", "declare", "typeset", "local", "readonly", "unset", "read"),
@@ -24,7 +23,7 @@ _TEXT_OPTIONS = {
         "find": "-name -iname -path -ipath -regex -type -maxdepth -mindepth -printf",
         "tar": "--exclude",
         "rsync": "--exclude",
-        "curl": "-X --request -w --write-out -A --user-agent",
+        "curl": "-X --request -A --user-agent",
         **dict.fromkeys(_SEARCHERS, _SEARCH_OPTIONS),
     }.items()
 }
@@ -56,11 +55,16 @@ _SOCKET = re.compile(r"(?i)(?:/dev/(?:tcp|udp)/|(?:tcp|udp|ssl|openssl)[46]?(?:-
 _SEPARATORS = re.compile(r"[=:,;@<]")
 
 
-def note_file(text: str, cwd: str, home: str, found: Findings) -> None:
+def note_file(text: str, cwd: str, home: str, found: Findings) -> str:
     found.spend(chars=len(text) + len(cwd))
-    found.paths[resolve(text, cwd, home)] = None
+    path = resolve(text, cwd, home)
+    found.paths[path] = None
+    if text.startswith("~/") and ".." in text:
+        # The shell left this tilde, so it may be the name of a folder.
+        found.paths[resolve(f"./{text}", cwd, home)] = None
     if text.startswith("/dev/") and (socket := _SOCKET.match(text)):
         note_host(socket[1], found)
+    return path
 
 
 def note_operands(program: str, args: list[str], cwd: str, home: str, found: Findings) -> None:
@@ -68,12 +72,11 @@ def note_operands(program: str, args: list[str], cwd: str, home: str, found: Fin
     for option, text in _operands(program, args):
         note_urls(text, found)
         if option in _FOLDER_OPTIONS.get(program, ()):
-            folder = resolve(text, folders[-1], home)
-            found.paths[folder] = None
+            folder = note_file(text, folders[-1], home, found)
             # Some of tar's files are still looked for where it began.
             folders = [cwd, folder] if program == "tar" else [folder]
         elif not _note_address(program, option, text, found):
-            for name in _file_names(text, found):
+            for name in _file_names(text):
                 if is_rooted(name) or program not in _NAME_NO_FILES:
                     for folder in folders:
                         note_file(name, folder, home, found)
@@ -83,7 +86,7 @@ def _operands(program: str, args: list[str]) -> Iterator[tuple[str, str]]:
     """Each argument that is no option, or an option's value, with the option just before it."""
     text_options = _TEXT_OPTIONS.get(program, set())
     pattern_is_next = program in _SEARCHERS and not any(
-        re.match(r"-[a-zA-Z]*[ef]|--(regexp|file)", arg) for arg in args
+        re.match(r"-\w*[ef]|--(reg|file(?!s-))", arg) for arg in args
     )
     option, ended = "", False
     for arg in args:
@@ -91,6 +94,9 @@ def _operands(program: str, args: list[str]) -> Iterator[tuple[str, str]]:
             ended = arg == "--"
             option, equals, value = arg.partition("=")
             if not arg.startswith("--") and (attached := re.match(r"-[a-zA-Z]+?(?=[/~.@])", arg)):
+                # In `-xf/a` and `-Isrc/a` alike, nothing says where the letters end.
+                if attached.end() > 2 and arg[:2] not in text_options:
+                    yield arg[:2], arg[2:]
                 option, equals, value = attached[0], "=", arg[attached.end() :]
             elif not arg.startswith("--") and arg[:2] in _FOLDER_OPTIONS.get(program, ()):
                 option, equals, value = arg[:2], arg[2:], arg[2:]
@@ -108,9 +114,7 @@ def _operands(program: str, args: list[str]) -> Iterator[tuple[str, str]]:
 
 def _note_address(program: str, option: str, text: str, found: Findings) -> bool:
     """Whether the argument is surely an address, and so no file of this machine."""
-    if note_file_url(text, found):
-        return True
-    if _IS_URL.match(text):
+    if _IS_URL.match(text) and not path_of_file_url(text):
         return "/../" not in text
     remote = _REMOTE_FILE.match(text)
     if remote and program in _COPIERS and (program != "git" or "@" in remote[1]):
@@ -124,25 +128,24 @@ def _note_address(program: str, option: str, text: str, found: Findings) -> bool
 
 def _is_address(program: str, option: str, text: str) -> bool:
     if program in _DIALLERS:
-        return not option.endswith(("i", "F")) and bool(_NAME.match(text))
+        return not option.endswith(("i", "F", "l", "E", "S")) and bool(_NAME.match(text))
     if program in _FETCHERS:
         return not _FILE_OPTIONS.fullmatch(option) and bool(_ADDRESS.match(text))
     return (program in _DATABASES and option in _HOST_OPTIONS) or option == "-connect"
 
 
-def _file_names(text: str, found: Findings) -> list[str]:
+def _file_names(text: str) -> list[str]:
     """The argument, and what it holds: `if=FILE`, `@FILE`, `name=@FILE`, `FILE:/mount`."""
-    if not text or "\n" in text or len(text) > limits.PATH_BYTES:
-        # Too long for the kernel, but a program may tidy it first.
-        return [text] if is_rooted(text) and "\n" not in text else []
-    if not _SEPARATORS.search(text):
-        return [text]
-    if text.startswith(("{", "[", "$")):
+    if not text or "\n" in text:
+        return [text] if is_rooted(text) or "/../" in text else []
+    if path := path_of_file_url(text):
+        return [path]
+    if not _SEPARATORS.search(text) or text.startswith(("{", "[", "$")):
         return [text]
     names = [text]
     if named := re.match(r"[\w.-]*(?:=[@<]?|@)", text):
         names.append(text[named.end() :])
-        note_file_url(names[-1], found)
+        names.append(path_of_file_url(names[-1]) or "")
     if " " not in text and "://" not in text:
         names += _SEPARATORS.split(text)[1 if named else 0 :]
     return [name for name in names if name]

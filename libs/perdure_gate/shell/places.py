@@ -60,7 +60,6 @@ def note_urls(text: str, found: Findings) -> None:
         note_host(url[1], found)
 
 
-def note_file_url(text: str, found: Findings) -> bool:
-    if url := _FILE_URL.match(text):
-        found.paths[resolve(unquote(url[1]), NO_CWD, NO_HOME)] = None
-    return bool(url)
+def path_of_file_url(text: str) -> str | None:
+    url = _FILE_URL.match(text)
+    return unquote(url[1]) if url else None

@@ -51,6 +51,9 @@ class State(NamedTuple):
             kept.append((name, value))
         return self._replace(variables=tuple(sorted(kept)))
 
+    def without(self, names: list[str]) -> Self:
+        return self._replace(variables=tuple(p for p in self.variables if p[0] not in names))
+
     def moved(self, cwd: str) -> Self:
         return self._replace(cwd=cwd).set("PWD", Value(cwd) if cwd.startswith("/") else None)
 

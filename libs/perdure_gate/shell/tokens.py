@@ -32,6 +32,8 @@ _TEST_OPERATORS = re.compile(r"[()|&]|[<>](?!\()")
 _LINE = re.compile(r"([^\n]*)\n?")
 _CONTINUED_LINE = re.compile(r"((?:[^\n\\]+|\\.?)*+)\n?", re.DOTALL)
 
+_LINE_COST = 32
+
 _SPELLINGS = {";;&": ";;", ";&": ";;", "|&": "|"}
 _OPENERS = {"if", "while", "until", "{"}
 _DIVIDERS = {"then", "elif", "else", "do"}
@@ -287,6 +289,7 @@ class _Script:
         while reader.at < len(reader.text):
             taken = reader.take(_LINE if quoted else _CONTINUED_LINE)
             assert taken
+            self.found.spend(0, chars=_LINE_COST)
             line = taken[1].replace("\\\n", "")
             line = line.lstrip("\t") if redirect.operator == "<<-" else line
             if line == end:

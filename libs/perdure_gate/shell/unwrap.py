@@ -46,6 +46,7 @@ class Inner:
     environment: list[Value] = field(default_factory=list)
     resets: bool = False
     remote: bool = False
+    """It does not begin in the caller's folder."""
 
 
 def unwrap(program: str, args: list[Value], found: Findings) -> tuple[list[Value], list[Inner]]:
@@ -147,6 +148,7 @@ def _wrapped(
         return own + words, []
     inner = Inner(words, remote=wrapper.remote)
     inner.resets = wrapper.remote or wrapper.resets == "*" or bool(given(wrapper.resets))
+    inner.remote |= bool(wrapper.resets == "*" and given("- -i -l --login"))
     inner.folder = next(reversed(given(wrapper.folder)), None)
     while wrapper.assigns and words and "=" in words[0].text:
         inner.environment.append(words.pop(0))
@@ -159,7 +161,7 @@ def _wrapped(
         inner.script, inner.words = joined(words), []
     elif not words:
         inner.reads_input = wrapper.shell == "*" or bool(given(wrapper.shell))
-    elif given(wrapper.shell) or program in ("su", "runuser", "script"):
+    elif given(wrapper.shell) or program in ("su", "script"):
         # These words reach a shell, each in its own way.
         found.opaque |= program != "sudo" or any("$" in word.text for word in words)
     return own, [inner]
@@ -187,7 +189,7 @@ def _options(
                 if program == "env" and name in ("-S", "--split-string"):
                     waiting += reversed(_split_string(value, found))
                 elif value.text and name not in wrapper.script.split():
-                    own.append(value)
+                    own += [Value(name), value]
                 operands -= program == "runuser" and name in ("-u", "--user") and operands
         elif operands:
             operands -= 1

@@ -27,7 +27,7 @@ def follow(command: str | list[str], cwd: str, home: str, found: Findings) -> No
         walk.run(parse_what_fits(text, found), [state])
     else:
         walk.execute([Value(word) for word in command], state, None)
-    walk.finish()
+    walk.finish(state)
 
 
 class _Walk(Commands):

@@ -52,6 +52,8 @@ class WordReader(ABC):
             elif self.sees("\\"):
                 escaped = self.text[self.at + 1 : self.at + 2]
                 self.at += 1 + len(escaped)
+                # At the very end it is kept or dropped, depending on how the text reaches bash.
+                self.found.opaque |= not escaped
                 if escaped != "\n":
                     parts.append(Text(escaped or "\\", quoted=True))
             elif self.sees("'"):
