@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 import nats_config
-from perdure_contracts import executor_api, frames, oplog_api, secrets
+from perdure_contracts import executor_api, frames, holds, oplog_api, secrets
 from perdure_contracts.calls import Call
 from perdure_contracts.endpoints import PROBLEM_HEADER, RECONNECTED, Endpoint
 from perdure_contracts.files import Change
@@ -32,6 +32,7 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "connection": Connection,
     "frame": frames.Frame,
     "halt": Halt,
+    "hold": holds.HoldEvent,
     "layout": Layout,
     "manifest": Manifest,
     "receipt": Receipt,
@@ -41,6 +42,7 @@ SCHEMAS: dict[str, type[BaseModel]] = {
 }
 ENDPOINTS: tuple[Endpoint[Any, Any], ...] = (
     *executor_api.ENDPOINTS,
+    *holds.ENDPOINTS,
     *oplog_api.ENDPOINTS,
     *secrets.ENDPOINTS,
 )

@@ -4,14 +4,20 @@ import hashlib
 import json
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from perdure_contracts import limits
 from perdure_contracts.base import Contract, Instant
 from perdure_contracts.calls import Call
 from perdure_contracts.endpoints import Endpoint, Nothing
+from perdure_contracts.http import Timestamp
 from perdure_contracts.payloads import Payload
 from perdure_contracts.rules import Ask, OnTimeout
+
+ID = r"^[0-9a-z]{1,64}(-[1-9][0-9]{0,8})?$"
+"""A hold's id. For a call without a key it ends in a round, since the call may be held again."""
+CHANGED = "holds.changed."
+"""With the rest of its subject, where the stream announces each `HoldEvent`, headers only."""
 
 
 def hold_id(call: Call, key: str) -> str:
@@ -40,7 +46,7 @@ class Ruling(Contract):
 
 
 class HoldRequest(Contract):
-    id: str
+    id: str = Field(pattern=r"^[0-9a-z]{1,64}$")
     call: Call
     """Without its arguments, which may be too large for a message."""
     args: Payload
@@ -49,6 +55,11 @@ class HoldRequest(Contract):
     terms: Terms
     wait: float = Field(default=0, ge=0, le=limits.LONG_POLL_SECONDS)
     """Seconds to wait for a ruling before answering that there is none."""
+    waiter: str = Field(default="", max_length=limits.KEY_CHARS)
+    """Needed for every source but `agent`: the same on each request of one call, and on no other
+    call's. An approval goes to one waiter."""
+    joined: str | None = Field(default=None, pattern=ID)
+    """For a waiter: the `id` in the last answer, so that it hears a refusal that others heard."""
 
 
 class HoldState(Contract):
@@ -57,9 +68,101 @@ class HoldState(Contract):
 
 
 class HoldId(Contract):
+    id: str = Field(pattern=ID)
+
+
+class Hold(Contract):
     id: str
+    call: Call
+    """Without its arguments."""
+    args: Payload
+    credential: str
+    terms: Terms
+    opened_at: Instant
+    review: str | None = None
+    """The name of the reviewer agent that is asked, and the key of its invocation."""
+    passed: str | None = None
+    """Why the reviewer agent has left it to a person."""
+    ruling: Ruling | None = None
+    ruled_at: Instant | None = None
+    delivered_to: str | None = None
+    """The waiter that has had the ruling."""
+
+    @property
+    def is_under_review(self) -> bool:
+        return self.review is not None and self.passed is None and self.ruling is None
+
+
+EventKind = Literal["opened", "passed", "ruled", "delivered"]
+
+
+class HoldEvent(Contract):
+    """In the `HOLDS` stream. A hold that was refused as it was opened has only its `ruled`."""
+
+    version: Literal[1] = 1
+    kind: EventKind
+    at: Instant
+    hold: Hold
+    """As the event leaves it."""
+
+
+class Note(Contract):
+    note: str = Field(default="", max_length=limits.HOLD_NOTE_CHARS)
+
+
+class Decision(HoldId, Note):
+    approved: bool
+    by: str
+    """The name of the token that decides."""
+
+
+class HoldQuery(Contract):
+    state: Literal["pending", "decided"] = "pending"
+    cursor: str = Field(default="", pattern=r"^[0-9]{0,18}$")
+    limit: int = Field(default=100, ge=1, le=limits.PAGE_ITEMS)
+
+
+class HoldPage(Contract):
+    holds: list[Hold]
+    cursor: str | None
+
+
+class HoldSummary(Contract):
+    """A hold as the HTTP API lists it."""
+
+    id: str
+    state: Literal["pending", "reviewing", "approved", "denied"]
+    call: dict[str, Any]
+    """A `Call` without `args`."""
+    preview: str
+    """The arguments' JSON text, cut in the middle if it is long."""
+    credential: str
+    asks: tuple[Ask, ...]
+    revision: int
+    opened_at: Timestamp
+    until: Timestamp
+    on_timeout: OnTimeout
+    passed: str | None
+    ruling: Ruling | None
+    ruled_at: Timestamp | None
+
+
+class HoldView(HoldSummary):
+    args: JsonValue
+    """The arguments, whole: an object, or else their text, if that is not strict JSON."""
+
+
+class HoldList(Contract):
+    holds: list[HoldSummary]
+    cursor: str | None
 
 
 OPEN = Endpoint("holds.open", HoldRequest, HoldState, "Hold a call, or join its hold.")
 WITHDRAW = Endpoint("holds.withdraw", HoldId, Nothing, "Say that a call no longer waits.")
 FOR_ENFORCEMENT_POINTS: tuple[Endpoint[Any, Any], ...] = (OPEN, WITHDRAW)
+
+LIST = Endpoint("holds.list", HoldQuery, HoldPage, "List pending or decided holds.")
+SHOW = Endpoint("holds.show", HoldId, Hold, "Show a hold.")
+DECIDE = Endpoint("holds.decide", Decision, Hold, "Approve or deny a held call.")
+FOR_PEOPLE: tuple[Endpoint[Any, Any], ...] = (LIST, SHOW, DECIDE)
+ENDPOINTS = (*FOR_ENFORCEMENT_POINTS, *FOR_PEOPLE)

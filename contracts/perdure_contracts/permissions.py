@@ -6,7 +6,7 @@ A new service is one row of `RIGHTS`, and a new stream or bucket one line of `ST
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from perdure_contracts import backups, executor_api, oplog_api, secrets, streams
+from perdure_contracts import backups, executor_api, holds, oplog_api, secrets, streams
 from perdure_contracts.endpoints import RECONNECTED, Endpoint
 
 ADMIN = "admin"
@@ -31,8 +31,9 @@ def objects(name: str) -> Store:
 LOGS = Store("*", "oplog.>")
 AUDIT = Store(streams.AUDIT, "audit.>")
 ARCHIVE = Store(streams.ARCHIVE, "archive.>")
+HOLDS, UNSETTLED = Store(streams.HOLDS, "hold.>"), Store(streams.UNSETTLED, "unsettled.>")
 BLOBS, SEGMENTS = objects(streams.BLOBS), objects(streams.SEGMENTS)
-STORES = (AUDIT, ARCHIVE, BLOBS, SEGMENTS, *map(bucket, streams.BUCKETS))
+STORES = (AUDIT, ARCHIVE, HOLDS, UNSETTLED, BLOBS, SEGMENTS, *map(bucket, streams.BUCKETS))
 
 
 class Rights(NamedTuple):
@@ -64,14 +65,18 @@ _ABOUT_AGENTS = (bucket(streams.CHECKPOINTS), bucket(streams.HALTS), bucket(stre
 
 RIGHTS = {
     "gateway": Rights(
-        asks=[one for one in (*_EXECUTORS, *oplog_api.ENDPOINTS) if one not in _BETWEEN_EXECUTORS],
+        asks=[
+            *(one for one in _EXECUTORS if one not in _BETWEEN_EXECUTORS),
+            *oplog_api.ENDPOINTS,
+            *holds.FOR_PEOPLE,
+        ],
         publishes=[executor_api.ROLL_CALL, executor_api.PROBE],
         subscribes=[executor_api.PRESENCE],
         reads=_APPS,
         writes=[BLOBS, bucket(streams.TOKENS)],
     ),
     "executor": Rights(
-        asks=executor_api.ENDPOINTS,
+        asks=[*executor_api.ENDPOINTS, *holds.FOR_ENFORCEMENT_POINTS],
         answers=_EXECUTORS,
         publishes=[executor_api.ROLL_CALL, executor_api.PROBE, executor_api.PRESENCE],
         subscribes=[executor_api.ROLL_CALL, executor_api.PROBE, executor_api.PRESENCE],
@@ -83,11 +88,19 @@ RIGHTS = {
     "oplog": Rights(
         answers=oplog_api.ENDPOINTS,
         subscribes=[f"{oplog_api.APPENDED}>"],
-        reads=[LOGS, AUDIT, *_APPS, *_ABOUT_AGENTS],
+        reads=[LOGS, AUDIT, HOLDS, UNSETTLED, *_APPS, *_ABOUT_AGENTS],
         writes=[ARCHIVE, SEGMENTS, BLOBS, bucket(streams.CLUSTER)],
         scans=[LOGS],
         purges=[LOGS, SEGMENTS, BLOBS],
         creates=[LOGS, *STORES],
+    ),
+    "reviewer": Rights(
+        asks=[executor_api.NUDGE],
+        answers=holds.ENDPOINTS,
+        publishes=[executor_api.ROLL_CALL, executor_api.PROBE],
+        subscribes=[executor_api.PRESENCE, f"{holds.CHANGED}>"],
+        writes=[HOLDS, UNSETTLED, BLOBS],
+        purges=[UNSETTLED],
     ),
 }
 

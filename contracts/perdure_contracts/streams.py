@@ -36,6 +36,10 @@ SEGMENTS = "segments"
 """Object store: runs of archived frames, compressed, each under its hash."""
 ARCHIVE = "ARCHIVE"
 """A stream: the index of an agent's archive, one `Segment` a message, under `archive_subject`."""
+HOLDS = "HOLDS"
+"""A stream: each `HoldEvent`, under `hold.<id without its round>`, for `limits.HOLD_DAYS`."""
+UNSETTLED = "UNSETTLED"
+"""A stream: the opening `HoldEvent` of each hold that still needs work, under `unsettled.<id>`."""
 
 BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS, RECEIPTS, SECRETS)
 IDENTITY = "perdure.identity"

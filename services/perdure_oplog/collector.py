@@ -59,7 +59,8 @@ class Collector:
 def blob_collector(storage: Storage) -> Collector:
     async def roots() -> AsyncIterator[Stored]:
         buckets = (streams.REVISIONS, streams.APPS, streams.RECEIPTS)
-        for stream in (*(f"KV_{bucket}" for bucket in buckets), streams.AUDIT):
+        others = (streams.AUDIT, streams.UNSETTLED, streams.HOLDS)
+        for stream in (*(f"KV_{bucket}" for bucket in buckets), *others):
             async for message in storage.messages.each(stream):
                 yield message
         for stream in storage.layout.shards_by_stream():

@@ -19,7 +19,7 @@ from nats.js.kv import KeyValue
 from perdure_bus.messages import STORE_SECONDS
 from perdure_bus.patience import Patience, is_passing
 from perdure_bus.service import CannotStart
-from perdure_contracts import limits, streams
+from perdure_contracts import holds, limits, streams
 from perdure_contracts.oplog_api import APPENDED
 from perdure_contracts.streams import IDENTITY, Layout, decode_layout, shard_subjects
 
@@ -74,6 +74,8 @@ async def _provision(js: JetStreamContext, wanted: Layout, replicas: int) -> Non
         await ensure(name, partial(js.add_stream, _log_stream(name, shards, replicas)))
     await ensure(streams.AUDIT, partial(js.add_stream, _audit_stream(replicas)))
     await ensure(streams.ARCHIVE, partial(js.add_stream, _archive_stream(replicas)))
+    await ensure(streams.HOLDS, partial(js.add_stream, _holds_stream(replicas)))
+    await ensure(streams.UNSETTLED, partial(js.add_stream, _unsettled_stream(replicas)))
     await _write_once(cluster, streams.LAYOUT_KEY, layout)
 
 
@@ -142,6 +144,29 @@ def _archive_stream(replicas: int) -> StreamConfig:
         storage=StorageType.FILE,
         num_replicas=replicas,
         allow_rollup_hdrs=True,
+        metadata=_new_identity(),
+    )
+
+
+def _holds_stream(replicas: int) -> StreamConfig:
+    return StreamConfig(
+        name=streams.HOLDS,
+        subjects=["hold.>"],
+        storage=StorageType.FILE,
+        num_replicas=replicas,
+        max_age=limits.HOLD_DAYS * _DAY,
+        republish=RePublish(src="hold.>", dest=f"{holds.CHANGED}>", headers_only=True),
+        metadata=_new_identity(),
+    )
+
+
+def _unsettled_stream(replicas: int) -> StreamConfig:
+    return StreamConfig(
+        name=streams.UNSETTLED,
+        subjects=["unsettled.>"],
+        storage=StorageType.FILE,
+        num_replicas=replicas,
+        max_msgs_per_subject=1,
         metadata=_new_identity(),
     )
 

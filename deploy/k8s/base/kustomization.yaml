@@ -11,6 +11,7 @@ resources:
   - services/executor.yaml
   - services/gateway.yaml
   - services/oplog.yaml
+  - services/reviewer.yaml
 
 patches:
   - path: patches/restricted.yaml

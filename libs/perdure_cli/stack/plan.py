@@ -57,7 +57,7 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
     last = home.state().ports
     nodes = node_names(order.nats_nodes)
     routes = [_route_of(node) for node in nodes if order.nats_nodes > 1]
-    names = (HTTP_PORT, *nodes, *routes, "postgres", "oplog", "gateway", *executors)
+    names = (HTTP_PORT, *nodes, *routes, "postgres", "oplog", "gateway", "reviewer", *executors)
     ports = {name: claims.claim(last.get(name)) for name in names}
 
     secrets = home.secrets()
@@ -82,6 +82,7 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
             "PERDURE_ADMIN_TOKEN": secrets.admin_token,
             "PERDURE_WEBHOOK_KEY": secrets.webhook_key,
         },
+        "reviewer": {},
         "executor": {
             "PERDURE_HOME": str(home.path),
             "PERDURE_WORK_DIR": str(home.work),
@@ -100,7 +101,7 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
     tiers: list[list[Program]] = [
         [service("gateway")],
         [service(name) for name in executors],
-        [service("oplog")],
+        [service("oplog"), service("reviewer")],
         [*nats, postgres],
     ]
     return Plan(tiers, ports, Connection(url=url_of(ports), token=secrets.admin_token))

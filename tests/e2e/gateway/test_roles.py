@@ -2,12 +2,14 @@ import pytest
 
 from perdure_cli.app_folder import read_app
 from tests.e2e.gateway.mirroring import MIRROR_APP, fresh_name
+from tests.support.holds import hold_a_call
 from tests.support.waiting import until
 
 AGENT = "/v1/apps/{app}/agents/{type}/{name}"
 
 ADMINS = {"admin"}
 OPERATORS = ADMINS | {"operator"}
+APPROVERS = ADMINS | {"approver"}
 HOLDERS = OPERATORS | {"viewer", "approver"}
 ANYONE = HOLDERS | {None}
 
@@ -43,6 +45,10 @@ WHO_MAY = {
     ("POST", "/webhooks/{signed}"): ANYONE,
     ("GET", "/v1/search"): OPERATORS,
     ("GET", "/v1/blobs/{sha256}/{size}"): OPERATORS,
+    ("GET", "/v1/holds"): APPROVERS,
+    ("GET", "/v1/holds/{hold}"): APPROVERS,
+    ("POST", "/v1/holds/{hold}/approve"): APPROVERS,
+    ("POST", "/v1/holds/{hold}/deny"): APPROVERS,
     ("POST", "/v1/apps"): ADMINS,
     ("POST", "/v1/tokens"): ADMINS,
     ("GET", "/v1/tokens"): ADMINS,
@@ -90,12 +96,14 @@ def prepare(web):
 
 
 @pytest.mark.parametrize("role", sorted(ANYONE, key=str))
-def test_every_route_admits_just_the_roles_that_it_should(web, role):
+def test_every_route_admits_just_the_roles_that_it_should(stack, web, role):
     fields, extras = prepare(web)
     holder = {"name": fresh_name(), "role": role}
     token = role and web.post("/v1/tokens", json=holder).json()["token"]
     wrong = []
     for route, allowed in WHO_MAY.items():
+        if "{hold}" in route[1]:
+            fields["hold"] = hold_a_call(stack)
         request = web.build_request(route[0], route[1].format(**fields), **extras.get(route, {}))
         del request.headers["Authorization"]
         if token:

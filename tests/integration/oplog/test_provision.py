@@ -28,7 +28,13 @@ async def expect_complete(nats):
     logs = [configs.pop(name) for name in layout.shards_by_stream()]
     buckets = [configs.pop(f"KV_{name}") for name in streams.BUCKETS]
     stores = [f"OBJ_{name}" for name in (streams.BLOBS, streams.SEGMENTS)]
-    assert set(configs) == {*stores, streams.AUDIT, streams.ARCHIVE}
+    assert set(configs) == {
+        *stores,
+        streams.HOLDS,
+        streams.UNSETTLED,
+        streams.AUDIT,
+        streams.ARCHIVE,
+    }
     assert {config.storage for config in (*logs, *buckets, *configs.values())} == {"file"}
     assert sum(len(config.subjects) for config in logs) == SHARDS
     assert all(config.allow_direct for config in logs)

@@ -18,6 +18,9 @@ spec:
             - name: PASSWORD_OPLOG_BARE
               valueFrom: {secretKeyRef: {name: perdure, key: nats-password-oplog}}
             - {name: PASSWORD_OPLOG, value: "'$(PASSWORD_OPLOG_BARE)'"}
+            - name: PASSWORD_REVIEWER_BARE
+              valueFrom: {secretKeyRef: {name: perdure, key: nats-password-reviewer}}
+            - {name: PASSWORD_REVIEWER, value: "'$(PASSWORD_REVIEWER_BARE)'"}
             - name: PASSWORD_ADMIN_BARE
               valueFrom: {secretKeyRef: {name: perdure, key: nats-password-admin}}
             - {name: PASSWORD_ADMIN, value: "'$(PASSWORD_ADMIN_BARE)'"}

@@ -1,0 +1,53 @@
+"""Seeing each hold through: its deadline, and telling its agent the ruling.
+
+Every replica tends every unsettled hold. All the steps may be repeated, so nobody needs a lease.
+"""
+
+from prometheus_client import Gauge
+
+from perdure_bus.patience import Patience
+from perdure_bus.roster import Roster
+from perdure_contracts.base import SECOND, now
+from perdure_contracts.executor_api import NUDGE, AgentRequest
+from perdure_contracts.holds import Hold
+from perdure_contracts.names import AgentId
+from perdure_contracts.problems import Code, Refusal
+from perdure_reviewer.store import Store
+from perdure_reviewer.tail import Tail
+
+_UNSETTLED = Gauge("perdure_holds_unsettled", "Holds that still need work.")
+
+_LONGEST_SLEEP_SECONDS = 3600
+"""Timers stand still while a machine is suspended, and deadlines do not."""
+
+
+class Tender:
+    def __init__(self, store: Store, tail: Tail, roster: Roster) -> None:
+        self._store = store
+        self._tail = tail
+        self._roster = roster
+
+    async def tend(self, hold_id: str) -> None:
+        # Whatever is wrong with one hold, the others still need this process.
+        persistently = Patience(when=lambda error: isinstance(error, Exception))
+        with _UNSETTLED.track_inprogress(), self._tail.bell(hold_id) as bell:
+            while (seconds := await persistently(self._look_after, hold_id)) is not None:
+                await bell.hear(min(seconds, _LONGEST_SLEEP_SECONDS))
+
+    async def _look_after(self, hold_id: str) -> float | None:
+        """Do what is due, and return the seconds until more is. Nothing, once it is settled."""
+        hold = await self._store.advance(hold_id)
+        if hold and hold.ruling is None:
+            return (hold.terms.until - now()) / SECOND
+        if hold and hold.ruling and hold.call.source == "agent" and hold.ruling.how != "withdrawn":
+            await self._nudge(hold)
+        await self._store.settle(hold_id)
+        return None
+
+    async def _nudge(self, hold: Hold) -> None:
+        try:
+            agent = AgentId.parse(hold.call.session.id)
+            await self._roster.ask(agent, NUDGE, AgentRequest(agent=str(agent)))
+        except Refusal as refusal:
+            if refusal.code not in (Code.NOT_FOUND, Code.INVALID):
+                raise
