@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +24,7 @@ from perdure_cli.stack.services import python_command
 from perdure_contracts.base import Contract
 from perdure_contracts.problems import Code, Refusal
 
-_UNSHARE = ("unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc")
+UNSHARE = ("unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc")
 
 
 class _Order(Contract):
@@ -34,13 +35,13 @@ class _Order(Contract):
 
 def probe() -> dict[Power, str]:
     """What a scratch stack must do without on this host, found by trying."""
-    if fault := _fault_of([*_UNSHARE, "mount", "-t", "tmpfs", "tmpfs", "/mnt"]):
+    if fault := _fault_of([*UNSHARE, "mount", "-t", "tmpfs", "tmpfs", tempfile.gettempdir()]):
         why = f"this host does not give an ordinary process namespaces of its own ({fault})"
         return {Power.NETWORK: why, Power.DISK: why}
     if (ip := find_ip()) is None:
         return {Power.NETWORK: "`ip` is not installed; it comes with iproute2"}
     links = '"$0" link add type bridge && "$0" link add type veth && nsenter --version'
-    if fault := _fault_of([*_UNSHARE, "--net", "sh", "-c", links, ip]):
+    if fault := _fault_of([*UNSHARE, "--net", "sh", "-c", links, ip]):
         return {Power.NETWORK: f"this host cannot make a private network ({fault})"}
     return {}
 
@@ -59,7 +60,7 @@ def run_enclosed(options: Options, folder: Path, lacks: Lacks) -> Document:
     order = _Order(options=options, folder=folder, lacks=list(lacks.items())).model_dump_json()
     network = [] if Power.NETWORK in lacks else ["--net"]
     with subprocess.Popen(
-        [*_UNSHARE, *network, *python_command("perdure_cli.chaos.enclosure"), order],
+        [*UNSHARE, *network, *python_command("perdure_cli.chaos.enclosure"), order],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,

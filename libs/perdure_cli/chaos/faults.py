@@ -35,6 +35,8 @@ class Scene(NamedTuple):
     driver: Driver
     bank: Bank
     history: History
+    struck: set[str]
+    """The members that a fault has, until it has healed."""
 
     @property
     def scratch(self) -> Scratch:
@@ -48,18 +50,22 @@ Injector = Callable[[Scene, str, Random], Awaitable[str]]
 
 class Fault(NamedTuple):
     role: str
-    """What it strikes. Faults that strike different roles may overlap."""
     inject: Injector
     weight: int
     """Its share of a long run. One that stalls the whole cluster for long has a small one."""
     needs: tuple[Power, ...] = ()
+    strikes_all: bool = False
 
 
 async def _anyone(scene: Scene, role: str, dice: Random) -> str:
     if role == "nats" and Power.CLUSTER not in scene.target.lacks:
         stream = dice.choice(await _soon(scene.target.log_streams))
         return await _soon(partial(scene.target.leader, stream))
-    return dice.choice(await scene.target.members(role))
+    spared = [member for member in await scene.target.members(role) if member not in scene.struck]
+    if not spared:
+        raise NotYet(f"There is no {role} to strike.")
+    scene.struck.add(victim := dice.choice(spared))
+    return victim
 
 
 async def _stay_away(role: str, dice: Random) -> None:
@@ -145,7 +151,7 @@ _OTHER_SERVICES = [service for service in SERVICES if service != "executor"]
 
 FAULTS = {
     "kill-executor": Fault("executor", _end_one, 44),
-    "kill-all-executors": Fault("executor", _kill_all, 4),
+    "kill-all-executors": Fault("executor", _kill_all, 4, strikes_all=True),
     "stop-executor": Fault("executor", partial(_end_one, number=SIGTERM), 16),
     "freeze-executor": Fault("executor", _freeze, 16, (Power.FREEZE,)),
     "cut-executor": Fault("executor", _cut, 14, (Power.NETWORK,)),
@@ -155,7 +161,7 @@ FAULTS = {
     "drop-database": Fault("postgres", _drop_database, 1, (Power.DATA,)),
     "kill-stream-leader": Fault("nats", _end_one, 5, (Power.CLUSTER,)),
     "kill-meta-leader": Fault("nats", _kill_meta_leader, 3, (Power.CLUSTER,)),
-    "kill-all-nats": Fault("nats", _kill_all, 2),
+    "kill-all-nats": Fault("nats", _kill_all, 2, strikes_all=True),
     "freeze-nats": Fault("nats", _freeze, 3, (Power.FREEZE,)),
     "split-nats": Fault("nats", _cut, 3, (Power.NETWORK,)),
     "cut-nats": Fault("nats", partial(_cut, from_all=True), 2, (Power.NETWORK,)),

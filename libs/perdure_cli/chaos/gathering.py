@@ -29,6 +29,11 @@ class Gatherer:
         self._api = api
         self._workload = workload
         self._history = history
+        self._before: dict[str, Document] = {}
+
+    async def note_bystanders(self) -> None:
+        """An agent that is there already is checked only if the run changes it."""
+        self._before = await self._summaries()
 
     async def gather(self, settle_seconds: float) -> None:
         """Give unfinished work that long. What it has not done by then is left for the checks."""
@@ -61,7 +66,7 @@ class Gatherer:
 
     async def _summaries(self) -> dict[str, Document]:
         listing = self._api.agents(app=self._workload.app, name=self._workload.prefix or None)
-        return {summary["agent"]: summary async for summary in listing}
+        return {one["agent"]: one async for one in listing if one != self._before.get(one["agent"])}
 
     async def _list(self) -> None:
         self._history.summaries = await self._summaries()

@@ -1,13 +1,13 @@
-"""Injecting a list of faults: one at a time for each role, each healed before the next."""
+"""Injecting a list of faults: in order for each role, while those of different roles overlap."""
 
 import asyncio
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from random import Random
 
-from perdure_cli.chaos.faults import FAULTS, Scene
+from perdure_cli.chaos.faults import FAULTS, Fault, Scene
 from perdure_cli.chaos.history import Injection
 from perdure_cli.chaos.waiting import NotYet, patiently
 from perdure_contracts import limits
@@ -27,11 +27,15 @@ class Nemesis:
         self._seed = seed
         self._report = report
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._places: dict[str, asyncio.Semaphore] = {}
         self._room = asyncio.Semaphore(_UNDER_WAY)
+        self._executors_at_once = 1
         self._failed = False
 
     async def inject(self, names: list[str], invocations: int) -> None:
         """Spread them over that many invocations. Stop early if one does not heal."""
+        # Two at once still leave one to take over.
+        self._executors_at_once = 2 if len(await self._scene.target.members("executor")) > 2 else 1
         await self._wait_for_work(_WARM_UP, _WARM_UP_SECONDS)
         async with asyncio.TaskGroup() as injections:
             for number, name in enumerate(names, 1):
@@ -54,14 +58,25 @@ class Nemesis:
             await patiently(check, seconds)
 
     async def _inject(self, number: int, name: str, dice: Random) -> None:
-        async with self._turns[FAULTS[name].role]:
+        async with self._turn_of(FAULTS[name]):
             if not self._failed:
                 injection = Injection(number, name, self._scene.driver.now())
                 self._scene.history.injections.append(injection)
                 await self._break_and_heal(injection, dice)
+                self._scene.struck.discard(injection.victim)
                 self._failed |= injection.error is not None
                 self._report(injection)
         self._room.release()
+
+    @contextlib.asynccontextmanager
+    async def _turn_of(self, fault: Fault) -> AsyncIterator[None]:
+        at_once = self._executors_at_once if fault.role == "executor" else 1
+        places = self._places.setdefault(fault.role, asyncio.Semaphore(at_once))
+        async with contextlib.AsyncExitStack() as taken:
+            async with self._turns[fault.role]:
+                for _ in range(at_once if fault.strikes_all else 1):
+                    await taken.enter_async_context(places)
+            yield
 
     async def _break_and_heal(self, injection: Injection, dice: Random) -> None:
         fault, seconds = FAULTS[injection.fault], limits.CHAOS_HEAL_SECONDS
@@ -71,5 +86,7 @@ class Nemesis:
             await patiently(partial(self._scene.target.check_whole, fault.role), seconds)
         except (NotYet, TimeoutError) as error:
             injection.error = str(error) or f"It was not over after {2 * seconds} s."
+        except Exception as error:  # noqa: BLE001 - it fails the run, which keeps its evidence
+            injection.error = f"Injecting it met {error!r}."
         else:
             injection.healed = self._scene.driver.now()

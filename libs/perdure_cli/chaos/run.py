@@ -53,7 +53,7 @@ class Run:
         self._history = History()
         self._driver = Driver(target.connect, self._history, name)
         self._bank = Bank(name, target.ledger)
-        self._scene = Scene(target, self._driver, self._bank, self._history)
+        self._scene = Scene(target, self._driver, self._bank, self._history, set())
         if options.app and options.script:
             self._workload = own_workload(options.app, options.script)
         else:
@@ -84,6 +84,7 @@ class Run:
         app = await self._api.deploy(self._workload.bundle)
         for caller in self._workload.callers:
             is_logged(next(caller), app)  # A misspelt name is refused before anything is broken.
+        await self._gatherer.note_bystanders()
         return app
 
     async def _drive(self, app: Document) -> None:

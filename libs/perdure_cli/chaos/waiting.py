@@ -13,7 +13,7 @@ from perdure_contracts.problems import Code
 T = TypeVar("T")
 
 _PASSING = (Code.UNAVAILABLE, Code.OVERLOADED, UNREACHABLE)
-_WAIT = tenacity.wait_exponential(multiplier=0.05, max=0.5)
+_WAIT = tenacity.wait_exponential(multiplier=0.05, max=0.25)
 
 
 class NotYet(Exception):

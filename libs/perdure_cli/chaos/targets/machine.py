@@ -5,6 +5,7 @@ import errno
 import os
 import shutil
 import subprocess
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -32,6 +33,8 @@ class Network:
 
     def __init__(self, folder: Path, names: Sequence[str]) -> None:
         self.sites = {HUB: Site(f"{_SUBNET}.1")}
+        self._cuts: Counter[tuple[str, str]] = Counter()
+        """By source and goal: how many partitions keep them apart."""
         self._ip(
             HUB,
             "link set lo up",
@@ -45,16 +48,26 @@ class Network:
     @contextlib.contextmanager
     def cut(self, name: str, others: Sequence[str]) -> Iterator[None]:
         """Packets between them vanish, both ways, and neither side is told."""
-        ways = [(name, other) for other in others] + [(other, name) for other in others]
-        for source, goal in ways:
-            # A wrong link address needs no firewall. A blackhole route would tell the sender.
-            entry = f"{self.sites[goal].host} dev eth0 lladdr {_NOBODYS_ADDRESS} nud permanent"
-            self._ip(source, f"neighbour replace {entry}")
+        ways = Counter(way for other in others for way in ((name, other), (other, name)))
         try:
+            self._keep_cut(self._cuts + ways)
             yield
         finally:
-            for source, goal in ways:
-                self._ip(source, f"neighbour delete {self.sites[goal].host} dev eth0")
+            self._keep_cut(self._cuts - ways)
+
+    def _keep_cut(self, cuts: Counter[tuple[str, str]]) -> None:
+        """A wrong link address needs no firewall. A blackhole route would tell the sender."""
+        commands = defaultdict(list)
+        for source, goal in self._cuts.keys() ^ cuts.keys():
+            entry = f"{self.sites[goal].host} dev eth0"
+            commands[source].append(
+                f"neighbour replace {entry} lladdr {_NOBODYS_ADDRESS} nud permanent"
+                if (source, goal) in cuts
+                else f"neighbour delete {entry}"
+            )
+        self._cuts = cuts
+        for source, batch in commands.items():
+            self._ip(source, *batch)
 
     def _plug_in(self, name: str, number: int, handle: Path) -> None:
         handle.touch()
