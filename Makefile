@@ -2,6 +2,9 @@
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 
+# Tests start hundreds of Python processes, and each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-full k8s-test bench lint contracts constraints
 
 demo: .venv/.runtime
