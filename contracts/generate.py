@@ -52,7 +52,7 @@ SUBJECTS: dict[str, tuple[str, type[BaseModel] | None]] = {
     executor_api.PRESENCE: ("Say that an executor is there, or leaves.", executor_api.Presence),
     executor_api.ROLL_CALL: ("Make every executor publish its presence.", None),
     RECONNECTED: ("Say that requests under way may have been lost with a connection.", None),
-    executor_api.PROBE: ("Ask a live executor how often it has reconnected.", None),
+    executor_api.PROBE: ("Ask for an empty reply, which a live executor gives.", None),
 }
 PARAMETERS = {
     "agent": "The agent's id, percent-encoded, dots included.",

@@ -20,7 +20,7 @@ PRESENCE = "executors.presence"
 ROLL_CALL = "executors.roll-call"
 """An empty message here makes every executor publish its `Presence`."""
 PROBE = "executor.{executor}.probe"
-"""An empty request, answered with how often the executor has reconnected, in decimal."""
+"""An empty request, answered for as long as the executor lives."""
 
 
 class Presence(Contract):

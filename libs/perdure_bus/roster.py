@@ -31,7 +31,6 @@ SILENCE_SECONDS = 3.0
 GRACE_SECONDS = 2.0
 """After our own connection was down, how long others get to reconnect as well."""
 _GONE_REMEMBERED = 1000
-_NEVER_RECONNECTED = b"0"
 
 
 def assign(executors: Iterable[str]) -> list[str]:
@@ -54,8 +53,6 @@ class Roster:
         """Those of them that take shards."""
         self._gone: deque[str] = deque(maxlen=_GONE_REMEMBERED)
         self._owners: list[str] = []
-        self._connections: dict[str, bytes] = {}
-        """Each one's last answer to a probe, which changes when it reconnects."""
         self._waiting: defaultdict[str, set[asyncio.Timeout]] = defaultdict(set)
         self._trust_from = 0.0
         self._watchers: set[Callable[[], None]] = set()
@@ -88,8 +85,6 @@ class Roster:
                     self._trust_from = time.monotonic() + GRACE_SECONDS
                 if self._nats.is_connected:
                     for member in self._heard:
-                        if reconnected:
-                            self._stop_waiting_for(member)
                         probes.create_task(self._probe(member))
 
     async def ask(
@@ -146,7 +141,7 @@ class Roster:
 
     async def _probe(self, member: str) -> None:
         try:
-            reply = await self._nats.request(PROBE.format(executor=member), b"", SILENCE_SECONDS)
+            await self._nats.request(PROBE.format(executor=member), timeout=SILENCE_SECONDS)
         except Exception as error:
             if not is_passing(error):
                 raise
@@ -160,12 +155,9 @@ class Roster:
         else:
             if member in self._heard:
                 self._heard[member] = time.monotonic()
-                if self._connections.get(member, _NEVER_RECONNECTED) != reply.data:
-                    self._stop_waiting_for(member)
-                self._connections[member] = reply.data
 
     def _stop_waiting_for(self, member: str) -> None:
-        """NATS drops what is on its way when a connection breaks, and tells nobody."""
+        """Requests take the path that probes do, and NATS tells nobody of what it drops."""
         for deadline in self._waiting.pop(member, ()):
             deadline.reschedule(0)
 
@@ -173,7 +165,6 @@ class Roster:
         if self._heard.pop(member, None) is not None:
             log.info("%s %s", member, why)
             self._members.discard(member)
-            self._connections.pop(member, None)
             self._gone.append(member)
             self._reassign()
 

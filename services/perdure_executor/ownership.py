@@ -29,7 +29,7 @@ class Ownership:
 
     async def open(self) -> None:
         async def answer_probe(probe: Msg) -> None:
-            await probe.respond(b"%d" % self._nats.stats["reconnects"])
+            await probe.respond(b"")
 
         async def answer_roll_call(_: Msg) -> None:
             if self._present:

@@ -17,7 +17,6 @@ class Member:
     def __init__(self, nats, name):
         self.nats, self.name = nats, name
         self.frozen = False
-        self.reconnects = 0
         self.asked = asyncio.Event()
 
     async def join(self):
@@ -45,7 +44,7 @@ class Member:
 
     async def _on_probe(self, message):
         if not self.frozen:
-            await message.respond(b"%d" % self.reconnects)
+            await message.respond(b"")
 
     async def _on_who(self, message):
         self.asked.set()
@@ -95,16 +94,12 @@ async def test_a_request_moves_to_the_next_owner_when_the_first_dies_holding_it(
     assert [(await asking).executor] == list(members)
 
 
-@pytest.mark.parametrize("sign", ["reconnect", "lost probe"])
-async def test_a_lost_request_is_sent_again_to_an_owner_that_lives_on(roster, members, sign):
+async def test_a_lost_request_is_sent_again_to_an_owner_that_lives_on(roster, members):
     agent = AgentId("app", "Type", "name")
     owner = members[roster.owner(agent.shard)]
     await owner.freeze()
     asking = asyncio.create_task(roster.ask(agent, WHO, Nothing(), wait=10_000))
     await owner.asked.wait()
-    if sign == "reconnect":
-        owner.reconnects += 1
-    else:
-        await (await owner.nats.subscribe(PROBE.format(executor=owner.name))).next_msg(60)
+    await (await owner.nats.subscribe(PROBE.format(executor=owner.name))).next_msg(60)
     owner.frozen = False
     assert (await asking).executor == owner.name
