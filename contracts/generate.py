@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 import nats_config
-from perdure_contracts import executor_api, frames, holds, oplog_api, secrets
+from perdure_contracts import backups, executor_api, frames, holds, oplog_api, secrets
 from perdure_contracts.calls import Call
 from perdure_contracts.endpoints import PROBLEM_HEADER, RECONNECTED, Endpoint
 from perdure_contracts.files import Change
@@ -50,6 +50,7 @@ ENDPOINTS: tuple[Endpoint[Any, Any], ...] = (
 SUBJECTS: dict[str, tuple[str, type[BaseModel] | None]] = {
     "oplog.{shard}.{agent}": ("Append a frame to an agent's log.", frames.Frame),
     executor_api.PRESENCE: ("Say that an executor is there, or leaves.", executor_api.Presence),
+    backups.STANDSTILL: ("Stop every service for the milliseconds in the body, in decimal.", None),
     executor_api.ROLL_CALL: ("Make every executor publish its presence.", None),
     RECONNECTED: ("Say that requests under way may have been lost with a connection.", None),
     executor_api.PROBE: ("Ask for an empty reply, which a live executor gives.", None),

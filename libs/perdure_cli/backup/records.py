@@ -51,7 +51,9 @@ class Writer:
             self._put(self._checksum.digest())
 
     def _put(self, data: bytes) -> None:
-        self._file.write(data)
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._file.write(rest) :]
         self._checksum.update(data)
         self.size += len(data)
 
@@ -113,7 +115,9 @@ class Reader:
             raise self._damaged() from None
 
     def _take(self, size: int) -> bytes:
-        data = self._file.read(size)
+        data = bytearray()
+        while len(data) < size and (piece := self._file.read(size - len(data))):
+            data += piece
         self.size += len(data)
         if len(data) < size:
             raise BadFile(
@@ -121,7 +125,7 @@ class Reader:
                 "Copy it again, or use another backup."
             )
         self._checksum.update(data)
-        return data
+        return bytes(data)
 
     def _damaged(self) -> BadFile:
         return BadFile(

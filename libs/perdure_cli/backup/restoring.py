@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator, Callable
 
 from nats.aio.client import Client
 
-from perdure_cli.backup import target
+from perdure_cli.backup import snapshots, target
+from perdure_cli.backup.places import off_loop
 from perdure_cli.backup.records import BadFile, Reader, Record
 from perdure_cli.backup.refilling import Refill
 from perdure_contracts.backups import Cut, Message, Stream
@@ -18,6 +19,8 @@ async def restore(
     await target.check(nats, reader.header)
     was_closed = await target.is_closed(nats)
     replicas = await target.close(nats, replicas)
+    if was_closed:
+        await asyncio.sleep(snapshots.ABANDONED_SECONDS)
     await target.empty(nats)
     try:
         cut = await _fill(nats, _Records(reader), replicas)
@@ -32,7 +35,7 @@ async def restore(
 
 
 class _Records:
-    """Reads off the loop, which must answer NATS while a pipe stalls."""
+    """A reader's records, with room to put one back."""
 
     def __init__(self, reader: Reader) -> None:
         self._records = iter(reader)
@@ -40,7 +43,7 @@ class _Records:
 
     async def next(self) -> Record:
         record, self._ahead = self._ahead, None
-        return await asyncio.to_thread(next, self._records) if record is None else record
+        return await off_loop(self._records.__next__) if record is None else record
 
     async def chunks(self) -> AsyncIterator[bytes]:
         while isinstance(record := await self.next(), bytes):

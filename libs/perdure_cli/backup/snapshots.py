@@ -5,15 +5,21 @@ while the file's end stalls, both directions keep a trickle going.
 """
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator
 
 from nats.aio.client import Client
+from nats.errors import NoRespondersError
 
 from perdure_cli.backup.jetstream import Document, ask, checked, patiently
-from perdure_cli.backup.records import Writer
+from perdure_cli.backup.places import off_loop
+from perdure_cli.backup.records import BadFile, Writer
 from perdure_contracts import limits
 from perdure_contracts.backups import Stream
 from perdure_contracts.problems import Code, Refusal
+
+ABANDONED_SECONDS = 6
+"""By then the server has dropped a transfer whose client was killed."""
 
 _CHUNK_BYTES = 64 * limits.KIB
 _TRICKLE_SECONDS = 1
@@ -26,14 +32,14 @@ async def save(nats: Client, name: str, writer: Writer) -> Stream:
     answer = await ask(nats, f"STREAM.SNAPSHOT.{name}", request)
     stream = Stream(name=name, config=answer["config"], state=answer["state"])
 
-    writing = asyncio.create_task(asyncio.to_thread(writer.write, stream))
+    writing = off_loop(writer.write, stream)
     backlog: list[bytes] = []
     while (chunk := await inbox.next_msg(limits.UNAVAILABLE_SECONDS)).data:
         backlog.append(chunk.data)
         await asyncio.wait([writing], timeout=_TRICKLE_SECONDS)
         if writing.done():
             await writing
-            writing = asyncio.create_task(asyncio.to_thread(writer.write, *backlog))
+            writing = off_loop(writer.write, *backlog)
             backlog = []
         elif len(backlog) > _TRICKLES:
             raise _stalled("output has taken")
@@ -46,7 +52,7 @@ async def save(nats: Client, name: str, writer: Writer) -> Stream:
     if outcome.get("Status", "204") != "204":
         detail = f"NATS broke off its snapshot of {name}: {outcome.get('Description')}. Try again."
         raise Refusal(Code.UNAVAILABLE, detail)
-    await asyncio.to_thread(writer.write, *backlog)
+    await off_loop(writer.write, *backlog)
     return stream
 
 
@@ -60,10 +66,16 @@ async def load(
     async def send(data: bytes, seconds: float = limits.UNAVAILABLE_SECONDS) -> bytes:
         return (await nats.request(answer["deliver_subject"], data, seconds)).data
 
-    async for piece in _never_silent(chunks):
-        if complaint := await send(piece):
-            detail = f"NATS refused the snapshot of {config['name']}: {complaint.decode()}."
-            raise Refusal(Code.UNAVAILABLE, detail)
+    try:
+        async for piece in _never_silent(chunks):
+            if complaint := await send(piece):
+                detail = f"NATS refused the snapshot of {config['name']}: {complaint.decode()}."
+                raise Refusal(Code.UNAVAILABLE, detail)
+    except BadFile:
+        # End the transfer, or part of the stream could appear after we have cleared up.
+        with contextlib.suppress(NoRespondersError):
+            await send(b"")
+        raise
     # The server may unpack it all only now.
     checked(await send(b"", limits.UNPACK_SECONDS))
 

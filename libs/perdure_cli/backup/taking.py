@@ -16,6 +16,7 @@ from nats.js.errors import NotFoundError
 
 from perdure_cli.backup import snapshots
 from perdure_cli.backup.jetstream import describe_all, patiently, stream_names
+from perdure_cli.backup.places import off_loop
 from perdure_cli.backup.records import Writer
 from perdure_contracts import limits, streams
 from perdure_contracts.backups import RESTORING, STANDSTILL, Cut, Header, Message
@@ -28,12 +29,12 @@ _FIRST_STANDSTILL_SECONDS = 0.05
 
 async def back_up(nats: Client, header: Header, writer: Writer) -> Cut:
     await _check_source(nats)
-    await asyncio.to_thread(writer.write, header)
+    await off_loop(writer.write, header)
     copy, chase = _Copy(nats, writer), _Chase(nats)
     while True:
         at, ends = now(), await copy.look()
         if ends == copy.ends:
-            await asyncio.to_thread(writer.write, cut := Cut(at=at, ends=ends))
+            await off_loop(writer.write, cut := Cut(at=at, ends=ends))
             return cut
         if ends.keys() == copy.ends.keys():
             await chase.note(sum(ends.values()) - sum(copy.ends.values()))
@@ -74,7 +75,7 @@ class _Copy:
         )
         while batch := list(itertools.islice(places, _MESSAGES_AT_ONCE)):
             found = await asyncio.gather(*(self._message(*place) for place in batch))
-            await asyncio.to_thread(self._writer.write, *filter(None, found))
+            await off_loop(self._writer.write, *filter(None, found))
         for name, end in ends.items():
             if name in self.ends:
                 self.ends[name] = end
@@ -102,7 +103,7 @@ class _Chase:
     def __init__(self, nats: Client) -> None:
         self._nats = nats
         self._least_lag = math.inf
-        self._gained_at = self._still_until = time.monotonic()
+        self._gained_at = self._not_before = time.monotonic()
         self._seconds = _FIRST_STANDSTILL_SECONDS
 
     async def note(self, lag: int) -> None:
@@ -116,7 +117,8 @@ class _Chase:
                 f"backup to draw level; it is {lag:,} behind. Try again at a quieter time, nearer "
                 "to NATS, or with a faster output.",
             )
-        elif moment >= self._still_until:
+        elif moment >= self._not_before:
             await self._nats.publish(STANDSTILL, b"%d" % (self._seconds * 1000))
-            self._still_until = moment + self._seconds
+            # The cluster works for at least half of the time, even if the backup is to fail.
+            self._not_before = moment + 2 * self._seconds
             self._seconds = min(2 * self._seconds, limits.STANDSTILL_SECONDS)

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
+import pytest
 
 from perdure_cli.app_folder import read_app
 from perdure_cli.backup.jetstream import describe_all
@@ -84,6 +85,7 @@ async def check_what_was_stored(remote):
     assert await clerk(remote, "sleeper").status() == "running"
 
 
+@pytest.mark.timeout(400)
 async def test_a_busy_stack_is_restored_on_three_nodes_and_from_there_on_one(new_stack, tmp_path):
     file = tmp_path / "busy.backup"
     first = new_stack(env=EAGER_ARCHIVE)

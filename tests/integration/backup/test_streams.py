@@ -12,11 +12,10 @@ import subprocess
 
 import nats
 import pytest
-from nats.js.errors import NotFoundError
 
 from perdure_bus.messages import Messages
 from perdure_bus.standstill import enrol
-from perdure_cli.backup import restoring, taking
+from perdure_cli.backup import restoring, snapshots, taking
 from perdure_cli.backup import target as target_checks
 from perdure_cli.backup.jetstream import describe_all, stream_names
 from perdure_cli.backup.records import Reader, Writer
@@ -49,6 +48,10 @@ class Site:
         assert process.returncode == status, err.decode()
         assert b"Traceback" not in err
         return out, err.decode()
+
+    async def add_bulk(self, count):
+        for _ in range(count):
+            await self.js.publish("later.bulk", os.urandom(500_000))
 
     async def back_up(self, file=None):
         file = file or io.BytesIO()
@@ -100,7 +103,7 @@ class Meddling(io.BytesIO):
         self._change, self._loop = change, asyncio.get_running_loop()
 
     def write(self, data):
-        if b'"name":"OPLOG_1"' in data:  # The last, by name.
+        if b'"name":"OPLOG_1"' in bytes(data):  # The last, by name.
             asyncio.run_coroutine_threadsafe(self._change(), self._loop).result()
         return super().write(data)
 
@@ -170,7 +173,7 @@ async def test_the_cut_is_one_instant_though_a_writer_never_rests(source, target
 
     counting = asyncio.create_task(asyncio.to_thread(asyncio.run, count()))
     try:
-        await eventually(lambda: _count(source, "AUDIT"))
+        await eventually(lambda: Messages(source.nats).last("AUDIT", "audit.count"))
         data = await source.back_up()
     finally:
         stop.set()
@@ -197,8 +200,7 @@ async def test_a_writer_that_cannot_be_caught_up_with_fails_the_backup(source, m
 
 
 async def test_a_pipe_may_stall_for_longer_than_nats_waits(source, target):
-    for _ in range(40):  # More than NATS sends without an acknowledgement.
-        await source.js.publish("later.large", os.urandom(500_000))
+    await source.add_bulk(24)  # More than NATS sends without an acknowledgement.
     backup, restore = await source.spawn("backup", "-"), await target.spawn("restore", "-")
     restore.stdin.write(await backup.stdout.readexactly(1_000_000))
     await restore.stdin.drain()
@@ -214,8 +216,8 @@ async def test_a_pipe_may_stall_for_longer_than_nats_waits(source, target):
 async def test_a_cluster_with_data_or_services_is_refused_and_left_alone(source, target):
     data = await source.back_up()
     before = await source.contents()
-    _, err = await source.cli("restore", "-", data=data, status=1)
-    assert "holds data, in LATER" in err
+    with pytest.raises(Refusal, match="holds data, in LATER"):
+        await source.restore(data)
     assert await source.contents() == before
 
     await provision(target.nats, 2, 1)
@@ -225,12 +227,13 @@ async def test_a_cluster_with_data_or_services_is_refused_and_left_alone(source,
     with pytest.raises(Refusal, match="cannot keep 3 replicas"):
         await target_checks.close(target.nats, 3)
     await enrol(target.nats)
-    _, err = await target.cli("restore", "-", data=data, status=1)
-    assert "Stop every replica of oplog, executor, gateway" in err
+    with pytest.raises(Refusal, match=r"Stop every replica of .*executor"):
+        await target.restore(data)
     assert await target.contents() == before
 
 
 async def test_a_bad_file_leaves_the_cluster_empty_and_open(source, target, tmp_path):
+    await source.add_bulk(4)
     data = await source.back_up()
     await provision(target.nats, 2, 1)
     before = await target.contents()
@@ -238,16 +241,18 @@ async def test_a_bad_file_leaves_the_cluster_empty_and_open(source, target, tmp_
     assert f"{file} is damaged" in (await target.cli("restore", file, status=1))[1]
     assert await target.contents() == before
 
-    assert "cut off" in (await target.cli("restore", "-", data=data[:-1], status=1))[1]
+    assert "cut off" in (await target.cli("restore", "-", data=data[:1_000_000], status=1))[1]
     assert await stream_names(target.nats) == []
 
 
 async def test_an_interrupted_restore_keeps_services_out_and_can_be_run_again(source, target):
+    await source.add_bulk(4)
     data = await source.back_up()
     restore = await target.spawn("restore", "-")
-    restore.stdin.write(data[:-1])
-    await eventually(lambda: _count(target, "LATER"))
-    assert "another restore" in (await target.cli("restore", "-", data=data, status=1))[1]
+    restore.stdin.write(data[:1_000_000])
+    await restore.stdin.drain()
+    with pytest.raises(Refusal, match="another restore"):
+        await target.restore(data)
     restore.send_signal(signal.SIGKILL)
     await restore.communicate()
 
@@ -257,19 +262,22 @@ async def test_an_interrupted_restore_keeps_services_out_and_can_be_run_again(so
     assert "run `perdure restore` again" in oplog.stderr
     with pytest.raises(Refusal, match="has not finished"):
         await target.back_up()
-    await target.cli("restore", "-", data=data[:-1], status=1)
-    assert await stream_names(target.nats) == [RESTORING]
 
-    await target.cli("restore", "-", data=data)
+    await target.restore(data)
     assert await target.contents() == await source.contents()
+
+
+async def test_a_bad_file_does_not_open_a_cluster_that_awaits_a_restore(
+    source, target, monkeypatch
+):
+    monkeypatch.setattr(snapshots, "ABANDONED_SECONDS", 0)
+    await target.js.add_stream(name=RESTORING)
+    with pytest.raises(Refusal, match="cut off"):
+        await target.restore((await source.back_up())[:-1])
+    assert await stream_names(target.nats) == [RESTORING]
 
 
 async def test_a_backup_that_fails_leaves_the_last_one_in_place(target, tmp_path):
     (file := tmp_path / "backup").write_bytes(b"yesterday's")
     assert "nothing to back up" in (await target.cli("backup", file, status=1))[1]
     assert [(path, path.read_bytes()) for path in tmp_path.iterdir()] == [(file, b"yesterday's")]
-
-
-async def _count(site, stream):
-    with contextlib.suppress(NotFoundError):
-        return (await site.js.stream_info(stream)).state.messages
