@@ -40,7 +40,7 @@ def waits_of(state: AgentState, key: str) -> list[Edge]:
         return []
     starts = (call.start for call in state.calls.values() if not call.abandoned)
     return [
-        (start.target.agent, state.idempotency_key(start.index), start.at)
+        (start.target.agent, state.idempotency_key(start), start.at)
         for start in starts
         if start.via == "agent" and start.target
     ]

@@ -146,8 +146,10 @@ class AgentState:
         """Whether the entry at this index of the agent's log belongs to the agent as it is."""
         return index >= self.born and not any(start <= index < end for start, end in self.undone)
 
-    def idempotency_key(self, start: int) -> str:
-        return hashlib.sha256(f"{self.incarnation} {start}".encode()).hexdigest()[:32]
+    def idempotency_key(self, start: Start) -> str:
+        # With the time, since a cluster that is restored from a backup gives indexes out again.
+        identity = f"{self.incarnation} {start.index} {start.at}"
+        return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
     def _is_active(self, call: OpenCall) -> bool:
         if call.promise is not None:

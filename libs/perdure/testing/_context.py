@@ -20,7 +20,7 @@ class CallContext:
 
     @property
     def idempotency_key(self) -> str:
-        return self.caller.state.idempotency_key(self.call.start.index)
+        return self.caller.state.idempotency_key(self.call.start)
 
     def check(self, request: Request) -> None:
         wallet, agent = self.caller.wallet, self.caller.agent

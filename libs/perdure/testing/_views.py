@@ -48,11 +48,11 @@ def calls_of(resident: Resident) -> dict[int, LoggedCall]:
 
 
 def all_calls(world: "World") -> list[LoggedCall]:
-    calls = {
-        world.started[resident.state.idempotency_key(start)]: call
-        for resident in world.residents.values()
-        for start, call in calls_of(resident).items()
-    }
+    calls = {}
+    for resident in world.residents.values():
+        logged = calls_of(resident)
+        for start in (entry for entry in resident.log if isinstance(entry, Start)):
+            calls[world.started[resident.state.idempotency_key(start)]] = logged[start.index]
     return [calls[place] for place in sorted(calls)]
 
 

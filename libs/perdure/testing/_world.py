@@ -73,8 +73,9 @@ class World:
                 raise Killed
 
     def begin_call(self, resident: Resident, start: int, *, inherited: bool) -> asyncio.Task[End]:
-        self.started.setdefault(resident.state.idempotency_key(start), next(self._order))
-        work = _calls.run(resident, resident.state.calls[start], inherited=inherited)
+        call = resident.state.calls[start]
+        self.started.setdefault(resident.state.idempotency_key(call.start), next(self._order))
+        work = _calls.run(resident, call, inherited=inherited)
         return self.loop.create_task(work, context=contextvars.Context())
 
     # For the test

@@ -72,7 +72,7 @@ class CallContext:
 
     @property
     def idempotency_key(self) -> str:
-        return self.journal.state.idempotency_key(self.call.start.index)
+        return self.journal.state.idempotency_key(self.call.start)
 
     @contextlib.asynccontextmanager
     async def attempt(self) -> AsyncIterator[None]:

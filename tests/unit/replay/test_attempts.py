@@ -6,7 +6,7 @@ from perdure_contracts.entries import Start
 from perdure_contracts.payloads import Result
 from perdure_contracts.revisions import RetryPolicy, ToolOptions
 from perdure_replay import attempts
-from perdure_replay.state import OpenCall
+from perdure_replay.state import AgentState, OpenCall
 
 RETRYING = ToolOptions(retry=RetryPolicy(attempts=5, first_wait=2, longest_wait=10))
 BROKEN = Result.failed("error", "Broken", "")
@@ -40,3 +40,10 @@ def test_an_interrupted_at_most_once_call_is_unknown():
     once = ToolOptions(at_most_once=True)
     assert attempts.after_timeout(call(), once, 0).outcome == "unknown"
     assert attempts.after_crash(call(), once, "died", 0).outcome == "unknown"
+
+
+def test_a_start_whose_index_is_given_out_again_after_a_restore_has_another_key():
+    state = AgentState(incarnation="one")
+    lost, anew = (Start(index=7, at=at, tool="pay", args="{}") for at in (1, 2))
+    assert state.idempotency_key(lost) == state.idempotency_key(lost.model_copy())
+    assert state.idempotency_key(lost) != state.idempotency_key(anew)
