@@ -11,7 +11,16 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 import nats_config
-from perdure_contracts import backups, executor_api, frames, holds, oplog_api, secrets
+from perdure_contracts import (
+    backups,
+    executor_api,
+    frames,
+    holds,
+    oplog_api,
+    policy,
+    policy_api,
+    secrets,
+)
 from perdure_contracts.calls import Call
 from perdure_contracts.endpoints import PROBLEM_HEADER, RECONNECTED, Endpoint
 from perdure_contracts.files import Change
@@ -35,6 +44,10 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "hold": holds.HoldEvent,
     "layout": Layout,
     "manifest": Manifest,
+    "policy-containment": policy.Containment,
+    "policy-keys": policy.Keys,
+    "policy-rules": policy.RuleSet,
+    "policy-settings": policy.SettingsChange,
     "receipt": Receipt,
     "revision": Revision,
     "secret": secrets.StoredSecret,
@@ -44,11 +57,17 @@ ENDPOINTS: tuple[Endpoint[Any, Any], ...] = (
     *executor_api.ENDPOINTS,
     *holds.ENDPOINTS,
     *oplog_api.ENDPOINTS,
+    *policy_api.ENDPOINTS,
     *secrets.ENDPOINTS,
 )
 # The subjects that are not endpoints: what each is for, and its message, if that has a body.
 SUBJECTS: dict[str, tuple[str, type[BaseModel] | None]] = {
     "oplog.{shard}.{agent}": ("Append a frame to an agent's log.", frames.Frame),
+    policy.KEYS_SUBJECT: ("Say which key signs the policy.", policy.Signed),
+    policy.RULES_SUBJECT: ("Store a revision of the rules.", policy.Signed),
+    policy.SETTINGS_SUBJECT: ("Store the workspace's settings.", policy.Signed),
+    policy.CONTAINMENT_SUBJECT: ("Store a measure, or its lifting.", policy.Signed),
+    policy.LOCKDOWN_SUBJECT: ("Store a rule's lockdown of a session.", policy.Lockdown),
     executor_api.PRESENCE: ("Say that an executor is there, or leaves.", executor_api.Presence),
     backups.STANDSTILL: ("Stop every service for the milliseconds in the body, in decimal.", None),
     executor_api.ROLL_CALL: ("Make every executor publish its presence.", None),

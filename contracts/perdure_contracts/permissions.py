@@ -6,7 +6,16 @@ A new service is one row of `RIGHTS`, and a new stream or bucket one line of `ST
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from perdure_contracts import backups, executor_api, holds, oplog_api, secrets, streams
+from perdure_contracts import (
+    backups,
+    executor_api,
+    holds,
+    oplog_api,
+    policy,
+    policy_api,
+    secrets,
+    streams,
+)
 from perdure_contracts.endpoints import RECONNECTED, Endpoint
 
 ADMIN = "admin"
@@ -31,9 +40,10 @@ def objects(name: str) -> Store:
 LOGS = Store("*", "oplog.>")
 AUDIT = Store(streams.AUDIT, "audit.>")
 ARCHIVE = Store(streams.ARCHIVE, "archive.>")
+POLICY = Store(policy.POLICY, policy.SUBJECTS)
 HOLDS, UNSETTLED = Store(streams.HOLDS, "hold.>"), Store(streams.UNSETTLED, "unsettled.>")
 BLOBS, SEGMENTS = objects(streams.BLOBS), objects(streams.SEGMENTS)
-STORES = (AUDIT, ARCHIVE, HOLDS, UNSETTLED, BLOBS, SEGMENTS, *map(bucket, streams.BUCKETS))
+STORES = (AUDIT, ARCHIVE, POLICY, HOLDS, UNSETTLED, BLOBS, SEGMENTS, *map(bucket, streams.BUCKETS))
 
 
 class Rights(NamedTuple):
@@ -69,6 +79,7 @@ RIGHTS = {
             *(one for one in _EXECUTORS if one not in _BETWEEN_EXECUTORS),
             *oplog_api.ENDPOINTS,
             *holds.FOR_PEOPLE,
+            *policy_api.ENDPOINTS,
         ],
         publishes=[executor_api.ROLL_CALL, executor_api.PROBE],
         subscribes=[executor_api.PRESENCE],
@@ -78,13 +89,19 @@ RIGHTS = {
     "executor": Rights(
         asks=[*executor_api.ENDPOINTS, *holds.FOR_ENFORCEMENT_POINTS],
         answers=_EXECUTORS,
-        publishes=[executor_api.ROLL_CALL, executor_api.PROBE, executor_api.PRESENCE],
+        publishes=[
+            executor_api.ROLL_CALL,
+            executor_api.PROBE,
+            executor_api.PRESENCE,
+            policy.LOCKDOWN_SUBJECT,
+        ],
         subscribes=[executor_api.ROLL_CALL, executor_api.PROBE, executor_api.PRESENCE],
-        reads=[ARCHIVE, SEGMENTS],
+        reads=[ARCHIVE, SEGMENTS, POLICY],
         writes=[LOGS, AUDIT, BLOBS, *_APPS, *_ABOUT_AGENTS, bucket(streams.SECRETS)],
-        scans=[LOGS],
+        scans=[LOGS, POLICY],
         follows=[LOGS],
     ),
+    "policy": Rights(answers=policy_api.ENDPOINTS, writes=[POLICY], scans=[POLICY]),
     "oplog": Rights(
         answers=oplog_api.ENDPOINTS,
         subscribes=[f"{oplog_api.APPENDED}>"],

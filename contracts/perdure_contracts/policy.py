@@ -9,11 +9,50 @@ from perdure_contracts.rules import Measure, OnTimeout, Rule
 
 POLICY = "POLICY"
 """The stream. Nothing is ever removed from it."""
+SUBJECTS = "policy.>"
+KEYS_SUBJECT = "policy.keys"
 RULES_SUBJECT = "policy.rules"
 SETTINGS_SUBJECT = "policy.settings"
+CONTAINMENT_SUBJECTS = "policy.containment.*"
 CONTAINMENT_SUBJECT = "policy.containment.changes"
 LOCKDOWN_SUBJECT = "policy.containment.by-rule"
 """The one subject that enforcement points write to. A `Lockdown` can only tighten."""
+
+VERSION = 1
+KIND = "kind:"
+"""In `Settings.safe`, before a kind of tool."""
+
+Scope = Literal["machine", "agent", "session"]
+
+
+class Signed(Contract):
+    """Every message but a `Lockdown`. This wrapping is final: the version is in the change."""
+
+    change: str
+    """As JSON."""
+    signature: str
+    """Of `signed_bytes`, in hexadecimal."""
+
+
+def signed_bytes(subject: str, sequence: int, change: str) -> bytes:
+    """A change is signed for one place in the stream, so a copy of it is good nowhere else."""
+    return f"perdure policy\n{subject}\n{sequence}\n{change}".encode()
+
+
+class FormerKey(Contract):
+    public_key: str
+    until: int
+    """The last stream sequence that it may have signed."""
+
+
+class Keys(Contract):
+    """Says who signs from here on, so that a follower can tell its own wrong key from a forgery."""
+
+    version: Literal[1] = 1
+    public_key: str
+    former: tuple[FormerKey, ...] = ()
+    """Those that it has taken over from, the oldest first."""
+    at: Instant
 
 
 class Change(Contract):
@@ -30,6 +69,8 @@ class RuleSet(Change):
     rules: tuple[Rule, ...]
     restores: int | None = None
     """The revision that this one rolls back to."""
+    previous: int = 0
+    """The stream sequence of the revision before."""
 
 
 class ReviewerModel(Contract):
@@ -44,7 +85,7 @@ class Settings(Contract):
     wait: float = Field(default=30, gt=0)
     on_timeout: OnTimeout = "block"
     safe: tuple[str, ...] = ("kind:read",)
-    """What a restricted session may still call: tools by name, and kinds as `kind:read`."""
+    """What a restricted session may still call: `tool`, `server/tool` and kinds, as `kind:read`."""
     reviewer: ReviewerModel | None = None
     """The reviewer agent is off without one."""
 
@@ -54,7 +95,7 @@ class SettingsChange(Change):
 
 
 class Target(Contract):
-    scope: Literal["machine", "agent", "session"]
+    scope: Scope
     name: str
 
 
@@ -67,7 +108,27 @@ class Lockdown(Contract):
     """A rule has locked a session down."""
 
     version: Literal[1] = 1
-    session: str
+    session: str = Field(min_length=1)
     rules: tuple[str, ...]
     revision: int
     at: Instant
+
+    def containment(self) -> Containment:
+        return Containment(
+            scope="session",
+            name=self.session,
+            measure="lockdown",
+            by=f"rule:{','.join(self.rules)}",
+            at=self.at,
+            note=f"Revision {self.revision} of the rules.",
+        )
+
+
+AnyChange = RuleSet | SettingsChange | Containment | Lockdown
+MODELS: dict[str, type[AnyChange | Keys]] = {
+    KEYS_SUBJECT: Keys,
+    RULES_SUBJECT: RuleSet,
+    SETTINGS_SUBJECT: SettingsChange,
+    CONTAINMENT_SUBJECT: Containment,
+    LOCKDOWN_SUBJECT: Lockdown,
+}

@@ -19,7 +19,7 @@ from nats.js.kv import KeyValue
 from perdure_bus.messages import STORE_SECONDS
 from perdure_bus.patience import Patience, is_passing
 from perdure_bus.service import CannotStart
-from perdure_contracts import holds, limits, streams
+from perdure_contracts import holds, limits, policy, streams
 from perdure_contracts.oplog_api import APPENDED
 from perdure_contracts.streams import IDENTITY, Layout, decode_layout, shard_subjects
 
@@ -76,6 +76,7 @@ async def _provision(js: JetStreamContext, wanted: Layout, replicas: int) -> Non
     await ensure(streams.ARCHIVE, partial(js.add_stream, _archive_stream(replicas)))
     await ensure(streams.HOLDS, partial(js.add_stream, _holds_stream(replicas)))
     await ensure(streams.UNSETTLED, partial(js.add_stream, _unsettled_stream(replicas)))
+    await ensure(policy.POLICY, partial(js.add_stream, _policy_stream(replicas)))
     await _write_once(cluster, streams.LAYOUT_KEY, layout)
 
 
@@ -167,6 +168,19 @@ def _unsettled_stream(replicas: int) -> StreamConfig:
         storage=StorageType.FILE,
         num_replicas=replicas,
         max_msgs_per_subject=1,
+        metadata=_new_identity(),
+    )
+
+
+def _policy_stream(replicas: int) -> StreamConfig:
+    return StreamConfig(
+        name=policy.POLICY,
+        subjects=[policy.SUBJECTS],
+        storage=StorageType.FILE,
+        num_replicas=replicas,
+        allow_direct=True,
+        deny_delete=True,
+        deny_purge=True,
         metadata=_new_identity(),
     )
 

@@ -19,6 +19,8 @@ spec:
             - name: PERDURE_NATS_PASSWORD
               valueFrom: {secretKeyRef: {name: perdure, key: nats-password-admin}}
             # A backup holds their fingerprints, so that a restore can warn if they differ.
+            - name: PERDURE_POLICY_KEY
+              valueFrom: {secretKeyRef: {name: perdure, key: policy-key}}
             - name: PERDURE_SECRETS_KEY
               valueFrom: {secretKeyRef: {name: perdure, key: secrets-key}}
             - name: PERDURE_WEBHOOK_KEY

@@ -11,6 +11,7 @@ resources:
   - services/executor.yaml
   - services/gateway.yaml
   - services/oplog.yaml
+  - services/policy.yaml
   - services/reviewer.yaml
 
 patches:

@@ -11,12 +11,14 @@ from perdure_cli.kubernetes.certificates import Pair, new_authority, new_nats_ce
 from perdure_cli.kubernetes.kubectl import kubectl
 from perdure_contracts.permissions import USERS
 from perdure_contracts.problems import Code, Refusal
+from perdure_ledger.signing import BadKey, signer_of
 
 NAME = "perdure"
 
 _RANDOM = (
     "admin-token",
     "metrics-token",
+    "policy-key",
     "postgres-password",
     "secrets-key",
     "webhook-key",
@@ -48,6 +50,7 @@ def missing(present: Values) -> Values:
     password = quote(values["postgres-password"], safe="")
     url = f"postgresql://perdure:{password}@perdure-postgres:5432/perdure"
     values.setdefault("database-url", url.encode())
+    _ensure_public_half(values)
     # A certificate of the user's own comes with its authority's, but not with that one's key.
     if not {"ca.crt", "nats.crt", "nats.key"} <= values.keys():
         if "ca.crt" not in values and values.keys() & {"nats.crt", "nats.key"}:
@@ -55,6 +58,15 @@ def missing(present: Values) -> Values:
         authority = _ensure(values, "ca", new_authority)
         _ensure(values, "nats", lambda: _issue(authority))
     return {key: value for key, value in values.items() if key not in present}
+
+
+def _ensure_public_half(values: dict[str, bytes]) -> None:
+    try:
+        public = signer_of(values["policy-key"].decode(errors="replace")).public_key.encode()
+    except BadKey as bad:
+        raise _misfit(f"has a wrong policy-key: {bad}", "policy-key") from None
+    if values.setdefault("policy-public-key", public).strip().lower() != public:
+        raise _misfit("has a policy-public-key without its policy-key", "policy-public-key")
 
 
 def _ensure(values: dict[str, bytes], name: str, make: Callable[[], Pair]) -> Pair:

@@ -37,6 +37,7 @@ class Secrets(Contract):
     admin_token: str = Field(repr=False)
     webhook_key: str = Field(repr=False)
     secrets_key: str = Field(repr=False)
+    policy_key: str = Field(repr=False, pattern="^[0-9a-f]{64}$")
 
 
 class State(Contract):
@@ -148,6 +149,7 @@ class Home:
                 admin_token=_new_secret(),
                 webhook_key=_new_secret(),
                 secrets_key=_new_secret(),
+                policy_key=_new_secret(),
             )
             self.keep_secrets(fresh)
         try:

@@ -15,6 +15,7 @@ from perdure_cli.stack.program import HERE, Program, Site
 from perdure_cli.stack.services import Service
 from perdure_contracts.base import Contract
 from perdure_contracts.local import Connection
+from perdure_ledger.signing import signer_of
 
 HTTP_PORT = "http"
 
@@ -26,6 +27,7 @@ _WITHHELD = (
     "PERDURE_ADMIN_TOKEN",
     "PERDURE_DATABASE_URL",
     "PERDURE_NATS_CA_FILE",
+    "PERDURE_POLICY_KEY",
     "PERDURE_SECRETS_KEY",
     "PERDURE_WEBHOOK_KEY",
 )
@@ -57,7 +59,17 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
     last = home.state().ports
     nodes = node_names(order.nats_nodes)
     routes = [_route_of(node) for node in nodes if order.nats_nodes > 1]
-    names = (HTTP_PORT, *nodes, *routes, "postgres", "oplog", "gateway", "reviewer", *executors)
+    names = (
+        HTTP_PORT,
+        *nodes,
+        *routes,
+        "postgres",
+        "oplog",
+        "gateway",
+        "policy",
+        "reviewer",
+        *executors,
+    )
     ports = {name: claims.claim(last.get(name)) for name in names}
 
     secrets = home.secrets()
@@ -69,12 +81,18 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
         secrets.postgres_password,
         home.log("postgres"),
     )
+    follows_policy = {"PERDURE_POLICY_PUBLIC_KEY": signer_of(secrets.policy_key).public_key}
     settings = {
         "oplog": {
             # Only this service exports traces, and these may hold a collector's credentials.
             **{name: value for name, value in os.environ.items() if name.startswith("OTEL_")},
             "PERDURE_DATABASE_URL": postgres.url(),
             "PERDURE_REPLICAS": str(order.nats_nodes),
+        },
+        "policy": {
+            "PERDURE_POLICY_KEY": secrets.policy_key,
+            # All who follow it get their key from here too, so a new one cannot be a mistake.
+            "PERDURE_POLICY_TAKE_OVER": "true",
         },
         "gateway": {
             "PERDURE_HTTP_HOST": LOOPBACK,
@@ -89,6 +107,7 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
             "PERDURE_PUBLIC_URL": os.environ.get("PERDURE_PUBLIC_URL") or url_of(ports),
             "PERDURE_WEBHOOK_KEY": secrets.webhook_key,
             "PERDURE_SECRETS_KEY": secrets.secrets_key,
+            **follows_policy,
         },
     }
 
@@ -101,7 +120,7 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
     tiers: list[list[Program]] = [
         [service("gateway")],
         [service(name) for name in executors],
-        [service("oplog"), service("reviewer")],
+        [service("oplog"), service("policy"), service("reviewer")],
         [*nats, postgres],
     ]
     return Plan(tiers, ports, Connection(url=url_of(ports), token=secrets.admin_token))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from perdure_cli.stack.program import HERE, Program, Site
 
-SERVICES = ("oplog", "executor", "gateway", "reviewer")
+SERVICES = ("oplog", "executor", "gateway", "policy", "reviewer")
 
 
 def python_command(module: str) -> list[str]:

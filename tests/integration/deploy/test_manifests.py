@@ -152,6 +152,7 @@ def test_no_secret_is_rendered_and_each_goes_only_to_those_who_need_it(variant):
         assert holders[f"nats-password-{user}"] == {user, "nats"}
     assert holders["admin-token"] == {"gateway"}
     assert holders["secrets-key"] == {"executor", "admin"}
+    assert holders["policy-key"] == {"policy", "admin"}
     assert holders["nats.key"] <= {"nats"}
     assert holders["postgres-password"] <= {"postgres"}
     assert not holders["database-url"] & {"executor", "gateway"}

@@ -5,7 +5,7 @@ from nats.js import JetStreamContext
 from nats.js.errors import NotFoundError
 
 from perdure_bus.storage import Storage
-from perdure_contracts import streams
+from perdure_contracts import policy, streams
 from perdure_contracts.names import SHARDS
 from perdure_oplog.provision import provision
 from tests.integration.bus.processes import launch
@@ -34,6 +34,7 @@ async def expect_complete(nats):
         streams.UNSETTLED,
         streams.AUDIT,
         streams.ARCHIVE,
+        policy.POLICY,
     }
     assert {config.storage for config in (*logs, *buckets, *configs.values())} == {"file"}
     assert sum(len(config.subjects) for config in logs) == SHARDS

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import get_args
 
-from perdure_contracts import streams
+from perdure_contracts import policy, streams
 from perdure_contracts.entries import Entry
 
 PAGE = (Path(__file__).parents[3] / "docs/log.md").read_text()
@@ -27,4 +27,4 @@ def test_every_stream_and_bucket_is_listed():
     names = (*streams.BUCKETS, streams.BLOBS, streams.SEGMENTS, streams.AUDIT, streams.ARCHIVE)
     names += (streams.HOLDS, streams.UNSETTLED)
     rows = re.findall(r"^\| (.*?) \| (?:Stream|Object store|Key-value) \|", PAGE, re.M)
-    assert set(re.findall(r"`(\w+)`", " ".join(rows))) == set(names)
+    assert set(re.findall(r"`(\w+)`", " ".join(rows))) == {*names, policy.POLICY}

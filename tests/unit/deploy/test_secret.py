@@ -23,7 +23,7 @@ def test_no_two_values_are_the_same():
     assert len(set(values)) == len(values)
 
 
-@pytest.mark.parametrize("key", sorted(FIRST.keys() - CERTIFICATES))
+@pytest.mark.parametrize("key", sorted(FIRST.keys() - {*CERTIFICATES, "policy-key"}))
 def test_only_what_is_missing_is_added(key):
     assert missing(without(key)).keys() == {key}
 
@@ -49,6 +49,8 @@ def test_the_authoritys_key_may_be_kept_elsewhere():
 @pytest.mark.parametrize(
     ("present", "fault"),
     [
+        (without("policy-key"), "has a policy-public-key without its policy-key"),
+        (FIRST | {"policy-key": b"text"}, "has a wrong policy-key"),
         (without("nats.key"), "has nats.crt but no nats.key"),
         (without("nats.crt"), "has nats.key but no nats.crt"),
         (without("ca.crt", "ca.key"), "has NATS's certificate but no ca.crt"),

@@ -6,6 +6,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
 TYPES = ("Counter", "Gauge", "Histogram", "Summary")
+FOLLOWERS = "executor, policy"
+ON_THE_BUS = {"rpc": "executor, oplog, policy", "policy": FOLLOWERS, "policy_stream": FOLLOWERS}
 
 
 def declared():
@@ -17,7 +19,7 @@ def declared():
             if isinstance(call, ast.Call) and (kind := ast.unparse(call.func)) in TYPES:
                 name, _, *labels = map(ast.literal_eval, call.args)
                 name += "_total" if kind == "Counter" else ""
-                owner = "executor, oplog" if service == "bus" else service
+                owner = ON_THE_BUS[path.stem] if service == "bus" else service
                 yield name, owner, kind, tuple(*labels)
 
 

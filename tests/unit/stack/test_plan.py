@@ -30,6 +30,7 @@ def test_each_service_gets_the_callers_settings_and_only_its_own_secrets(tmp_pat
     } == {
         "gateway": {"admin_token", "webhook_key"},
         "executor": {"webhook_key", "secrets_key"},
+        "policy": {"policy_key"},
         "oplog": {"postgres_password"},
         "reviewer": set(),
     }

@@ -15,6 +15,9 @@ spec:
             - name: PASSWORD_EXECUTOR_BARE
               valueFrom: {secretKeyRef: {name: perdure, key: nats-password-executor}}
             - {name: PASSWORD_EXECUTOR, value: "'$(PASSWORD_EXECUTOR_BARE)'"}
+            - name: PASSWORD_POLICY_BARE
+              valueFrom: {secretKeyRef: {name: perdure, key: nats-password-policy}}
+            - {name: PASSWORD_POLICY, value: "'$(PASSWORD_POLICY_BARE)'"}
             - name: PASSWORD_OPLOG_BARE
               valueFrom: {secretKeyRef: {name: perdure, key: nats-password-oplog}}
             - {name: PASSWORD_OPLOG, value: "'$(PASSWORD_OPLOG_BARE)'"}

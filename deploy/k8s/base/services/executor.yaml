@@ -16,6 +16,8 @@ spec:
           env:
             - name: PERDURE_NATS_PASSWORD
               valueFrom: {secretKeyRef: {name: perdure, key: nats-password-executor}}
+            - name: PERDURE_POLICY_PUBLIC_KEY
+              valueFrom: {secretKeyRef: {name: perdure, key: policy-public-key}}
             - name: PERDURE_SECRETS_KEY
               valueFrom: {secretKeyRef: {name: perdure, key: secrets-key}}
             - name: PERDURE_WEBHOOK_KEY
