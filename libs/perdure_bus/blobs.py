@@ -67,16 +67,10 @@ class Blobs:
         return listing is not None and listing.is_of(blob)
 
     async def get(self, blob: Blob) -> bytes:
-        listing = await self.listing(blob.sha256)
-        if listing is None or listing.info.deleted:
+        data = await self._messages.insist(lambda: self._download(blob))
+        if data is None:
             raise BrokenChain(f"the blob {blob.sha256} is missing or damaged")
-        subject, chunks, after = self._chunks + listing.info.nuid, [], 0
-        for _ in range(listing.info.chunks or 0):
-            if (chunk := await self._messages.next(self._stream, subject, after)) is None:
-                raise BrokenChain(f"the blob {blob.sha256} is missing or damaged")
-            chunks.append(chunk.body)
-            after = chunk.sequence
-        if Blob.of(data := b"".join(chunks)) != blob:
+        if Blob.of(data) != blob:
             raise BrokenChain(f"the blob {blob.sha256} does not match its hash")
         return data
 
@@ -126,6 +120,18 @@ class Blobs:
 
     def _subject_of(self, sha256: str) -> str:
         return self._listings + base64.urlsafe_b64encode(sha256.encode()).decode()
+
+    async def _download(self, blob: Blob) -> bytes | None:
+        listing = await self.listing(blob.sha256)
+        if listing is None or listing.info.deleted:
+            return None
+        subject, chunks, after = self._chunks + listing.info.nuid, [], 0
+        for _ in range(listing.info.chunks or 0):
+            if (chunk := await self._messages.next(self._stream, subject, after)) is None:
+                return None
+            chunks.append(chunk.body)
+            after = chunk.sequence
+        return b"".join(chunks)
 
     async def _upload(self, blob: Blob, data: bytes) -> bytes:
         """Store the chunks, and return a listing that names them."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncGenerator
+from functools import partial
 
 from nats.aio.client import Client
 from nats.js.errors import APIError
@@ -41,9 +42,9 @@ class LogStore:
         """
         head = head or Head()
         last = await self.last_sequence(agent)
-        stream = self._stream_of(agent)
+        insist = self._messages.insist
         while head.sequence < last:
-            frames = await _retry(self._messages.batch, stream, agent.subject, head.sequence, batch)
+            frames = await insist(partial(_retry, self._batch, agent, head, batch))
             if not frames:
                 raise BrokenChain(f"the frames after stream sequence {head.sequence} have gone")
             try:
@@ -53,11 +54,13 @@ class LogStore:
             except BrokenChain:
                 # A trim looks like any other gap, so the archive costs nothing until there is one.
                 broken_at = head
-                while archived := await _retry(self._archived, agent, head):
+                archived = await insist(partial(_retry, self._archived, agent, head))
+                while archived:
                     head, frames = archived
                     for frame in frames:
                         head, entries = follow(head, frame.sequence, frame.body, frame.stated_hash)
                         yield head, entries
+                    archived = await _retry(self._archived, agent, head)
                 if head == broken_at:
                     raise
 
@@ -65,13 +68,10 @@ class LogStore:
         """As the frame at `sequence` states it, or else the newest. Nothing if there is no log."""
         if sequence == 0:
             return Lineage()  # Before the first frame, where a base in that frame leads back to.
-        stream = self._stream_of(agent)
         if sequence is None:
-            stored = await self._messages.last(stream, agent.subject)
+            stored = await self._messages.last(self._stream_of(agent), agent.subject)
         else:
-            stored = await self._messages.next(stream, agent.subject, sequence - 1)
-            if not (stored and stored.sequence == sequence):
-                stored = await self._archive.frame(agent, sequence)
+            stored = await self._frame(agent, sequence)
             if stored is None:
                 raise BrokenChain(f"the frame at stream sequence {sequence} has gone")
         try:
@@ -133,6 +133,18 @@ class LogStore:
                 raise Superseded(str(agent))
             APIError.from_error(error)
         return int(ack["seq"])
+
+    async def _batch(self, agent: AgentId, head: Head, count: int) -> list[Stored] | None:
+        stream = self._stream_of(agent)
+        return await self._messages.batch(stream, agent.subject, head.sequence, count) or None
+
+    async def _frame(self, agent: AgentId, sequence: int) -> Stored | None:
+        # A subject keeps its newest frame, so this finds one even if the frame was trimmed.
+        at_or_after = partial(self._messages.next, self._stream_of(agent), agent.subject)
+        stored = await self._messages.insist(partial(at_or_after, sequence - 1))
+        if stored and stored.sequence == sequence:
+            return stored
+        return await self._archive.frame(agent, sequence)
 
     async def _archived(self, agent: AgentId, head: Head) -> tuple[Head, list[Stored]] | None:
         """What one segment holds after `head`, and the head that those frames follow."""

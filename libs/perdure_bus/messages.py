@@ -5,9 +5,10 @@ import base64
 import contextlib
 import itertools
 import json
-from collections.abc import AsyncIterator, Callable
-from typing import Any, NamedTuple
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, NamedTuple, TypeVar
 
+import tenacity
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js.api import StreamInfo
@@ -20,6 +21,10 @@ ANSWER_SECONDS = 2.0
 STORE_SECONDS = 2 * ANSWER_SECONDS
 """For JetStream's larger tasks. Short, since a request made during an election is just dropped."""
 BATCH = 1000
+DOUBT_SECONDS = 5
+"""Several of the heartbeats from which a leader learns that it has been replaced."""
+
+T = TypeVar("T")
 
 NO_MESSAGE = 10037  # JetStream's error code
 
@@ -33,7 +38,10 @@ class Stored(NamedTuple):
 
 
 class Messages:
-    """All but `batch` ask the stream's leader, so their answers are never stale."""
+    """All but `batch` ask the stream's leader, so their answers are fresh.
+
+    The exception is a leader that has been replaced and has yet to learn it, as after a freeze.
+    """
 
     def __init__(self, nats: Client) -> None:
         self._nats = nats
@@ -86,6 +94,21 @@ class Messages:
         if messages := await self._direct(stream, query):
             return messages
         return [message] if (message := await self.next(stream, subject, after)) else []
+
+    async def insist(self, find: Callable[[], Awaitable[T | None]]) -> T | None:
+        """Look for what should be there. One answer that it is not may be a former leader's."""
+        clustered = "cluster" in self._nats._server_info
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_result(lambda found: clustered and found is None),
+            wait=tenacity.wait_exponential(multiplier=0.05, max=1),
+            stop=tenacity.stop_after_delay(DOUBT_SECONDS),
+            retry_error_callback=lambda _: None,
+        )
+
+        async def look() -> T | None:
+            return await find()
+
+        return await retrying(look)
 
     async def _from_leader(self, stream: str, query: dict[str, Any]) -> Stored | None:
         subject = f"$JS.API.STREAM.MSG.GET.{stream}"

@@ -1,6 +1,7 @@
 """The table "when X is down, then Y" of docs/guarantees.md, on one stack with three NATS nodes."""
 
 import asyncio
+import collections
 import contextlib
 import json
 import signal
@@ -195,6 +196,23 @@ async def test_a_token_works_once_it_is_issued_and_no_longer_once_it_is_revoked(
         assert (await web.get("/apps", headers=bearer)).status_code == 200
         await remote.revoke_token(name)
         assert (await web.get("/apps", headers=bearer)).status_code == 401
+
+
+async def test_a_former_leaders_word_that_a_frame_or_a_blob_is_missing_is_not_taken(
+    remote, storage, monkeypatch
+):
+    # The moment in which a thawed leader still answers cannot be had at will.
+    async def at_first_behind(stream, query):
+        asked[place := (stream, str(query))] += 1
+        return await from_the_leader(stream, query) if asked[place] > 1 else None
+
+    await (citizen := remote.agent("town/Citizen")).call("keep", value=1)
+    agent, blob = AgentId.parse(citizen.id), await storage.blobs.put(b"kept")
+    last, lineage = await storage.logs.last_sequence(agent), await storage.logs.lineage(agent)
+    asked, from_the_leader = collections.Counter(), storage.messages._from_leader
+    monkeypatch.setattr(storage.messages, "_from_leader", at_first_behind)
+    assert await storage.logs.lineage(agent, last) == lineage
+    assert await storage.blobs.get(blob) == b"kept"
 
 
 # The table
