@@ -1,5 +1,6 @@
 """perdure rules: what needs only a rule file. Commands that need a stack join `group`."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -70,6 +71,24 @@ def run_examples(file: File, as_json: AsJson = False) -> None:
         output.say(f"Rules: {len(rules)}. Examples: {examples}. Failed: {len(failed)}.")
     if failed:
         raise typer.Exit(1)
+
+
+@group.command()
+def init(file: File = Path("rules.yaml")) -> None:
+    """Write the starter rules to a new file, rules.yaml by default."""
+    from perdure_gate.starter import STARTER_RULES
+
+    try:
+        with file.open("xb") as new:
+            new.write(STARTER_RULES)
+    except FileExistsError:
+        raise Refusal(Code.CONFLICT, f"{file} is already there. Name another file.") from None
+    except OSError as error:
+        detail = f"{file} cannot be written: {error.strerror}. Check its folder."
+        raise Refusal(Code.INVALID, detail) from None
+    output.say(
+        f"Wrote {file}. Edit it, and check it with: perdure rules test {shlex.quote(str(file))}"
+    )
 
 
 def rules_in(file: Path) -> tuple[Rule, ...]:

@@ -38,7 +38,7 @@ def _constant(node: Node) -> Closure:
 
 def _field(node: Node) -> Closure:
     (owner,), name = node.operands, node.name
-    if owner.type.fields and owner.form in ("variable", "local"):
+    if calls.is_plain_field(node):
         slot = owner.name
         return lambda scope: scope[slot][name]
     read, absent = build(owner), f"there is no key {quoted(name)}"
@@ -54,6 +54,8 @@ def _field(node: Node) -> Closure:
 
 def _has(node: Node) -> Closure:
     read, name = build(node.operands[0]), node.name
+    if node.operands[0].type.held_in is dict:
+        return lambda scope: name in read(scope)
 
     def has(scope: Scope) -> bool:
         if type(entries := read(scope)) is not dict:
@@ -77,6 +79,8 @@ def _logic(node: Node) -> Closure:
     """An operand that settles the answer does so even if another one fails."""
     operands = [condition(operand) for operand in node.operands]
     settles = node.form == "or"
+    if len(operands) == 2:
+        return _pair(settles, *operands)
 
     def logic(scope: Scope) -> Any:
         failure = None
@@ -91,6 +95,22 @@ def _logic(node: Node) -> Closure:
         return not settles
 
     return logic
+
+
+def _pair(settles: bool, first: Closure, second: Closure) -> Closure:
+    """The commonest case, without a loop."""
+
+    def pair(scope: Scope) -> Any:
+        try:
+            if first(scope) is settles:
+                return settles
+        except Unevaluable:
+            if second(scope) is settles:
+                return settles
+            raise
+        return second(scope)
+
+    return pair
 
 
 def _choice(node: Node) -> Closure:

@@ -26,7 +26,7 @@ def _ordering(compare: Callable[[Any, Any], Any]) -> list[Overload]:
 def _arithmetic(compute: Callable[[Any, Any], Any]) -> list[Overload]:
     fit = values.fitted
     return [
-        Overload((int, int), INT, lambda left, right: fit(compute(fit(left), fit(right)))),
+        Overload((int, int), INT, lambda left, right: fit(compute(left, right))),
         Overload((float, float), DOUBLE, compute),
     ]
 
@@ -51,7 +51,10 @@ OPERATORS: dict[str, list[Overload]] = {
         Overload((int,), INT, lambda number: values.fitted(-number)),
         Overload((float,), DOUBLE, operator.neg),
     ],
-    "*": _arithmetic(operator.mul),
+    "*": [
+        Overload((int, int), INT, values.product),
+        Overload((float, float), DOUBLE, operator.mul),
+    ],
     "/": [
         Overload((int, int), INT, values.quotient),
         Overload((float, float), DOUBLE, values.ratio),

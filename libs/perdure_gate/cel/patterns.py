@@ -1,6 +1,6 @@
 """Regular expressions, by RE2, which takes time in proportion to the text."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import re2
@@ -58,7 +58,7 @@ class PatternSet:
     """Many patterns, tried in one pass."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._all = range(len(patterns))
+        self._count = len(patterns)
         self._set = re2.Set.SearchSet(_options(limits.PATTERN_SET_BYTES))
         try:
             # RE2 answers "none" when it runs out of memory. The empty pattern tells the two apart.
@@ -68,14 +68,15 @@ class PatternSet:
         except re2.error:
             self._set = None
 
-    def possible(self, text: str) -> Sequence[int]:
-        """The positions of the patterns that match, or of them all where that cannot be told."""
-        if self._set is None or len(text) > limits.PATTERN_SET_CHARS:
-            return self._all
-        found: list[int] | None = self._set.Match(encoded(text))
-        if not found:
-            return self._all
-        found.remove(len(self._all))
+    def possible(self, texts: Iterable[str]) -> set[int]:
+        """The positions of the patterns that match some text, or of all if that cannot be told."""
+        found: set[int] = set()
+        for text in texts:
+            is_safe = self._set and len(text) <= limits.PATTERN_SET_CHARS
+            if not (matching := is_safe and self._set.Match(encoded(text))):
+                return set(range(self._count))
+            found.update(matching)
+        found.discard(self._count)
         return found
 
 

@@ -15,8 +15,12 @@ class Unevaluable(Exception):
 class Scope(dict[str, Any]):
     """The variables by name. A subclass may compute them in `__missing__`."""
 
-    spent = 0
-    """Whoever evaluates a second expression here sets this back to 0."""
+    __slots__ = ("spent",)
+
+    def __init__(self, **variables: Any) -> None:
+        self.update(variables)
+        self.spent = 0
+        """Whoever evaluates a second expression here sets this back to 0."""
 
     def spend(self, steps: int) -> None:
         self.spent += steps

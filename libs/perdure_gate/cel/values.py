@@ -80,16 +80,21 @@ def map_of(keys_and_values: list[Any]) -> dict[Any, Any]:
 
 
 def fitted(number: int) -> int:
-    if number not in INTEGERS:
+    if not -(2**63) <= number < 2**63:
         raise Unevaluable("an int does not fit in 64 bits")
     return number
 
 
+def product(left: int, right: int) -> int:
+    """The operands are checked too, since JSON's integers can be slow to multiply."""
+    return fitted(fitted(left) * fitted(right))
+
+
 def quotient(left: int, right: int) -> int:
     """Rounded towards zero."""
-    if not right:
+    if not fitted(right):
         raise Unevaluable("it divides by zero")
-    return fitted(abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1))
+    return fitted(abs(fitted(left)) // abs(right) * (1 if (left < 0) == (right < 0) else -1))
 
 
 def remainder(left: int, right: int) -> int:

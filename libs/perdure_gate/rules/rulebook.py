@@ -68,12 +68,12 @@ class _Chapter:
 
     def findings(self, call: Call) -> list[Finding]:
         scope = CallScope(call)
-        findings = []
+        findings, holds = [], self._holds
         for position in self._index.candidates(scope):
             # Each rule has the whole bound, so that none depends on what ran before it.
             scope.spent = 0
             try:
-                if self._holds[position](scope):
+                if holds[position](scope):
                     findings.append((self.rules[position], ""))
             except Unevaluable as error:
                 findings.append((self.rules[position], str(error)))

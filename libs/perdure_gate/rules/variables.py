@@ -5,18 +5,12 @@ from typing import Any
 
 from perdure_contracts.calls import Call, Returned
 from perdure_gate.cel import Scope, Unevaluable
-from perdure_gate.cel.types import BOOL, STRING, Type, type_of
-from perdure_gate.facts import facts_of
+from perdure_gate.cel.types import STRING, Type, type_of
+from perdure_gate.facts import Facts, facts_of
 
-_STRINGS = Type(list, STRING)
+_COMMAND = Type(dict, fields={"program": STRING, "args": Type(list, STRING)})
 
-FACTS: dict[str, Type] = {
-    "commands": Type(list, Type(dict, fields={"program": STRING, "args": _STRINGS})),
-    "opaque": BOOL,
-    "paths": _STRINGS,
-    "hosts": _STRINGS,
-    "writes": _STRINGS,
-}
+FACTS: dict[str, Type] = {**type_of(Facts).fields, "commands": Type(list, _COMMAND)}
 VARIABLES: dict[str, Type] = FACTS | {
     name: type_of(Returned if name == "result" else field.annotation)
     for name, field in Call.model_fields.items()
@@ -43,10 +37,12 @@ _READERS = {name: _reader(name) for name in Call.model_fields}
 class CallScope(Scope):
     """A call's variables. Each is worked out when it is first asked for, and nothing is copied."""
 
-    _fault = ""
+    __slots__ = ("_call", "_fault")
 
     def __init__(self, call: Call) -> None:
+        self.spent = 0
         self._call = call
+        self._fault = ""
 
     def __missing__(self, name: str) -> Any:
         if name in FACTS:
@@ -58,7 +54,7 @@ class CallScope(Scope):
     def _find_facts(self) -> None:
         if not self._fault:
             try:
-                self.update(facts_of(self._call)._asdict())
+                self.update(zip(Facts._fields, facts_of(self._call), strict=True))
                 return
             except Exception as error:  # noqa: BLE001
                 # No call may escape its rules by breaking the parser. The error may quote the call.

@@ -14,9 +14,9 @@ FAILS, REFUSED = "<fails>", "<refused>"
 VARIABLES = {"args": Type(dict, DYN), "text": STRING, "texts": Type(list, STRING)}
 
 
-def ours(text, **values):
+def ours(text, /, **values):
     try:
-        return compile_expression(text, VARIABLES).evaluate(Scope(VALUES | values))
+        return compile_expression(text, VARIABLES).evaluate(Scope(**VALUES | values))
     except Invalid:
         return REFUSED
     except Unevaluable:

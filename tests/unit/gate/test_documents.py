@@ -1,6 +1,6 @@
 import codecs
 import json
-from typing import Literal
+from typing import Any, Literal
 
 import pytest
 from pydantic import BaseModel, Field
@@ -147,3 +147,37 @@ def test_the_owners_checks_keep_their_lines_when_an_earlier_item_is_dropped():
     reported = faults("steps:\n- oops\n- mode: fast\n  name: b", check=check)
     assert reported[0].startswith("f.yaml:2: steps[0]: ")
     assert reported[1:] == ["f.yaml:4: steps[1].name: Taken."]
+
+
+class Case(BaseModel):
+    id: str = ""
+    step: str | Step = ""
+    data: dict[str, Any] = {}
+
+
+class Cases(BaseModel):
+    cases: list[Case] = []
+
+
+def test_choices_are_read_in_any_case_only_where_that_is_asked_for():
+    text = "steps: [{name: a, mode: Careful}]"
+    assert read(text, any_case=True).value.steps[0].mode == "careful"
+    assert 'Did you mean "careful"?' in faults(text)[0]
+
+
+def test_where_any_value_will_do_a_scalar_is_what_json_would_make_of_it():
+    text = b"cases: [{data: {a: [1, 1.5, True, '1', no, 010, 2026-01-01, ~]}}]"
+    values = load(text, "f.yaml", Cases).value.cases[0].data["a"]
+    assert json.dumps(values) == '[1, 1.5, true, "1", "no", "010", "2026-01-01", null]'
+
+
+def test_a_fault_in_an_item_names_its_id_and_a_section_may_be_text():
+    text = b"cases: [{id: a, step: b}, {id: c, step: {name: d, nope: 1}}, {nope: 1}]"
+    with pytest.raises(Refusal) as refused:
+        load(text, "f.yaml", Cases)
+    keys = [line.split(": ")[1] for line in refused.value.detail.split("\n")]
+    assert keys == ['cases["c"].step.nope', "cases[2].nope"]
+
+
+def test_a_leading_exclamation_mark_is_not_dropped():
+    assert 'YAML reads "!" as a tag' in faults("title: ! done")[0]
