@@ -6,6 +6,7 @@ call is new to the rulebook and is judged once.
 
 import argparse
 import contextlib
+import logging
 import random
 import statistics
 import time
@@ -102,6 +103,7 @@ def main() -> None:
     parser.add_argument("--slow-calls", type=int, default=15, help="For cel-python's evaluators.")
     parser.add_argument("--cpu-time", action="store_true", help="For a busy machine.")
     options = parser.parse_args()
+    logging.disable()  # cel-python logs each of its failures.
     chance = random.Random(0)
     rules = random_rules(chance, options.rules)
     calls = [random_call(chance) for _ in range(options.calls)]
