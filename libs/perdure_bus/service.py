@@ -16,6 +16,7 @@ from nats.aio.client import Client
 from pydantic import ValidationError
 
 from perdure_bus import connection, link
+from perdure_bus.cancellation import keep_cancellations
 from perdure_bus.health import serve_health
 from perdure_bus.logs import configure_logs
 from perdure_bus.settings import NatsSettings, ServiceSettings, faults_of
@@ -56,7 +57,7 @@ class Service(Generic[Settings]):
         return task
 
     async def close(self) -> None:
-        # More than once: Python 3.11's `wait_for`, which nats-py uses, can swallow a cancellation.
+        # More than once: nats-py swallows a cancellation while it waits to flush.
         while self._running:
             for task in self._running:
                 task.cancel()
@@ -76,6 +77,7 @@ def run(name: str, settings_type: type[Settings], wiring: Wiring[Settings]) -> N
             print(f"The {name} service cannot start. {fault}", file=sys.stderr)
         raise SystemExit(2) from None
     configure_logs(name, settings.log_level)
+    keep_cancellations()
     try:
         uvloop.run(_serve(name, settings, wiring))
     except* (CannotStart, HalfRestored, NewerFormat) as faults:

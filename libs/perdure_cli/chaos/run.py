@@ -14,6 +14,7 @@ import uvloop
 
 from perdure._api import Api, Document
 from perdure.errors import PerdureError
+from perdure_bus.cancellation import keep_cancellations
 from perdure_cli import output
 from perdure_cli.chaos.driver import Driver
 from perdure_cli.chaos.faults import FAULTS, Scene, choose, draw
@@ -40,6 +41,7 @@ def run_against(opening: AbstractAsyncContextManager[Target], options: Options) 
 
     # Our own connection to NATS suffers the faults too, and that is no news.
     logging.getLogger("perdure_bus").setLevel(logging.ERROR)
+    keep_cancellations()
     return uvloop.run(run())
 
 
