@@ -147,7 +147,7 @@ async def _drop_database(scene: Scene, role: str, dice: Random) -> str:
     return role
 
 
-_OTHER_SERVICES = [service for service in SERVICES if service != "executor"]
+_OTHER_SERVICES = [service for service in SERVICES if service not in ("executor", "gateway")]
 
 FAULTS = {
     "kill-executor": Fault("executor", _end_one, 44),
@@ -155,6 +155,8 @@ FAULTS = {
     "stop-executor": Fault("executor", partial(_end_one, number=SIGTERM), 16),
     "freeze-executor": Fault("executor", _freeze, 16, (Power.FREEZE,)),
     "cut-executor": Fault("executor", _cut, 14, (Power.NETWORK,)),
+    "kill-gateway": Fault("gateway", _end_one, 10),
+    "freeze-gateway": Fault("gateway", _freeze, 3, (Power.FREEZE,)),
     **{f"kill-{service}": Fault(service, _end_one, 18) for service in _OTHER_SERVICES},
     **{f"freeze-{one}": Fault(one, _freeze, 8, (Power.FREEZE,)) for one in _OTHER_SERVICES},
     "kill-postgres": Fault("postgres", _end_one, 22, (Power.POSTGRES,)),
