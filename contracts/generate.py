@@ -72,7 +72,7 @@ SUBJECTS: dict[str, tuple[str, type[BaseModel] | None]] = {
     backups.STANDSTILL: ("Stop every service for the milliseconds in the body, in decimal.", None),
     executor_api.ROLL_CALL: ("Make every executor publish its presence.", None),
     RECONNECTED: ("Say that requests under way may have been lost with a connection.", None),
-    executor_api.PROBE: ("Ask for an empty reply, which a live executor gives.", None),
+    executor_api.PROBE: ("Ask whether an executor lives, and is leaving.", None),
 }
 PARAMETERS = {
     "agent": "The agent's id, percent-encoded, dots included.",

@@ -21,6 +21,8 @@ ROLL_CALL = "executors.roll-call"
 """An empty message here makes every executor publish its `Presence`."""
 PROBE = "executor.{executor}.probe"
 """An empty request, answered for as long as the executor lives."""
+LEAVING = b"leaving"
+"""The answer to a probe, in place of an empty one, once the executor owns no shards."""
 
 
 class Presence(Contract):

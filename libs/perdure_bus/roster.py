@@ -19,7 +19,7 @@ from perdure_bus import rpc
 from perdure_bus.patience import Patience, is_passing
 from perdure_contracts import limits
 from perdure_contracts.endpoints import Endpoint, Reply, Request
-from perdure_contracts.executor_api import PRESENCE, PROBE, ROLL_CALL, Presence
+from perdure_contracts.executor_api import LEAVING, PRESENCE, PROBE, ROLL_CALL, Presence
 from perdure_contracts.names import SHARDS, AgentId
 from perdure_contracts.problems import Code, Refusal
 
@@ -132,7 +132,9 @@ class Roster:
         return await self.ask_one(owner, endpoint, request, timeout)
 
     async def _on_presence(self, message: Msg) -> None:
-        presence = Presence.model_validate_json(message.data)
+        self._hear(Presence.model_validate_json(message.data))
+
+    def _hear(self, presence: Presence) -> None:
         self._heard[presence.executor] = time.monotonic()
         if presence.leaving == (presence.executor in self._members):
             log.info("%s %s", presence.executor, "is leaving" if presence.leaving else "has joined")
@@ -141,7 +143,7 @@ class Roster:
 
     async def _probe(self, member: str) -> None:
         try:
-            await self._nats.request(PROBE.format(executor=member), timeout=SILENCE_SECONDS)
+            reply = await self._nats.request(PROBE.format(executor=member), timeout=SILENCE_SECONDS)
         except Exception as error:
             if not is_passing(error):
                 raise
@@ -155,6 +157,8 @@ class Roster:
         else:
             if member in self._heard:
                 self._heard[member] = time.monotonic()
+                if reply.data == LEAVING:  # Its own word of that may have been lost.
+                    self._hear(Presence(executor=member, leaving=True))
 
     def _stop_waiting_for(self, member: str) -> None:
         """Requests take the path that probes do, and NATS tells nobody of what it drops."""

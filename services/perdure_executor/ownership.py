@@ -7,7 +7,7 @@ from nats.aio.msg import Msg
 from prometheus_client import Gauge
 
 from perdure_bus.headers import Seen
-from perdure_contracts.executor_api import PRESENCE, PROBE, ROLL_CALL, Presence
+from perdure_contracts.executor_api import LEAVING, PRESENCE, PROBE, ROLL_CALL, Presence
 from perdure_contracts.frames import WRITER_HEADER
 from perdure_contracts.names import AgentId
 from perdure_executor.agenda import Agenda
@@ -29,7 +29,7 @@ class Ownership:
 
     async def open(self) -> None:
         async def answer_probe(probe: Msg) -> None:
-            await probe.respond(b"")
+            await probe.respond(b"" if self._present else LEAVING)
 
         async def answer_roll_call(_: Msg) -> None:
             if self._present:

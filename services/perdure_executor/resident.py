@@ -11,7 +11,7 @@ from prometheus_client import Counter
 
 from perdure._hosting.deployment import Deployment
 from perdure_bus.logstore import Superseded
-from perdure_bus.patience import Patience
+from perdure_bus.patience import Patience, is_passing
 from perdure_contracts import executor_api as api
 from perdure_contracts import limits
 from perdure_contracts.base import SECOND, now
@@ -216,6 +216,9 @@ class Resident:
                 self._close(Refusal(Code.CONFLICT, f"{self.agent} failed. {parked.reason}"))
             case Superseded() | Parked():
                 self.end("was parked" if isinstance(error, Parked) else "moved to another executor")
+            case _ if is_passing(error) and not self.ended:
+                log.warning("%s is unloaded while NATS is away: %r", self.agent, error)
+                self.end("cannot be read while NATS is away")
             case _ if not self.ended:
                 log.error("%s is unloaded after a fault", self.agent, exc_info=error)
                 self.end(f"was unloaded after a fault ({type(error).__name__})")

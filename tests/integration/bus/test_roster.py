@@ -4,7 +4,7 @@ import pytest
 
 from perdure_bus.roster import Roster
 from perdure_contracts.endpoints import Endpoint, Nothing
-from perdure_contracts.executor_api import PRESENCE, PROBE, ROLL_CALL, Presence
+from perdure_contracts.executor_api import LEAVING, PRESENCE, PROBE, ROLL_CALL, Presence
 from perdure_contracts.names import SHARDS, AgentId
 from tests.support.waiting import eventually
 
@@ -17,6 +17,7 @@ class Member:
     def __init__(self, nats, name):
         self.nats, self.name = nats, name
         self.frozen = False
+        self.probe_reply = b""
         self.asked = asyncio.Event()
 
     async def join(self):
@@ -42,9 +43,12 @@ class Member:
     async def leave(self):
         await self.announce(leaving=True)
 
+    async def leave_unheard(self):
+        self.probe_reply = LEAVING
+
     async def _on_probe(self, message):
         if not self.frozen:
-            await message.respond(b"")
+            await message.respond(self.probe_reply)
 
     async def _on_who(self, message):
         self.asked.set()
@@ -77,7 +81,7 @@ async def test_a_newcomer_is_given_shards_and_watchers_are_told(nats, roster):
     assert {roster.owner(shard) for shard in range(SHARDS)} == {"a", "b", "c"}
 
 
-@pytest.mark.parametrize("go", [Member.vanish, Member.freeze, Member.leave])
+@pytest.mark.parametrize("go", [Member.vanish, Member.freeze, Member.leave, Member.leave_unheard])
 async def test_a_member_that_goes_is_dropped_and_the_other_takes_its_shards(roster, members, go):
     await go(members["a"])
     await eventually(lambda: roster.members == ["b"])
