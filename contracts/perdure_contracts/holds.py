@@ -18,6 +18,12 @@ ID = r"^[0-9a-z]{1,64}(-[1-9][0-9]{0,8})?$"
 """A hold's id. For a call without a key it ends in a round, since the call may be held again."""
 CHANGED = "holds.changed."
 """With the rest of its subject, where the stream announces each `HoldEvent`, headers only."""
+WEBHOOK_CONSUMER = "webhook"
+"""The durable consumer of the events that the webhook has yet to announce."""
+REVIEWER_APP = "perdure-reviewer"
+"""The reviewer agent's app. The service deploys it, and only admins may touch its agents."""
+
+State = Literal["pending", "reviewing", "approved", "denied"]
 
 
 def hold_id(call: Call, key: str) -> str:
@@ -92,6 +98,12 @@ class Hold(Contract):
     def is_under_review(self) -> bool:
         return self.review is not None and self.passed is None and self.ruling is None
 
+    @property
+    def state(self) -> State:
+        if self.ruling:
+            return "approved" if self.ruling.approved else "denied"
+        return "reviewing" if self.is_under_review else "pending"
+
 
 EventKind = Literal["opened", "passed", "ruled", "delivered"]
 
@@ -131,7 +143,7 @@ class HoldSummary(Contract):
     """A hold as the HTTP API lists it."""
 
     id: str
-    state: Literal["pending", "reviewing", "approved", "denied"]
+    state: State
     call: dict[str, Any]
     """A `Call` without `args`."""
     preview: str

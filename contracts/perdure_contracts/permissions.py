@@ -70,6 +70,7 @@ _BETWEEN_EXECUTORS = (
     executor_api.NUDGE,
     executor_api.WAITS,
 )
+_HOLDS_WEBHOOK = f"{streams.HOLDS}.{holds.WEBHOOK_CONSUMER}"
 _APPS = (bucket(streams.APPS), bucket(streams.REVISIONS))
 _ABOUT_AGENTS = (bucket(streams.CHECKPOINTS), bucket(streams.HALTS), bucket(streams.RECEIPTS))
 
@@ -112,9 +113,18 @@ RIGHTS = {
         creates=[LOGS, *STORES],
     ),
     "reviewer": Rights(
-        asks=[executor_api.NUDGE],
+        asks=[executor_api.NUDGE, executor_api.DEPLOY, executor_api.INVOKE, executor_api.DELETE],
         answers=holds.ENDPOINTS,
-        publishes=[executor_api.ROLL_CALL, executor_api.PROBE],
+        publishes=[
+            executor_api.ROLL_CALL,
+            executor_api.PROBE,
+            f"$JS.API.CONSUMER.CREATE.{_HOLDS_WEBHOOK}",
+            f"$JS.API.CONSUMER.MSG.NEXT.{_HOLDS_WEBHOOK}",
+            f"$JS.ACK.{_HOLDS_WEBHOOK}.>",
+            f"$JS.ACK.*.*.{_HOLDS_WEBHOOK}.>",
+        ],
+        reads=[POLICY, bucket(streams.APPS)],
+        scans=[POLICY],
         subscribes=[executor_api.PRESENCE, f"{holds.CHANGED}>"],
         writes=[HOLDS, UNSETTLED, BLOBS],
         purges=[UNSETTLED],

@@ -12,15 +12,17 @@ from perdure_contracts.holds import Hold, HoldId, HoldRequest, HoldState
 from perdure_contracts.payloads import exceeds
 from perdure_contracts.problems import Code, Refusal
 from perdure_reviewer import life
+from perdure_reviewer.reviews import Reviews
 from perdure_reviewer.store import Store
 from perdure_reviewer.tail import Tail
 
 
 class Callers:
-    def __init__(self, store: Store, tail: Tail, blobs: Blobs) -> None:
+    def __init__(self, store: Store, tail: Tail, blobs: Blobs, reviews: Reviews) -> None:
         self._store = store
         self._tail = tail
         self._blobs = blobs
+        self._reviews = reviews
 
     async def open(self, request: HoldRequest) -> HoldState:
         keyed = request.call.source == "agent"
@@ -76,6 +78,7 @@ class Callers:
             credential=request.credential,
             terms=request.terms,
             opened_at=now(),
+            review=await self._reviews.assign(request),
         )
 
 

@@ -11,8 +11,10 @@ from perdure_contracts.base import SECOND, Instant
 from perdure_contracts.holds import Decision, EventKind, Hold, HoldEvent, Ruling
 from perdure_contracts.http import rfc3339
 from perdure_contracts.problems import Code, Refusal
+from perdure_reviewer.questions import Opinion
 
 _NEVER_WAITED = "Its time was up before anybody could be asked."
+_MAY_NOT_APPROVE = "The reviewer agent would approve, which the rules leave to a person."
 
 
 def key_of(hold_id: str) -> str:
@@ -51,6 +53,24 @@ def decided(decision: Decision, hold: Hold, at: Instant) -> HoldEvent:
         )
     ruling = Ruling(approved=decision.approved, how="person", by=decision.by, note=decision.note)
     return _ruled(hold, at, ruling)
+
+
+def review_deadline(hold: Hold) -> Instant:
+    """It leaves a person at least half of the wait."""
+    half = (hold.terms.until - hold.opened_at) // 2
+    return hold.opened_at + min(half, limits.REVIEW_SECONDS * SECOND)
+
+
+def reviewed(opinion: Opinion, hold: Hold, at: Instant) -> HoldEvent | None:
+    """The one place where a model's opinion can become a ruling."""
+    if not hold.is_under_review:
+        return None
+    if opinion.decision == "pass":
+        return _event("passed", hold, at, passed=opinion.reason)
+    approved, asks = opinion.decision == "approve", hold.terms.asks
+    if approved and not all(ask.decider == "reviewer" and ask.reviewer_may_approve for ask in asks):
+        return _event("passed", hold, at, passed=f"{_MAY_NOT_APPROVE} {opinion.reason}")
+    return _ruled(hold, at, Ruling(approved=approved, how="reviewer", note=opinion.reason))
 
 
 def delivered(waiter: str, hold: Hold, at: Instant) -> HoldEvent | None:

@@ -1,7 +1,9 @@
-"""Seeing each hold through: its deadline, and telling its agent the ruling.
+"""Seeing each hold through: its review, its deadline, and telling its agent the ruling.
 
 Every replica tends every unsettled hold. All the steps may be repeated, so nobody needs a lease.
 """
+
+import asyncio
 
 from prometheus_client import Gauge
 
@@ -12,6 +14,7 @@ from perdure_contracts.executor_api import NUDGE, AgentRequest
 from perdure_contracts.holds import Hold
 from perdure_contracts.names import AgentId
 from perdure_contracts.problems import Code, Refusal
+from perdure_reviewer.reviews import Reviews
 from perdure_reviewer.store import Store
 from perdure_reviewer.tail import Tail
 
@@ -20,28 +23,35 @@ _UNSETTLED = Gauge("perdure_holds_unsettled", "Holds that still need work.")
 _LONGEST_SLEEP_SECONDS = 3600
 """Timers stand still while a machine is suspended, and deadlines do not."""
 
+persistently = Patience(when=lambda error: isinstance(error, Exception))
+"""Whatever is wrong with one hold, the others still need this process."""
+
 
 class Tender:
-    def __init__(self, store: Store, tail: Tail, roster: Roster) -> None:
+    def __init__(self, store: Store, tail: Tail, roster: Roster, reviews: Reviews) -> None:
         self._store = store
         self._tail = tail
         self._roster = roster
+        self._reviews = reviews
 
     async def tend(self, hold_id: str) -> None:
-        # Whatever is wrong with one hold, the others still need this process.
-        persistently = Patience(when=lambda error: isinstance(error, Exception))
-        with _UNSETTLED.track_inprogress(), self._tail.bell(hold_id) as bell:
-            while (seconds := await persistently(self._look_after, hold_id)) is not None:
-                await bell.hear(min(seconds, _LONGEST_SLEEP_SECONDS))
+        with _UNSETTLED.track_inprogress():
+            # Side by side, so that a slow model delays nobody's ruling.
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(persistently(self._reviews.see_through, hold_id))
+                with self._tail.bell(hold_id) as bell:
+                    while (seconds := await persistently(self._look_after, hold_id)) is not None:
+                        await bell.hear(min(seconds, _LONGEST_SLEEP_SECONDS))
+            await persistently(self._store.settle, hold_id)
 
     async def _look_after(self, hold_id: str) -> float | None:
-        """Do what is due, and return the seconds until more is. Nothing, once it is settled."""
-        hold = await self._store.advance(hold_id)
-        if hold and hold.ruling is None:
+        """The seconds until the deadline. Nothing, once the caller has been told the ruling."""
+        if (hold := await self._store.advance(hold_id)) is None:
+            return None
+        if hold.ruling is None:
             return (hold.terms.until - now()) / SECOND
-        if hold and hold.ruling and hold.call.source == "agent" and hold.ruling.how != "withdrawn":
+        if hold.call.source == "agent" and hold.ruling.how != "withdrawn":
             await self._nudge(hold)
-        await self._store.settle(hold_id)
         return None
 
     async def _nudge(self, hold: Hold) -> None:

@@ -34,6 +34,10 @@ def new_request(
     return holds.HoldRequest(**usual | fields)
 
 
+def new_hold(source="agent", **options):
+    return holds.Hold(**dict(new_request(source, **options)), opened_at=now())
+
+
 async def ask_to_open(nats, request, **changes):
     return await rpc.ask(nats, holds.OPEN, request.model_copy(update=changes), timeout=60)
 

@@ -20,12 +20,18 @@ from perdure_ledger.signing import signer_of
 HTTP_PORT = "http"
 
 _PASSED_ON = ("PERDURE_", "PYTHON", "SSL_CERT_")
+_HOLD_WEBHOOK = (
+    "PERDURE_HOLD_WEBHOOK_URL",
+    "PERDURE_HOLD_WEBHOOK_FORMAT",
+    "PERDURE_HOLD_WEBHOOK_KEY",
+)
 # A service gets a credential only from the table below, never because the caller had it set.
 _WITHHELD = (
     "PERDURE_TOKEN",
     "PERDURE_URL",
     "PERDURE_ADMIN_TOKEN",
     "PERDURE_DATABASE_URL",
+    *_HOLD_WEBHOOK,
     "PERDURE_NATS_CA_FILE",
     "PERDURE_POLICY_KEY",
     "PERDURE_SECRETS_KEY",
@@ -100,7 +106,8 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
             "PERDURE_ADMIN_TOKEN": secrets.admin_token,
             "PERDURE_WEBHOOK_KEY": secrets.webhook_key,
         },
-        "reviewer": {},
+        "reviewer": follows_policy
+        | {name: os.environ[name] for name in _HOLD_WEBHOOK if name in os.environ},
         "executor": {
             "PERDURE_HOME": str(home.path),
             "PERDURE_WORK_DIR": str(home.work),

@@ -14,6 +14,7 @@ from perdure_contracts.executor_api import (
     FileRequest,
     Listing,
 )
+from perdure_contracts.holds import REVIEWER_APP
 from perdure_contracts.http import AGENT_PATH, AgentDetailView, AgentList, AgentView, InspectionView
 from perdure_contracts.names import AgentId
 from perdure_contracts.oplog_api import LIST_AGENTS, SHOW_AGENT
@@ -29,7 +30,10 @@ observe = router_for(Permission.OBSERVE)
 inspect = router_for(Permission.INSPECT)
 
 
-async def _agent_in_path(app: str, type: str, name: str) -> AgentId:  # noqa: A002
+async def _agent_in_path(request: Request, app: str, type: str, name: str) -> AgentId:  # noqa: A002
+    if app == REVIEWER_APP and not caller_of(request).may(Permission.GOVERN):
+        detail = f'The agents of "{app}" rule on held calls. Use a token with the role admin.'
+        raise Refusal(Code.FORBIDDEN, detail)
     return AgentId(app, type, name).checked()
 
 

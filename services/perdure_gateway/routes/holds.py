@@ -75,16 +75,12 @@ async def _decide(request: Request, hold_id: str, *, approved: bool) -> HoldSumm
 
 
 def _summary(hold: Hold) -> HoldSummary:
-    if hold.ruling:
-        state = "approved" if hold.ruling.approved else "denied"
-    else:
-        state = "reviewing" if hold.is_under_review else "pending"
     if isinstance(hold.args, str):
         preview = storable(hold.args, limits.HOLD_PREVIEW_CHARS)
     else:
         preview = f"[{hold.args.size} bytes left out]"
     call = hold.call.model_dump(mode="json", exclude={"args"})
-    fields = dict(hold) | dict(hold.terms) | {"state": state, "preview": preview, "call": call}
+    fields = dict(hold) | dict(hold.terms) | {"state": hold.state, "preview": preview, "call": call}
     return HoldSummary.model_validate(fields)
 
 

@@ -33,10 +33,14 @@ class Desk:
         self.server, self.nats, self.storage = server, nats, storage
 
     @classmethod
+    async def on(cls, nats, server=None):
+        return cls(server, nats, await Storage.open(nats))
+
+    @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, server):
         async with connected(server) as (_, nats):
-            yield cls(server, nats, await Storage.open(nats))
+            yield await cls.on(nats, server)
         assert "Violation" not in server.log.read_text()
 
     @contextlib.asynccontextmanager

@@ -3,18 +3,14 @@ import json
 
 import pytest
 
-from perdure_contracts.base import SECOND, now
+from perdure_contracts.base import SECOND
 from perdure_contracts.executor_api import PRESENCE, ROLL_CALL, Presence
-from perdure_contracts.holds import Decision, Hold
+from perdure_contracts.holds import Decision
 from perdure_contracts.problems import Refusal
 from perdure_reviewer import life, store
 from perdure_reviewer.people import People
-from tests.support.holds import new_request
+from tests.support.holds import new_hold, new_request
 from tests.support.waiting import eventually
-
-
-def new_hold(source="agent", **options):
-    return Hold(**dict(new_request(source, **options)), opened_at=now())
 
 
 async def start_executor(nats):

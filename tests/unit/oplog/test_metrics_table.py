@@ -7,7 +7,11 @@ from pathlib import Path
 ROOT = Path(__file__).parents[3]
 TYPES = ("Counter", "Gauge", "Histogram", "Summary")
 FOLLOWERS = "executor, policy"
-ON_THE_BUS = {"rpc": "executor, oplog, policy", "policy": FOLLOWERS, "policy_stream": FOLLOWERS}
+ON_THE_BUS = {
+    "rpc": "executor, oplog, policy, reviewer",
+    "policy": FOLLOWERS,
+    "policy_stream": FOLLOWERS,
+}
 
 
 def declared():

@@ -11,6 +11,7 @@ def test_each_service_gets_the_callers_settings_and_only_its_own_secrets(tmp_pat
     for name in ("PERDURE_TOKEN", "PERDURE_ADMIN_TOKEN", "PERDURE_DATABASE_URL", "CLOUD_KEY"):
         monkeypatch.setenv(name, "the caller's")
     monkeypatch.setenv("PERDURE_LAYERS_OFF", "kernel")
+    monkeypatch.setenv("PERDURE_HOLD_WEBHOOK_URL", "https://example.com/hook")
     home = Home(tmp_path)
     home.create()
     binary = Binary(path=Path("/unused"), version="0", env={})
@@ -22,6 +23,7 @@ def test_each_service_gets_the_callers_settings_and_only_its_own_secrets(tmp_pat
     services = [one for tier in plan.tiers for one in tier if isinstance(one, Service)]
 
     assert {one.env["PERDURE_LAYERS_OFF"] for one in services} == {"kernel"}
+    assert [one.role for one in services if "example.com/hook" in str(one.env)] == ["reviewer"]
     assert all(one.env["PERDURE_NATS_USER"] == one.role for one in services)
     assert len({one.env["PERDURE_NATS_PASSWORD"] for one in services}) == len(services)
     assert {

@@ -16,6 +16,8 @@ spec:
           env:
             - name: PERDURE_NATS_PASSWORD
               valueFrom: {secretKeyRef: {name: perdure, key: nats-password-reviewer}}
+            - name: PERDURE_POLICY_PUBLIC_KEY
+              valueFrom: {secretKeyRef: {name: perdure, key: policy-public-key}}
           resources:
             requests: {cpu: 50m, memory: 128Mi}
             limits: {memory: 512Mi}

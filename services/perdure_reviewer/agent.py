@@ -1,0 +1,79 @@
+"""The reviewer agent. The service deploys this file as an app, and never imports it.
+
+It only asks the model. What the answer may lead to is for the service to say.
+"""
+
+from typing import Any, Literal
+
+import httpx
+from pydantic import BaseModel
+
+import perdure
+
+_MAX_TOKENS = 1024
+
+
+class Question(BaseModel):
+    api: Literal["anthropic", "openai"]
+    url: str
+    model: str
+    secret: str | None
+    instructions: str
+    case: str
+
+
+class NoAnswer(Exception):
+    pass
+
+
+@perdure.agent
+class Reviewer:
+    """Asks a model about one held call."""
+
+    async def review(self, question: Question) -> str:
+        """The text of the model's answer, if it came to its end."""
+        return await (_ask_anthropic if question.api == "anthropic" else _ask_openai)(question)
+
+
+async def _ask_anthropic(question: Question) -> str:
+    headers = {"anthropic-version": "2023-06-01"}
+    if question.secret:
+        headers["x-api-key"] = perdure.secret(question.secret)
+    body = {
+        "model": question.model,
+        "max_tokens": _MAX_TOKENS,
+        "system": question.instructions,
+        "messages": [{"role": "user", "content": question.case}],
+    }
+    reply = await _post(question.url, ("v1", "messages"), headers, body)
+    if reply["stop_reason"] != "end_turn":
+        raise NoAnswer("The model did not finish its answer.")
+    return "".join(block["text"] for block in reply["content"] if block["type"] == "text")
+
+
+async def _ask_openai(question: Question) -> str:
+    key = question.secret and perdure.secret(question.secret)
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    # Servers disagree on what a bound on tokens is called, so only the time is bounded.
+    body = {
+        "model": question.model,
+        "messages": [
+            {"role": "system", "content": question.instructions},
+            {"role": "user", "content": question.case},
+        ],
+    }
+    (choice,) = (await _post(question.url, ("chat", "completions"), headers, body))["choices"]
+    if choice["finish_reason"] != "stop":
+        raise NoAnswer("The model did not finish its answer.")
+    return str(choice["message"]["content"])
+
+
+async def _post(base: str, route: tuple[str, str], headers: dict[str, str], body: object) -> Any:
+    """`base` may already end in the route, or in its first part."""
+    url, (first, second) = httpx.URL(base), route
+    path = url.path.rstrip("/").removesuffix(f"/{second}").removesuffix(f"/{first}")
+    async with httpx.AsyncClient(timeout=None, headers=headers) as client:
+        response = await client.post(url.copy_with(path=f"{path}/{first}/{second}"), json=body)
+    if not response.is_success:
+        raise NoAnswer(f"The model's server answered {response.status_code}.")
+    return response.json()
