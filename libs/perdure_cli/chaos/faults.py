@@ -161,14 +161,14 @@ FAULTS = {
     **{f"freeze-{one}": Fault(one, _freeze, 8, (Power.FREEZE,)) for one in _OTHER_SERVICES},
     "kill-postgres": Fault("postgres", _end_one, 22, (Power.POSTGRES,)),
     "drop-database": Fault("postgres", _drop_database, 1, (Power.DATA,)),
-    "kill-stream-leader": Fault("nats", _end_one, 5, (Power.CLUSTER,)),
-    "kill-meta-leader": Fault("nats", _kill_meta_leader, 3, (Power.CLUSTER,)),
+    "kill-stream-leader": Fault("nats", _end_one, 3, (Power.CLUSTER,)),
+    "kill-meta-leader": Fault("nats", _kill_meta_leader, 2, (Power.CLUSTER,)),
     "kill-all-nats": Fault("nats", _kill_all, 2, strikes_all=True),
-    "freeze-nats": Fault("nats", _freeze, 3, (Power.FREEZE,)),
-    "split-nats": Fault("nats", _cut, 3, (Power.NETWORK,)),
-    "cut-nats": Fault("nats", partial(_cut, from_all=True), 2, (Power.NETWORK,)),
+    "freeze-nats": Fault("nats", _freeze, 2, (Power.FREEZE,)),
+    "split-nats": Fault("nats", _cut, 2, (Power.NETWORK,)),
+    "cut-nats": Fault("nats", partial(_cut, from_all=True), 1, (Power.NETWORK,)),
     "fill-disk": Fault("nats", _fill_disk, 2, (Power.DISK,)),
-    "damage-frame": Fault("nats", _damage_frame, 6, (Power.DATA,)),
+    "damage-frame": Fault("nats", _damage_frame, 3, (Power.DATA,)),
 }
 
 

@@ -19,6 +19,8 @@ _UNDER_WAY = 8
 _LEAD, _LEAD_SECONDS = 5, 5
 # The same before the first fault, which would otherwise strike a cluster that does nothing yet.
 _WARM_UP, _WARM_UP_SECONDS = 100, 20
+# And between two faults of NATS, each of which stalls nearly all work.
+_REST, _REST_SECONDS = 100, 5
 
 
 class Nemesis:
@@ -66,6 +68,8 @@ class Nemesis:
                 self._scene.struck.discard(injection.victim)
                 self._failed |= injection.error is not None
                 self._report(injection)
+                if FAULTS[name].role == "nats":
+                    await self._wait_for_work(self._scene.driver.answered + _REST, _REST_SECONDS)
         self._room.release()
 
     @contextlib.asynccontextmanager
