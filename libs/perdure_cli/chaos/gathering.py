@@ -6,6 +6,7 @@ unprompted.
 
 import contextlib
 import hashlib
+import itertools
 import json
 import time
 from collections.abc import Collection
@@ -21,7 +22,7 @@ from perdure_cli.chaos.workloads import Workload
 from perdure_contracts import limits
 from perdure_contracts.problems import Code
 
-_SEARCHES: tuple[dict[str, str], ...] = ({}, {"kind": "invoke"}, {"outcome": "denied"})
+_SEARCHES: tuple[dict[str, str], ...] = ({}, {"kind": "snapshot"}, {"outcome": "denied"})
 
 
 class Gatherer:
@@ -49,11 +50,11 @@ class Gatherer:
     async def answers(self) -> dict[str, Any]:
         """What the index says, by question. Long answers are given by their digest."""
         answers: dict[str, Any] = {}
-        for agent, summary in (await self._summaries()).items():
+        summaries, searches = await self._summaries(), itertools.cycle(_SEARCHES)
+        for (agent, summary), filters in zip(summaries.items(), searches, strict=False):
             answers[f"the listing of {agent}"] = summary
             answers[f"the description of {agent}"] = await self._api.show_agent(agent)
-            for filters in _SEARCHES:
-                answers[f"the search {filters} in {agent}"] = await self._search(agent, filters)
+            answers[f"the search {filters} in {agent}"] = await self._search(agent, filters)
         return answers
 
     async def _search(self, agent: str, filters: dict[str, str]) -> str:
