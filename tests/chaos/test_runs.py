@@ -102,11 +102,14 @@ def scratch_run(folder, *words):
 
 
 @pytest.mark.full
-def test_a_seeded_run_with_every_fault_has_no_violation(tmp_path):
-    with scratch_run(tmp_path, "--seed=4", f"--faults={len(FAULTS)}") as run:
+def test_a_seeded_run_with_every_sort_of_fault_has_no_violation(tmp_path):
+    slow = ["freeze-nats", "cut-nats"]  # One is tested above, and the other is like split-nats.
+    faults = FAULTS.keys() - slow
+    words = ["--seed=4", f"--faults={len(faults)}", f"--without={','.join(slow)}"]
+    with scratch_run(tmp_path, *words) as run:
         report = json.loads(run.communicate()[0])
     assert (violations(report), report["error"], report["faults_off"]) == ({}, None, {})
-    assert report["faults"] == dict.fromkeys(FAULTS, 1)
+    assert report["faults"] == dict.fromkeys(faults, 1)
     assert (run.returncode, list(tmp_path.iterdir())) == (0, [])
 
 

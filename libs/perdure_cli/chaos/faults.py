@@ -51,7 +51,7 @@ Injector = Callable[[Scene, str, Random], Awaitable[str]]
 class Fault(NamedTuple):
     role: str
     inject: Injector
-    weight: int
+    weight: float
     """Its share of a long run. One that stalls the whole cluster for long has a small one."""
     needs: tuple[Power, ...] = ()
     strikes_all: bool = False
@@ -160,7 +160,7 @@ FAULTS = {
     **{f"kill-{service}": Fault(service, _end_one, 18) for service in _OTHER_SERVICES},
     **{f"freeze-{one}": Fault(one, _freeze, 8, (Power.FREEZE,)) for one in _OTHER_SERVICES},
     "kill-postgres": Fault("postgres", _end_one, 22, (Power.POSTGRES,)),
-    "drop-database": Fault("postgres", _drop_database, 1, (Power.DATA,)),
+    "drop-database": Fault("postgres", _drop_database, 0.5, (Power.DATA,)),
     "kill-stream-leader": Fault("nats", _end_one, 3, (Power.CLUSTER,)),
     "kill-meta-leader": Fault("nats", _kill_meta_leader, 2, (Power.CLUSTER,)),
     "kill-all-nats": Fault("nats", _kill_all, 2, strikes_all=True),

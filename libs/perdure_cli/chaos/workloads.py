@@ -23,7 +23,7 @@ BANK = "perdure-chaos"
 
 _BANK_FOLDER = Path(__file__).with_name("app")
 _PLACEHOLDER = "ledger.invalid:1"
-_ACCOUNTS, _COUNTERS, _CLERKS, _CLOCKS = 10, 8, 6, 4
+_ACCOUNTS, _COUNTERS, _CLERKS, _CLOCKS = 7, 8, 4, 3
 
 Caller = Iterator[Operation]
 """One client's invocations, without end. It makes each when the one before has been answered."""
@@ -57,7 +57,7 @@ class Bank:
         accounts, counters = self._agents("Account", _ACCOUNTS), self._agents("Counter", _COUNTERS)
         habits: list[tuple[list[str], Callable[[str, Random], Operation]]] = [
             (accounts, self._transfer),
-            (counters * 2, self._count),
+            (counters * 3, self._count),
             (self._agents("Clerk", _CLERKS), self._clerk),
             (self._agents("Clock", _CLOCKS), self._time),
         ]
@@ -86,7 +86,7 @@ class Bank:
         return Operation(account, "transfer", args, waits=dice.random() < 0.8)
 
     def _count(self, counter: str, dice: Random) -> Operation:
-        return Operation(counter, dice.choice(("add", "read")), {})
+        return Operation(counter, "add" if dice.random() < 0.6 else "read", {})
 
     def _clerk(self, clerk: str, dice: Random) -> Operation:
         if dice.random() < 0.7:
