@@ -25,7 +25,6 @@ from perdure_gate.facts import facts_of
 from perdure_gate.rules import Rulebook, variables
 from perdure_gate.rules.conditions import compile_condition
 from perdure_gate.rules.index import Index
-from perdure_gate.rules.needs import NOTHING
 
 Answer = TypeVar("Answer")
 
@@ -74,9 +73,10 @@ def compare(
 ) -> None:
     began = clock()
     book = Rulebook(rules)
-    loose = sum(compile_condition(rule.when, rule.stage).needs == NOTHING for rule in rules)
     print(f"{len(rules):,} rules, compiled in {(clock() - began) / 1e9:.1f} s.", end=" ")
-    print(f"The index can tell nothing of {loose}, which run on every call.")
+    index = Index(compile_condition(rule.when, rule.stage).needs for rule in rules)
+    met = statistics.median(len(index.candidates(variables.CallScope(call))) for call in calls)
+    print(f"The index leaves {met:.0f} of them to be evaluated on the median call.")
     ours, verdicts = timed(book.judge, calls, clock)
     actions = Counter(verdict.action for verdict in verdicts)
     print("Verdicts:", ", ".join(f"{count:,} {action}" for action, count in actions.most_common()))

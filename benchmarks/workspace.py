@@ -45,7 +45,7 @@ _RULES = {
     'has(args.content) && args.content.matches("(?i)<noun>_<verb>_key *= *[a-z0-9]{20}")': 4,
     '"read-<noun>" in session.labels && hosts.exists(h, !h.endsWith(".<team>.example"))': 4,
     'cwd.contains("/<noun>/<team>") && (opaque || size(commands) > 3)': 3,
-    # The index can tell nothing of the rest.
+    # The rest require no word or pattern by which an index could find them.
     '!user.name.startsWith("team") && machine.name != "<noun>-<number>"': 2,
     "size(paths) + size(hosts) > <number>": 1,
     '!paths.all(p, p.startsWith("/") || p.endsWith(".<ext>"))': 1,

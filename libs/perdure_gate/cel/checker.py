@@ -154,10 +154,8 @@ class _Checker:
             return self._refuse(node, fault.rstrip())
         if container.type.held_in is list:
             written = container.operands if container.form in ("list", "constant") else ()
-            items = (
-                written if value.type.choices else [Node("local", type=container.type.item or DYN)]
-            )
-            for item in items:
+            any_item = Node("local", type=container.type.item or DYN)
+            for item in written if value.type.choices else [any_item]:
                 self._compare(value, item, node)
         return node._replace(type=BOOL)
 
@@ -166,16 +164,10 @@ class _Checker:
             self._refuse(node, advice.on_comparison(left.type, right.type))
             return
         for word, other in ((left, right), (right, left)):
-            choices = other.type.choices
-            if (
-                choices
-                and type(word.value) is str
-                and word.form == "constant"
-                and word.value not in choices
-            ):
-                self._refuse(
-                    word, f"The value is never {quoted(word.value)}. {suggest(word.value, choices)}"
-                )
+            match word, other.type.choices:
+                case Node("constant", value=str(text)), choices if choices and text not in choices:
+                    fault = f"The value is never {quoted(text)}. {suggest(text, choices)}"
+                    self._refuse(word, fault)
 
     def _loop(self, node: Node) -> Node:
         items, *arguments = node.operands
@@ -193,7 +185,6 @@ class _Checker:
         bodies = [inner.node(body) for body in arguments[1:]]
         if node.name != "map" or len(bodies) == 2:
             self._condition(bodies[0])
-        gives = {"filter": Type(list, item), "map": Type(list, bodies[-1].type)}.get(
-            node.name, BOOL
-        )
+        lists = {"filter": Type(list, item), "map": Type(list, bodies[-1].type)}
+        gives = lists.get(node.name, BOOL)
         return Node("loop", node.name, (items, *bodies), local.name, node.at, gives)

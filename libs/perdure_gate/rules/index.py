@@ -4,12 +4,12 @@ It is a tree. A fork reads one subject, and picks the ways on by the words and t
 finds there. So a subject is read only on calls that get as far as a fork on it.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from perdure_contracts import limits
 from perdure_gate.cel import Scope, Unevaluable
-from perdure_gate.rules.needs import Needs, Subject, Test
+from perdure_gate.rules.needs import Guard, Needs, Subject, Test
 from perdure_gate.rules.subjects import Matcher
 from perdure_gate.rules.variables import FACTS
 
@@ -19,11 +19,7 @@ _Entry = tuple[Sequence[Test], int]
 
 class Index:
     def __init__(self, needs: Iterable[Needs]) -> None:
-        entries = [
-            (sorted(tests, key=_is_dear)[: limits.INDEX_DEPTH], position)
-            for position, alternatives in enumerate(needs)
-            for tests in alternatives
-        ]
+        entries = _entries(list(needs))
         patterns: dict[Subject, set[str]] = defaultdict(set)
         for test in (test for tests, _ in entries for test in tests):
             patterns[test.subject] |= test.patterns
@@ -80,5 +76,17 @@ class _Fork:
         return taken
 
 
-def _is_dear(test: Test) -> bool:
-    return test.subject[0] in FACTS or test.subject[0] == "args"
+def _entries(needs: Sequence[Needs]) -> list[_Entry]:
+    """The cheap tests come first. A guard is worth its time only if it speaks for several rules."""
+    uses = Counter(test for each in needs for test in {t for tests in each for t in tests})
+    entries: list[_Entry] = []
+    for position, alternatives in enumerate(needs):
+        for tests in alternatives:
+            kept = [t for t in tests if not isinstance(t.subject[0], Guard) or uses[t] > 1]
+            entries.append((sorted(kept, key=_expense)[: limits.INDEX_DEPTH], position))
+    return entries
+
+
+def _expense(test: Test) -> int:
+    first = test.subject[0]
+    return 2 if isinstance(first, Guard) else int(first == "args" or first in FACTS)

@@ -1,10 +1,11 @@
 """What a call must have for an expression to be anything but false.
 
 "Anything but false" takes in failing, since a strict rule that fails counts as matched. Needs are
-safe to lose, so what is not understood here has none. Nor has what is metered, which may fail on
-any call.
+safe to lose, so a part that is not understood here has none. Nor has one that is metered, which
+may fail on any call.
 """
 
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -23,8 +24,17 @@ class Step(Enum):
 
 SOME = "some"
 
-Subject = tuple[str | Step, ...]
-"""A way to some strings of a call: a variable, and then fields and steps."""
+
+@dataclass(frozen=True)
+class Guard:
+    """An operand of a rule's outermost `&&` that is not understood. Other rules may have it too."""
+
+    shape: str
+    node: Node = field(compare=False)
+
+
+Subject = tuple[str | Step | Guard, ...]
+"""A way to some strings of a call: a variable, and then fields and steps. Or else a guard."""
 
 
 class Test(NamedTuple):
@@ -44,7 +54,14 @@ _SHAPES = {"contains": "{}", "startsWith": r"\A{}", "endsWith": r"{}\z"}
 
 
 def needs_of(tree: Node) -> Needs:
-    return _needs(tree, None)
+    if tree.form == "and":
+        return _all([needs_of(operand) for operand in tree.operands])
+    needs = _needs(tree, None)
+    return _words((Guard(_shape(tree), tree),), [SOME]) if needs == NOTHING else needs
+
+
+def _shape(node: Node) -> str:
+    return f"{node.form} {node.name!r} {node.value!r} ({', '.join(map(_shape, node.operands))})"
 
 
 class _Item(NamedTuple):

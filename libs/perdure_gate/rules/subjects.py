@@ -4,10 +4,12 @@ from collections.abc import Callable, Collection, Iterable
 from operator import itemgetter
 from typing import Any
 
+from perdure_contracts import limits
 from perdure_gate.cel import Scope, Unevaluable
+from perdure_gate.cel.closures import Closure, condition
 from perdure_gate.cel.patterns import PatternSet
 from perdure_gate.cel.strings import lower_ascii
-from perdure_gate.rules.needs import SOME, Step, Subject
+from perdure_gate.rules.needs import SOME, Guard, Step, Subject
 
 Reader = Callable[[Scope], Collection[str]]
 """It raises `Unevaluable` if the call has something else than strings there."""
@@ -33,6 +35,8 @@ class Matcher:
 def _reader(subject: Subject) -> Reader:
     """The commonest shapes have a function of their own."""
     match subject:
+        case [Guard(node=node)]:
+            return _guarded(condition(node))
         case ["args", Step.KEYS]:
             return lambda scope: scope["args"].keys()
         case ["args", *steps]:
@@ -48,7 +52,16 @@ def _reader(subject: Subject) -> Reader:
     return _stepped(_reader(subject[:-1]), subject[-1])
 
 
-def _stepped(above: Callable[[Scope], Collection[Any]], step: str | Step) -> Reader:
+def _guarded(holds: Closure) -> Reader:
+    def read(scope: Scope) -> Collection[str]:
+        # What is false with no steps left is false in any rule, however many that has spent.
+        scope.spent = limits.RULE_STEPS + 1
+        return (SOME,) if holds(scope) else ()
+
+    return read
+
+
+def _stepped(above: Callable[[Scope], Collection[Any]], step: object) -> Reader:
     if step is Step.ITEMS:
         return lambda scope: [item for items in above(scope) for item in items]
     if step is Step.LOWER:
@@ -59,7 +72,7 @@ def _stepped(above: Callable[[Scope], Collection[Any]], step: str | Step) -> Rea
     return lambda scope: [record[step] for record in above(scope)]
 
 
-def _argument(value: Any, steps: list[str | Step]) -> str:
+def _argument(value: Any, steps: Iterable[object]) -> str:
     """Here alone the shape is the caller's to choose."""
     for step in steps:
         if step is Step.LOWER and type(value) is str:
