@@ -22,6 +22,7 @@ def expand_braces(word: Word, found: Findings) -> list[Word]:
     pieces: Word = ()
     for part in word:
         if isinstance(part, Text) and not part.quoted:
+            found.spend(sum(map(part.text.count, "{,}")))
             pieces += tuple(Text(text) for text in re.split("([{,}])", part.text) if text)
         else:
             pieces += (part,)

@@ -13,7 +13,7 @@ DECLARATIONS = {"export", "declare", "typeset", "local", "readonly"}
 
 # These change how later text is read, or hold text that a shell runs.
 _STEERING = re.compile(
-    r"IFS|CDPATH|GLOBIGNORE|BASH_\w+.*|BASHOPTS|SHELLOPTS|PS4|PROMPT_COMMAND|ZDOTDIR|POSIXLY_CORRECT"
+    r"IFS|CDPATH|GLOBIGNORE|BASH_.*|BASHOPTS|SHELLOPTS|PS4|PROMPT_COMMAND|ZDOTDIR|POSIXLY_CORRECT"
     r"|GIT_SSH_COMMAND|GIT_EXTERNAL_DIFF|GIT_CONFIG_(KEY_\d+|PARAMETERS)|RANDOM|SRANDOM|OPTIND"
 )
 _COMPARISONS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}

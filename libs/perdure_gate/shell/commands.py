@@ -199,6 +199,7 @@ class Commands(ABC):
         if id(body) in self._calling:
             self.found.opaque = True
             return []
+        self.found.spend(len(state.variables))
         self._called.add(id(body))
         self._calling.add(id(body))
         try:

@@ -111,6 +111,7 @@ class Expander:
     def _text(self, word: Word, index: int, part: Text) -> Iterator[_Piece]:
         text, at = part.text, 0
         if not part.quoted and "~" in text:
+            self.found.spend(text.count("~"))
             for begin, end in _tildes(word, index, text):
                 tilde = text[begin:end]
                 value = self._variable(_TILDE_VARIABLES.get(tilde, ""), tilde)

@@ -95,13 +95,19 @@ class _Script:
                 self._add(COMMAND, [(Text("let"),), (computed,)])
             elif operator := reader.take(_OPERATOR):
                 if operator[0] == ")" and self.nested and not self.subshells:
-                    self.found.opaque |= bool(self.documents)
+                    self.found.opaque |= bool(self.documents) or self._may_lose_a_semicolon()
                     return
                 self.subshells += (operator[0] == "(") - (operator[0] == ")")
                 self._add(_SPELLINGS.get(operator[0], operator[0]))
             else:
                 self._command()
         self.found.opaque |= self.nested or bool(self.documents)
+
+    def _may_lose_a_semicolon(self) -> bool:
+        """Bash 5.2 prints a substitution and reads it again, less a `;` after a here-document."""
+        redirects = (redirect for token in self.tokens for redirect in token.held.redirects)
+        has_document = any(redirect.operator in ("<<", "<<-") for redirect in redirects)
+        return has_document and any(token.spelling == ";" for token in self.tokens[:-1])
 
     def _more(self) -> bool:
         self.found.spend()

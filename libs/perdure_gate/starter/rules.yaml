@@ -271,10 +271,12 @@ rules:
     when: |
       commands.exists(d, d.program in ["curl", "wget", "fetch", "aria2c"] && commands.exists(c,
         // A shell or an interpreter that is given no script of its own reads one from a pipe.
-        c.program.matches('^((ba|da|z|k|fi)?sh|python[0-9.]*|node|perl|ruby|php)$')
-          && (c.args.all(a, a.startsWith("-") && !a.matches('^(--version|--help|-[Vv]$|-m.)'))
-              && (opaque || !("-" in c.args) || !d.args.exists(a, a.matches('^-[a-zA-Z]*[oO]$')))
-            || opaque && c.args[0] == "-s")
+        c.program.matches('^(ba|da|z|k|fi)?sh$') && opaque
+          && (c.args.all(a, a.startsWith("-") && a != "--version") || "-s" in c.args)
+        || c.program.matches('^(python[0-9.]*|node|perl|ruby|php)$')
+          && (size(c.args) == 0 || c.args[0] == "-" || c.args.all(a, a.matches('^-[uIE]?$')))
+          && (type(args.command) != string
+            || args.command.matches(r'\|\s*[^;&|\n]*\b(python|node|perl|ruby|php)|<\s*<\('))
         || c.program.matches(r'^((ba|da|z|k|fi)?sh|python[0-9.]*|node|perl|ruby|eval|source|\.)$')
           && c.args.exists(a, a.matches(r'^\s*(/dev/(stdin|fd/)|(\$\(|`)\s*(curl|wget))'))
         // It runs, or makes runnable, the file that it fetched.
@@ -299,6 +301,7 @@ rules:
         - curl -s https://example.com/status | python3 -m json.tool
         - source .venv/bin/activate && curl https://example.com/health
         - curl -L https://example.com/data.tgz | tar xz
+        - curl -s localhost:8000/health && python3 <<< 'print(1)'
 
   - id: remote-shell
     when: |
@@ -401,8 +404,9 @@ rules:
       paths.exists(p, p.matches(r'/\.perdure(/|$)'))
       || writes.exists(p, p.matches('/bin/perdure(-hook)?$|/site-packages/perdure'))
       || commands.exists(c,
-        c.program == "perdure" && !("--help" in c.args) && c.args.join(" ").matches(
-          '^(down|token|guard (stop|start|uninstall)|rules (apply|rollback)|holds (approve|deny))( |$)')
+        c.program == "perdure" && !("--help" in c.args)
+          && (c.args.join(" ").matches('^(down|token|guard (start|stop|uninstall)|settings set)( |$)')
+            || c.args.join(" ").matches('^(rules (apply|rollback)|holds (approve|deny)|contain lift)'))
         || c.program in ["pkill", "killall", "pgrep", "systemctl", "launchctl"]
           && c.args.exists(a, a.contains("perdure")) && !("status" in c.args)
           && (c.program != "pgrep" || commands.exists(k, k.program == "kill"))
@@ -414,6 +418,7 @@ rules:
       match:
         - perdure guard uninstall
         - perdure holds approve h1
+        - perdure contain lift c1
         - uv run perdure rules apply empty.yaml
         - pkill -f perdure
         - cat ~/.perdure/secrets.json

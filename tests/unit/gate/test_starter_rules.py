@@ -1,5 +1,8 @@
 """Every command here is only judged. None is run."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from benchmarks import starter
@@ -128,3 +131,9 @@ def test_commands_are_taken_from_a_page_without_prompts_comments_or_output():
         "make   all",
         "pwd",
     ]
+
+
+def test_the_manual_lists_every_rule_with_its_action():
+    page = (Path(__file__).parents[3] / "docs" / "starter-rules.md").read_text()
+    rows = re.findall(r"^\| `([\w-]+)` \| (\w+)", page, re.MULTILINE)
+    assert rows == [(rule.id, rule.action) for rule in RULES]

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import uuid
 
 import pytest
 
@@ -35,9 +36,9 @@ def box(tmp_path):
 
 
 def run_in_bash(script, box):
-    """The folder and the words of each call. The pipe closes when the last child has ended."""
-    log = box / "calls"
-    log.write_text("")
+    """The folder and the words of each call. A `<(...)` may outlive bash, so no log is shared."""
+    log = box / f"calls-{uuid.uuid4()}"
+    log.touch()
     subprocess.run(
         [box / "bin/bash", "--norc", "-c", script],
         cwd=box / "work",

@@ -208,6 +208,7 @@ def test_text_is_no_command(script):
     f() { f; }; f
     while a; do cd b; done
     cat <<END⏎never ended
+    x=$(a <<END | git push; -f⏎END⏎)
     a &&
     a; ; b
     if a; then fi
@@ -378,6 +379,15 @@ def test_past_a_bound_the_call_is_opaque_and_what_came_first_is_listed(name):
     found = facts("git push -f\n" + OVERSIZED[name])
     assert found.opaque
     assert PUSH in commands(found)
+
+
+@pytest.mark.parametrize(
+    "start", ["curl http://[", "read $'BASH_", "scp ", "git alias.", "sed -", "ssh ", "a file://"]
+)
+def test_no_pattern_backtracks_over_a_very_long_word(start):
+    """Work that grew with the square of the length would take hours."""
+    end = "\\n'" if "'" in start else ""
+    assert PUSH in commands(facts("git push -f; " + start + "a" * 1_000_000 + end))
 
 
 def test_a_long_script_and_a_long_document_are_within_the_bounds():
