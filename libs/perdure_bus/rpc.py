@@ -67,7 +67,8 @@ def answer(
 
     broker.subscriber(
         endpoint.subject.format(executor=executor),
-        queue="replicas",
+        # In a group, an executor would share its requests with its own dead connections.
+        queue="" if executor else "replicas",
         max_workers=limits.REQUESTS_IN_FLIGHT,
         decoder=_body,
     )(respond)

@@ -114,3 +114,20 @@ async def test_slow_handlers_run_at_the_same_time(nats, serve):
     await serve(meet)
     requests = [Text(text=str(number)) for number in range(everyone.parties)]
     assert await asyncio.gather(*(rpc.ask(nats, ECHO, each) for each in requests)) == requests
+
+
+async def test_an_executors_dead_connection_takes_none_of_its_requests(nats, shared_nats):
+    """After a partition NATS keeps the old connection, and its subscriptions, for a while."""
+    own = Endpoint("test.{executor}.echo", Text, Text, "Say it back.")
+
+    async def swallow(_):
+        await asyncio.Future()
+
+    async with connected(shared_nats) as old, connected(shared_nats) as new:
+        for (broker, client), handler in ((old, swallow), (new, echo)):
+            rpc.answer(broker, own, handler, executor="one")
+            await broker.start()
+            await client.request("$JS.API.INFO", timeout=limits.REQUEST_SECONDS)
+        requests = [Text(text=str(number)) for number in range(40)]
+        asked = (rpc.ask(nats, own, request, executor="one") for request in requests)
+        assert await asyncio.gather(*asked) == requests
