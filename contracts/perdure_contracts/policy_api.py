@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import BeforeValidator, ConfigDict, Field, StrictFloat, WithJsonSchema
 
 from perdure_contracts import limits
 from perdure_contracts.base import Contract
@@ -96,7 +96,11 @@ class NewReviewer(ReviewerModel, Exact):
 class SettingsPatch(Noted, Exact):
     """What is left out stays as it is."""
 
-    wait: float | str | None = Field(default=None, description="Seconds, or a duration: `10m`.")
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    wait: StrictFloat | str | None = Field(
+        default=None, description="Seconds, or a duration: `10m`."
+    )
     on_timeout: OnTimeout | None = None
     safe: tuple[str, ...] | None = Field(default=None, max_length=limits.SAFE_TOOLS)
     reviewer: NewReviewer | None = Field(default=None, description="`null` turns it off.")

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 import math
 import time
+from itertools import compress, starmap
 
 from prometheus_client import Gauge
 
@@ -12,8 +14,8 @@ from perdure_bus.messages import ANSWER_SECONDS
 from perdure_bus.patience import Patience
 from perdure_bus.policy_stream import PolicyStream, Unusable, ignore, is_away
 from perdure_bus.storage import Storage
-from perdure_contracts import limits
-from perdure_contracts.policy import LOCKDOWN_SUBJECT, Lockdown, RuleSet, SettingsChange
+from perdure_contracts import limits, policy
+from perdure_contracts.policy import Lockdown, RuleSet, SettingsChange
 from perdure_contracts.problems import Refusal
 from perdure_gate.policy import Policy
 from perdure_ledger.signing import BadKey
@@ -33,12 +35,17 @@ class PolicyFollower:
         self._storage = storage
         self._public_key = public_key
         self._policy = Policy()
-        self._position = 0
-        """The stream sequence up to which the policy is whole."""
-        self._contained_to = 0
-        """Ahead of `_position` where catching up was broken off."""
+        self._takers = {
+            policy.KEYS_SUBJECT: self._take_keys,
+            policy.SETTINGS_SUBJECT: self._take_settings,
+            policy.CONTAINMENT_SUBJECTS: self._take_containment,
+            policy.RULES_SUBJECT: self._take_rules,
+        }
+        # Each stands on a message that was read. With one position for all subjects, a former
+        # leader that answers for one of them could hide a change for good.
+        self._read_to = dict.fromkeys(self._takers, 0)
         self._checked = -math.inf
-        """When the leader was last asked, of the times that it had nothing more."""
+        """The policy has all that was stored before this moment."""
         self._syncing: asyncio.Task[None] | None = None
         self._unseen: list[Lockdown] = []
         """Our own lockdowns, until they come back in the stream."""
@@ -57,10 +64,10 @@ class PolicyFollower:
             await self._sync_after(since)
         return self._policy
 
-    async def latest(self) -> tuple[int, Policy]:
-        """With every change that is stored now, and the sequence that a writer should expect."""
+    async def latest(self) -> Policy:
+        """Like `current`, with every change that is stored now."""
         await self._sync_after(time.monotonic())
-        return self._position, self._policy
+        return self._policy
 
     async def keep(self) -> None:
         """Poll, so that new rules are compiled before a call needs them. It never returns."""
@@ -75,7 +82,9 @@ class PolicyFollower:
         self._policy.apply(lockdown)
         body = lockdown.model_dump_json().encode()
         publish = self._storage.jetstream.publish
-        sending = asyncio.create_task(_retry(publish, LOCKDOWN_SUBJECT, body, ANSWER_SECONDS))
+        sending = asyncio.create_task(
+            _retry(publish, policy.LOCKDOWN_SUBJECT, body, ANSWER_SECONDS)
+        )
         self._sending.add(sending)
         sending.add_done_callback(self._sending.discard)
         await asyncio.shield(sending)
@@ -90,7 +99,7 @@ class PolicyFollower:
 
     async def _sync(self) -> None:
         try:
-            await _retry(self._follow, self._open())
+            await _retry(self._follow)
         except Unusable as unusable:
             if self.fault != unusable.detail:
                 log.error("No call can be judged. %s", unusable.detail)
@@ -98,7 +107,8 @@ class PolicyFollower:
         else:
             self.fault = None
 
-    def _open(self) -> PolicyStream:
+    @functools.cached_property
+    def _stream(self) -> PolicyStream:
         try:
             return PolicyStream(self._storage.messages, self._public_key or "")
         except BadKey as bad:
@@ -108,45 +118,52 @@ class PolicyFollower:
                 "service's PERDURE_POLICY_KEY."
             ) from None
 
-    async def _follow(self, stream: PolicyStream) -> None:
+    async def _follow(self) -> None:
         while True:
             asked = time.monotonic()
-            if not await stream.goes_past(self._position):
-                break
-            await self._catch_up(stream)
+            moved = await asyncio.gather(*starmap(self._stream.goes_past, self._read_to.items()))
+            for subject in compress(self._takers, moved):
+                await self._takers[subject](subject)
             # Compiling takes a while, and more may have come meanwhile.
-            if time.monotonic() - asked < limits.POLICY_FRESH_SECONDS:
+            if not any(moved) or time.monotonic() - asked < limits.POLICY_FRESH_SECONDS:
+                self._checked = asked
+                return
+
+    async def _take_keys(self, subject: str) -> None:
+        self._read_to[subject] = await self._stream.check_keys()
+
+    async def _take_settings(self, subject: str) -> None:
+        read_to = self._read_to[subject]
+        async for sequence, change in self._stream.backwards(SettingsChange, read_to):
+            read_to = max(read_to, sequence)
+            if change:
+                self._policy.apply(change)
                 break
-        self._checked = asked
+        self._read_to[subject] = read_to
 
-    async def _catch_up(self, stream: PolicyStream) -> None:
-        end = await stream.end()
-        await stream.check_keys()
-        if settings := await stream.newest(SettingsChange, self._position, end):
-            self._policy.apply(settings.change)
-        await self._take_containment(stream, end)
-        await self._take_rules(stream, end)
-        self._position = end
-
-    async def _take_containment(self, stream: PolicyStream, end: int) -> None:
-        async for sequence, change in stream.containment(self._contained_to, end):
-            self._policy.apply(change)
-            self._contained_to = sequence
+    async def _take_containment(self, subject: str) -> None:
+        async for sequence, change in self._stream.containment(self._read_to[subject]):
+            self._read_to[subject] = sequence
             if isinstance(change, Lockdown) and change in self._unseen:
                 self._unseen.remove(change)
             # Those that we have yet to see come later in the stream than any lift that we meet.
-            for lockdown in self._unseen:
-                self._policy.apply(lockdown)
-        self._contained_to = end
+            for each in filter(None, (change, *self._unseen)):
+                self._policy.apply(each)
 
-    async def _take_rules(self, stream: PolicyStream, until: int) -> None:
+    async def _take_rules(self, subject: str) -> None:
         """The newest set that compiles. Older ones are never read."""
-        while rules := await stream.newest(RuleSet, self._position, until):
-            try:
-                await asyncio.to_thread(self._policy.apply, rules.change)
-            except Refusal as refusal:
-                ignore(rules.sequence, f"its rules do not compile. {refusal.detail}")
-                until = rules.sequence - 1
-            else:
-                _REVISION.set(self._policy.revision)
-                return
+        read_to = self._read_to[subject]
+        async for sequence, change in self._stream.backwards(RuleSet, read_to):
+            read_to = max(read_to, sequence)
+            if change and await self._adopts(sequence, change):
+                break
+        self._read_to[subject] = read_to
+
+    async def _adopts(self, sequence: int, rules: RuleSet) -> bool:
+        try:
+            await asyncio.to_thread(self._policy.apply, rules)
+        except Refusal as refusal:
+            ignore(sequence, f"its rules do not compile. {refusal.detail}")
+            return False
+        _REVISION.set(rules.revision)
+        return True

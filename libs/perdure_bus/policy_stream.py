@@ -40,46 +40,46 @@ class _Versioned(Contract):
     version: int
 
 
+class _Signatory(Contract):
+    public_key: str
+
+
 class PolicyStream:
     def __init__(self, messages: Messages, public_key: str) -> None:
         self._messages = messages
         self._verifier = verifier_of(public_key)
-        self._keys: Keys | None = None
+        self._former: tuple[policy.FormerKey, ...] = ()
 
     async def end(self) -> int:
-        """The sequence of the newest message. Keys that are checked afterwards cover it."""
+        """The sequence of the newest message."""
         newest = await self._messages.last(POLICY, policy.SUBJECTS)
         return newest.sequence if newest else 0
 
-    async def goes_past(self, sequence: int) -> bool:
-        return await self._messages.next(POLICY, policy.SUBJECTS, sequence) is not None
+    async def goes_past(self, subject: str, sequence: int) -> bool:
+        return await self._messages.next(POLICY, subject, sequence) is not None
 
-    async def keys(self) -> Keys | None:
-        """The newest statement of who signs, whoever made it."""
-        placed = await self.newest(Keys)
-        return placed.change if placed else None
+    async def check_keys(self) -> int:
+        """Learn the former keys that ours vouches for. Return how far their subject was read."""
+        read_to = 0
+        async for sequence, keys in self.backwards(Keys):
+            read_to = max(read_to, sequence)
+            if keys:
+                self._trust(keys)
+                break
+        return read_to
 
-    async def check_keys(self) -> None:
-        """Learn the former keys that ours vouches for. Nothing of theirs is believed before."""
-        keys = await self.keys()
-        if keys and keys.public_key != self._verifier.public_key:
-            raise Unusable(
-                f"The policy is signed with the key {keys.public_key}, and this process trusts "
-                f"{self._verifier.public_key}. Set PERDURE_POLICY_PUBLIC_KEY to the public half of "
-                "the policy service's PERDURE_POLICY_KEY."
-            )
-        self._keys = keys
+    async def newest(self, kind: type[Kind], until: int | None = None) -> Placed[Kind] | None:
+        async for sequence, change in self.backwards(kind, until=until):
+            if change:
+                return Placed(sequence, change)
+        return None
 
-    async def newest(
+    async def backwards(
         self, kind: type[Kind], after: int = 0, until: int | None = None
-    ) -> Placed[Kind] | None:
-        """It takes one read, and a bisection for each bad message on the way back."""
-        while True:
-            stored = await self._last(_SUBJECTS[kind], until)
-            if stored is None or stored.sequence <= after:
-                return None
-            if change := self._read(stored, kind):
-                return Placed(stored.sequence, change)
+    ) -> AsyncIterator[tuple[int, Kind | None]]:
+        """A bad message has no change. The newest takes one read, and each other a bisection."""
+        while (stored := await self._last(_SUBJECTS[kind], until)) and stored.sequence > after:
+            yield stored.sequence, self._read(stored, kind)
             until = stored.sequence - 1
 
     async def first(self, kind: type[Kind], after: int) -> Placed[Kind] | None:
@@ -90,18 +90,25 @@ class PolicyStream:
         return None
 
     async def containment(
-        self, after: int, until: int
-    ) -> AsyncIterator[tuple[int, Containment | Lockdown]]:
+        self, after: int = 0
+    ) -> AsyncIterator[tuple[int, Containment | Lockdown | None]]:
+        """The oldest first. A bad message has no change."""
         while batch := await self._messages.batch(POLICY, policy.CONTAINMENT_SUBJECTS, after):
             for stored in batch:
-                if (after := stored.sequence) > until:
-                    return
-                by_rule = stored.subject == policy.LOCKDOWN_SUBJECT
-                change = (
-                    self._read(stored, Lockdown) if by_rule else self._read(stored, Containment)
-                )
-                if change:
-                    yield after, change
+                if stored.subject == policy.LOCKDOWN_SUBJECT:
+                    yield stored.sequence, self._read(stored, Lockdown)
+                else:
+                    yield stored.sequence, self._read(stored, Containment)
+            after = batch[-1].sequence
+
+    def _trust(self, keys: Keys) -> None:
+        if keys.public_key != self._verifier.public_key:
+            raise Unusable(
+                f"The policy is signed with the key {keys.public_key}, and this process trusts "
+                f"{self._verifier.public_key}. Set PERDURE_POLICY_PUBLIC_KEY to the public half of "
+                "the policy service's PERDURE_POLICY_KEY."
+            )
+        self._former = keys.former
 
     async def _last(self, subject: str, until: int | None) -> Stored | None:
         return await self._messages.bisect(
@@ -136,14 +143,10 @@ class PolicyStream:
     def _signer_of(self, stored: Stored, signed: Signed) -> Verifier:
         if stored.subject == policy.KEYS_SUBJECT:
             return verifier_of(_Signatory.model_validate_json(signed.change).public_key)
-        for former in self._keys.former if self._keys else ():
+        for former in self._former:
             if stored.sequence <= former.until:
                 return verifier_of(former.public_key)
         return self._verifier
-
-
-class _Signatory(Contract):
-    public_key: str
 
 
 def subject_of(change: Contract) -> str:

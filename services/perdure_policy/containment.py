@@ -1,5 +1,6 @@
 """Imposing and lifting containment, and listing it."""
 
+import math
 from collections import deque
 
 from perdure_contracts.base import now
@@ -75,10 +76,13 @@ class Containments:
 
     async def history(self, request: PageRequest) -> ContainmentPage:
         stream = await self._notary.stream()
-        until = number_in(request.cursor) or await stream.end()
+        until = number_in(request.cursor) or math.inf
         newest: deque[tuple[int, Containment | Lockdown]] = deque(maxlen=request.limit + 1)
-        async for placed in stream.containment(0, until):
-            newest.appendleft(placed)
+        async for sequence, change in stream.containment():
+            if sequence > until:
+                break
+            if change:
+                newest.appendleft((sequence, change))
         cursor = str(newest.pop()[0]) if len(newest) > request.limit else None
         return ContainmentPage(containment=[_view_of(each) for _, each in newest], cursor=cursor)
 

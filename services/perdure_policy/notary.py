@@ -51,8 +51,7 @@ class Notary:
 
     async def policy(self) -> Policy:
         async with asyncio.timeout(limits.UNAVAILABLE_SECONDS):
-            _, policy = await self.follower.latest()
-        return policy
+            return await self.follower.latest()
 
     async def stream(self) -> PolicyStream:
         stream = PolicyStream(self._storage.messages, self._signer.public_key)
@@ -93,12 +92,14 @@ class Notary:
             raise _Overtaken
 
     async def _attempt(self, edit: Callable[[Policy, Store], Awaitable[T]]) -> T:
-        position, policy = await self.follower.latest()
+        stream = await self.stream()
+        # In this order, so that the policy has all that the position stands for.
+        position, policy = await stream.end(), await self.follower.latest()
 
         async def store(change: Contract) -> None:
             nonlocal position
             # Not at start-up, since a restore needs a new cluster's streams to be empty.
-            if await (await self.stream()).keys() is None:
+            if await stream.newest(Keys) is None:
                 await self.store(Keys(public_key=self._signer.public_key, at=now()), position)
                 position += 1
             await self.store(change, position)
@@ -109,8 +110,8 @@ class Notary:
     async def _claim(self, take_over: bool) -> None:
         ours = self._signer.public_key
         stream = PolicyStream(self._storage.messages, ours)
-        end, keys = await stream.end(), await stream.keys()
-        if keys is None or keys.public_key == ours:
+        end, newest = await stream.end(), await stream.newest(Keys)
+        if newest is None or (keys := newest.change).public_key == ours:
             return
         if not take_over:
             raise CannotStart(

@@ -10,6 +10,7 @@ AGENT = "/v1/apps/{app}/agents/{type}/{name}"
 ADMINS = {"admin"}
 OPERATORS = ADMINS | {"operator"}
 APPROVERS = ADMINS | {"approver"}
+ACTORS = OPERATORS | {"approver"}
 HOLDERS = OPERATORS | {"viewer", "approver"}
 ANYONE = HOLDERS | {None}
 
@@ -49,6 +50,18 @@ WHO_MAY = {
     ("GET", "/v1/holds/{hold}"): APPROVERS,
     ("POST", "/v1/holds/{hold}/approve"): APPROVERS,
     ("POST", "/v1/holds/{hold}/deny"): APPROVERS,
+    ("GET", "/v1/rules"): HOLDERS,
+    ("GET", "/v1/rules/history"): HOLDERS,
+    ("GET", "/v1/rules/diff"): HOLDERS,
+    ("POST", "/v1/rules/diff"): ADMINS,
+    ("PUT", "/v1/rules"): ADMINS,
+    ("POST", "/v1/rules/rollback"): ADMINS,
+    ("GET", "/v1/settings"): HOLDERS,
+    ("PATCH", "/v1/settings"): ADMINS,
+    ("GET", "/v1/containment"): HOLDERS,
+    ("GET", "/v1/containment/history"): HOLDERS,
+    ("POST", "/v1/containment"): ACTORS,
+    ("POST", "/v1/containment/lift"): ADMINS,
     ("POST", "/v1/apps"): ADMINS,
     ("POST", "/v1/tokens"): ADMINS,
     ("GET", "/v1/tokens"): ADMINS,
@@ -76,6 +89,7 @@ def prepare(web):
     fields |= next(entry["args_blob"] for entry in entries if "args_blob" in entry)
     fields["signed"] = web.get(f"{agent}/webhook?promise=w").json()["url"].rpartition("/")[2]
     until(lambda: web.get(agent).is_success)
+    machine = {"scope": "machine", "name": name}
     return fields, {
         ("GET", AGENT + "/result"): {"params": {"key": "k"}},
         ("GET", AGENT + "/progress"): {"params": {"key": "k"}},
@@ -89,6 +103,13 @@ def prepare(web):
         ("POST", AGENT + "/complete"): {"params": {"promise": "p"}, "json": 1},
         ("POST", AGENT + "/fork"): {"params": {"into": fresh_name()}},
         ("POST", AGENT + "/cards"): {"json": {}},
+        # The stack is shared, so these leave its rules and settings as they are.
+        ("POST", "/v1/rules/diff"): {"content": "rules: []"},
+        ("PUT", "/v1/rules"): {"content": "rules: []"},
+        ("POST", "/v1/rules/rollback"): {"params": {"to": 0}},
+        ("PATCH", "/v1/settings"): {"json": {}},
+        ("POST", "/v1/containment"): {"json": machine | {"measure": "quarantine"}},
+        ("POST", "/v1/containment/lift"): {"json": machine},
         ("POST", "/v1/apps"): {"content": read_app(MIRROR_APP)},
         ("POST", "/v1/tokens"): {"json": {"name": name, "role": "viewer"}},
         ("PUT", "/v1/secrets/{name}"): {"json": {"value": "a secret", "hosts": []}},

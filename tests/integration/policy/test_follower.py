@@ -11,6 +11,8 @@ from tests.integration.policy.signers import OTHER, SIGNER
 from tests.support.policies import call, contain, lockdown, rule_set, settings
 from tests.support.waiting import eventually
 
+SUBJECTS_ASKED = 4
+
 
 @pytest.fixture
 async def put(storage):
@@ -23,10 +25,6 @@ async def put(storage):
 
     await put(policy.Keys(public_key=SIGNER.public_key, at=0))
     return put
-
-
-async def latest(follower):
-    return (await follower.latest())[1]
 
 
 async def on_start(storage, signer=SIGNER):
@@ -55,7 +53,7 @@ async def test_waiters_share_a_sync_and_a_fresh_policy_costs_no_wait(nats, follo
     assert all(
         each.is_empty for each in await asyncio.gather(*(follower.current() for _ in range(50)))
     )
-    assert nats.stats["out_msgs"] == sent + 1
+    assert nats.stats["out_msgs"] == sent + SUBJECTS_ASKED
     with pytest.raises(StopIteration):
         follower.current().send(None)
 
@@ -70,8 +68,8 @@ async def test_starting_takes_no_more_requests_after_many_changes(nats, storage,
     at_first = await requests_to_start()
     for number in range(2, 30):
         await put(rule_set(number), settings(wait=number), contain("restrict", name=str(number)))
-    # One more is a second look at the stream, on a slow machine.
-    assert await requests_to_start() <= at_first + 1
+    # On a slow machine it takes a second look at the stream.
+    assert await requests_to_start() <= at_first + SUBJECTS_ASKED
     started = await on_start(storage)
     assert (started.revision, started.settings.wait, len(started.containment)) == (29, 29, 29)
 
@@ -91,7 +89,7 @@ async def test_old_changes_that_are_sent_again_have_no_effect(storage, follower,
     await follower.current()
     for message in old:
         await storage.jetstream.publish(message.subject, message.body)
-    for seen in (await latest(follower), await on_start(storage)):
+    for seen in (await follower.latest(), await on_start(storage)):
         assert (seen.revision, seen.settings.wait) == (2, 2)
         assert seen.judge(call()).contained == "quarantine"
 
@@ -104,11 +102,11 @@ async def test_the_last_good_change_outlives_bad_ones(storage, follower, put, ca
     await put(rule_set(3), settings(wait=3), contain("quarantine", lifted=True), signer=OTHER)
     for subject in policy.MODELS:
         await storage.jetstream.publish(subject, b"\xff")
-    assert (await latest(follower)).revision == 1
+    assert (await follower.latest()).revision == 1
     assert ignored() == before + 4 + len(policy.MODELS)
     assert "its rules do not compile" in caplog.text
     assert "its signature does not verify" in caplog.text
-    for seen in (await latest(follower), await on_start(storage)):
+    for seen in (await follower.latest(), await on_start(storage)):
         assert (seen.revision, seen.settings.wait) == (1, 1)
         assert seen.judge(call()).contained == "quarantine"
 
@@ -161,7 +159,7 @@ async def test_a_lockdown_holds_at_once_and_is_stored_on_return(storage, followe
     await locking
     assert (await on_start(storage)).judge(call()).contained == "lockdown"
     await put(contain("lockdown", "session", lifted=True))
-    assert (await latest(follower)).is_empty
+    assert (await follower.latest()).is_empty
 
 
 async def test_an_outage_is_waited_out_and_loses_no_lockdown(server, storage, follower, put):
@@ -181,3 +179,21 @@ async def test_an_outage_is_waited_out_and_loses_no_lockdown(server, storage, fo
         return (await on_start(storage)).judge(call()).contained
 
     await eventually(is_stored)
+
+
+async def test_a_stale_answer_hides_no_change_for_good(storage, follower, put, monkeypatch):
+    await put(rule_set(1))
+    stale = await storage.messages.last(policy.POLICY, policy.RULES_SUBJECT)
+    await put(rule_set(2), contain("restrict"))
+    last = storage.messages.last
+
+    async def as_a_former_leader(stream, subject):
+        if subject != policy.RULES_SUBJECT:
+            return await last(stream, subject)
+        monkeypatch.undo()
+        return stale
+
+    monkeypatch.setattr(storage.messages, "last", as_a_former_leader)
+    await follower.latest()
+    assert storage.messages.last == last
+    assert (await follower.latest()).revision == 2

@@ -1,0 +1,165 @@
+"""The workspace's rules and settings. A change is answered once it is in force everywhere."""
+
+from typing import Annotated
+
+from fastapi import Query, Request
+from pydantic import ConfigDict, Field, ValidationError
+
+from perdure_bus import rpc
+from perdure_contracts import limits, policy_api
+from perdure_contracts.endpoints import Endpoint, Nothing, Reply
+from perdure_contracts.endpoints import Request as Asked
+from perdure_contracts.oplog_api import PageRequest
+from perdure_contracts.policy_api import (
+    ApplyRules,
+    Comparison,
+    Exact,
+    Noted,
+    RollBack,
+    RuleFile,
+    RulesApplied,
+    RulesHistory,
+    RulesView,
+    SetSettings,
+    SettingsPatch,
+    SettingsView,
+    WhichRules,
+)
+from perdure_contracts.rules import RuleChanges
+from perdure_contracts.tokens import Permission
+from perdure_gateway.access import caller_of, router_for
+from perdure_gateway.bodies import JSON, documented_body, read_body, utf8
+from perdure_gateway.cluster import cluster_of
+from perdure_gateway.problems import invalid
+
+observe = router_for(Permission.OBSERVE)
+govern = router_for(Permission.GOVERN)
+
+_RULE_FILE = documented_body("application/yaml", {"type": "string"}, required=True)
+
+Revision = Annotated[int | None, Field(ge=0, lt=2**63)]
+
+
+class _Query(Exact):
+    model_config = ConfigDict(defer_build=False)
+
+
+class Page(PageRequest, _Query):
+    pass
+
+
+class _Named(_Query):
+    file: str = Field(
+        default="rules.yaml", max_length=limits.PATH_BYTES, description="Its name, for errors."
+    )
+
+
+class _Revising(Noted, _Query):
+    expect: Revision = Field(default=None, description="Answer 409 if another is in force.")
+
+
+class Applying(_Revising, _Named):
+    pass
+
+
+class RollingBack(_Revising):
+    to: int = Field(ge=0, lt=2**63)
+
+
+class OneRevision(_Query):
+    revision: Revision = None
+
+
+class TwoRevisions(_Query):
+    old: Revision = None
+    new: Revision = None
+
+
+class RevisionAndFile(_Named):
+    old: Revision = None
+
+
+@observe.get("/v1/rules")
+async def show_rules(request: Request, query: Annotated[OneRevision, Query()]) -> RulesView:
+    """The rules in force, or an earlier revision, with the file that they came from."""
+    return await ask(request, policy_api.SHOW_RULES, WhichRules(revision=query.revision))
+
+
+@observe.get("/v1/rules/history")
+async def list_rule_revisions(request: Request, query: Annotated[Page, Query()]) -> RulesHistory:
+    """A page of the revisions, newest first."""
+    return await ask(request, policy_api.RULES_HISTORY, query)
+
+
+@observe.get("/v1/rules/diff")
+async def diff_revisions(request: Request, query: Annotated[TwoRevisions, Query()]) -> RuleChanges:
+    """How two revisions differ. One that is left out is the one in force."""
+    return await ask(request, policy_api.DIFF_RULES, Comparison(old=query.old, new=query.new))
+
+
+@govern.post("/v1/rules/diff", openapi_extra=_RULE_FILE)
+async def diff_file(request: Request, query: Annotated[RevisionAndFile, Query()]) -> RuleChanges:
+    """What applying a file would change. It is refused if applying it would be."""
+    comparison = Comparison(old=query.old, new=await _file_in(request, query))
+    return await ask(request, policy_api.DIFF_RULES, comparison, compiles=True)
+
+
+@govern.put("/v1/rules", openapi_extra=_RULE_FILE)
+async def apply_rules(request: Request, query: Annotated[Applying, Query()]) -> RulesApplied:
+    """Make a file the workspace's rules. The same rules again make no new revision."""
+    file, by = await _file_in(request, query), caller_of(request).name
+    order = ApplyRules(file=file, by=by, expect=query.expect, note=query.note)
+    return await ask(request, policy_api.APPLY_RULES, order, compiles=True)
+
+
+@govern.post("/v1/rules/rollback")
+async def roll_back_rules(request: Request, query: Annotated[RollingBack, Query()]) -> RulesApplied:
+    """Put an earlier revision's rules in force, as a new revision."""
+    order = RollBack(**dict(query), by=caller_of(request).name)
+    return await ask(request, policy_api.ROLL_BACK, order, compiles=True)
+
+
+@observe.get("/v1/settings")
+async def show_settings(request: Request) -> SettingsView:
+    """The workspace's settings. `wait` is in seconds."""
+    return await ask(request, policy_api.SHOW_SETTINGS, Nothing())
+
+
+def documented_json(model: type[Exact]) -> dict[str, object]:
+    """Self-contained, since FastAPI does not collect the models that such a body names."""
+    schema = model.model_json_schema()
+    for name, inner in schema.pop("$defs", {}).items():
+        for field in schema["properties"].values():
+            if (reference := {"$ref": f"#/$defs/{name}"}) in (either := field.get("anyOf", [])):
+                either[either.index(reference)] = inner
+    return documented_body(JSON, schema, required=True)
+
+
+@govern.patch("/v1/settings", openapi_extra=documented_json(SettingsPatch))
+async def set_settings(request: Request) -> SettingsView:
+    """Change the settings that the body names."""
+    patch = await read_json(request, SettingsPatch)
+    off = "reviewer" in patch.model_fields_set and patch.reviewer is None
+    order = SetSettings(by=caller_of(request).name, patch=patch, reviewer_off=off)
+    return await ask(request, policy_api.SET_SETTINGS, order)
+
+
+async def read_json(request: Request, model: type[Asked]) -> Asked:
+    try:
+        return model.model_validate_json(await read_body(request, limits.PAGE_BYTES))
+    except ValidationError as error:
+        raise invalid(error) from None
+
+
+async def ask(
+    request: Request, endpoint: Endpoint[Asked, Reply], asked: Asked, *, compiles: bool = False
+) -> Reply:
+    # Longer than the service tries for, so that a change is not made after it was reported lost.
+    seconds = limits.UNAVAILABLE_SECONDS + limits.REQUEST_SECONDS
+    timeout = limits.SLOW_REQUEST_SECONDS if compiles else seconds
+    return await rpc.ask(cluster_of(request).nats, endpoint, asked, timeout=timeout)
+
+
+async def _file_in(request: Request, query: _Named) -> RuleFile:
+    body = await read_body(request, limits.MANIFEST_BYTES)
+    return RuleFile(name=query.file, text=utf8(body, "The rule file is"))
