@@ -125,7 +125,7 @@ class Reviews:
 
     async def _model(self) -> ReviewerModel | None:
         try:
-            _, policy = await self._follower.latest()
+            policy = await self._follower.latest()
         except Refusal as unusable:
             log.warning("The reviewer agent is off. %s", unusable.detail)
             return None

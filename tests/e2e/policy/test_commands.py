@@ -65,7 +65,7 @@ def test_a_bad_rule_file_is_refused_by_its_name(run, rule_file, tmp_path):
 
 
 def test_settings_change_one_at_a_time(run):
-    reviewer = ("--reviewer-url", "http://127.0.0.1/v1", "--reviewer-model", "small")
+    reviewer = ("--reviewer-url", "http://model.invalid/v1", "--reviewer-model", "small")
     run("settings", "set", "--wait", "1h30m", "--safe", "look", "--safe", "kind:fetch")
     run("settings", "set", "--reviewer", "openai", *reviewer)
     shown = run("settings", "show", "--json").json

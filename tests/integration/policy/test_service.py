@@ -25,7 +25,7 @@ from perdure_policy.workspace import Workspace
 from tests.integration.policy.signers import OTHER, SIGNER
 from tests.support.policies import AGENT, call, lockdown, rule_set
 
-MODEL = {"api": "openai", "url": "http://127.0.0.1/v1", "model": "small"}
+MODEL = {"api": "openai", "url": "http://model.invalid/v1", "model": "small"}
 
 
 @pytest.fixture(autouse=True)
