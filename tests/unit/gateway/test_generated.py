@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from perdure_contracts import executor_api, oplog_api, secrets
+from perdure_contracts import executor_api, holds, oplog_api, policy_api, secrets
 
 SCRIPT = Path(__file__).parents[3] / "contracts/generate.py"
 
@@ -59,5 +59,7 @@ def test_every_endpoint_has_a_channel_and_a_reply(documents):
     document = json.loads(documents["asyncapi.json"])
     with_reply = [name for name, each in document["operations"].items() if "reply" in each]
     assert {document["channels"][name]["address"] for name in with_reply} == {
-        endpoint.subject for api in (executor_api, oplog_api, secrets) for endpoint in api.ENDPOINTS
+        endpoint.subject
+        for api in (executor_api, holds, oplog_api, policy_api, secrets)
+        for endpoint in api.ENDPOINTS
     }

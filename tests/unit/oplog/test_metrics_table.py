@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
 TYPES = ("Counter", "Gauge", "Histogram", "Summary")
-FOLLOWERS = "executor, policy"
+FOLLOWERS = "executor, policy, reviewer"
 ON_THE_BUS = {
     "rpc": "executor, oplog, policy, reviewer",
     "policy": FOLLOWERS,
