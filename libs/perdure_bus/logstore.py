@@ -33,15 +33,18 @@ class LogStore:
         self._archive = archive
 
     async def read(
-        self, agent: AgentId, head: Head | None = None, *, batch: int = BATCH
+        self, agent: AgentId, head: Head | None = None, *, batch: int = BATCH, until: int = 0
     ) -> AsyncGenerator[tuple[Head, list[Entry]]]:
         """The frames after `head`, each checked against the chain, up to the leader's last.
 
         They are fetched `batch` at a time. Raises `BrokenChain` at the first that does not follow.
         Where a deleted agent's frames have been purged, it goes on at the tombstone's frame.
+
+        Whoever knows that the log reaches a sequence gives that as `until`. A leader that has just
+        been replaced may name an earlier one, and the read would end there without a word.
         """
         head = head or Head()
-        last = await self.last_sequence(agent)
+        last = until or await self.last_sequence(agent)
         insist = self._messages.insist
         while head.sequence < last:
             frames = await insist(partial(_retry, self._batch, agent, head, batch))

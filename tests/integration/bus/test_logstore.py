@@ -214,3 +214,15 @@ async def test_an_index_among_200_000_is_found_in_a_few_requests(nats, storage):
         _, entries = await anext(storage.logs.read(writer.agent, head, batch=1))
         assert entries[index % 500].index == index
     await asked.unsubscribe()
+
+
+async def test_a_former_leader_cannot_cut_short_a_read_whose_end_is_known(storage, monkeypatch):
+    writer = await Writer(storage).create()
+    whole, end = await read(storage, writer.agent), await storage.logs.last_sequence(writer.agent)
+
+    async def as_a_former_leader(agent):
+        return 0
+
+    monkeypatch.setattr(storage.logs, "last_sequence", as_a_former_leader)
+    frames = storage.logs.read(writer.agent, until=end)
+    assert [entry async for _, entries in frames for entry in entries] == whole != []
