@@ -11,6 +11,7 @@ from tests.k8s import mission
 from tests.k8s.callers import calling, read_counts
 from tests.k8s.installation import SECONDS, Installation, patch
 from tests.k8s.overlays import MANIFESTS
+from tests.support.stack import PERDURE
 
 pytestmark = pytest.mark.timeout(3 * SECONDS)
 
@@ -92,3 +93,10 @@ def test_the_mission_passes_with_the_namespaces_layer_required(installation, nod
     assert mission.failed_checks(installation, tmp_path) == []
     logs = installation.kubectl("logs", "deployment/perdure-executor")
     assert "Layers in force: interpreter, kernel, namespaces" in logs
+
+
+def test_a_short_run_of_chaos_finds_no_violation(installation, tmp_path):
+    faults = "kill-executor,freeze-executor,kill-gateway,kill-postgres,kill-stream-leader"
+    options = ["--seed=1", "--faults=5", f"--only={faults}", f"--evidence={tmp_path}"]
+    run = subprocess.run([*PERDURE, "chaos", f"--namespace={installation.namespace}", *options])
+    assert run.returncode == 0

@@ -6,7 +6,7 @@ import perdure
 @perdure.tool(at_most_once=True)
 async def work() -> None:
     """If an executor leaves without letting this finish, the invocation fails."""
-    await asyncio.sleep(0.5)
+    await asyncio.sleep(1)
 
 
 @perdure.agent(snapshot=perdure.Snapshot.every(20))
