@@ -2,10 +2,12 @@
 
 import pytest
 
+from perdure_cli.app_folder import read_app
 from perdure_contracts.names import SHARDS
 from tests.k8s import mission
-from tests.k8s.callers import calling
+from tests.k8s.callers import APP, calling
 from tests.k8s.installation import SECONDS
+from tests.support.apps import Remote
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.timeout(3 * SECONDS)
@@ -30,8 +32,8 @@ async def test_executors_scale_to_three_and_back_and_no_caller_sees_an_error(ins
             return all(installation.metric("executor", "perdure_steps_total"))
 
         installation.scale(replicas, "executor")
-        print(f"\nShards of each executor: {until(shared_out, timeout=SECONDS)}")
-        until(all_at_work, timeout=SECONDS)
+        print(f"\nShards of each executor: {until(shared_out, timeout=120)}")
+        until(all_at_work, timeout=120)
 
     # With 32 agents, one executor of three has none about once in 100,000 runs.
     async with calling(installation, clients=16, bare=16) as callers:
@@ -49,6 +51,18 @@ async def test_every_service_restarts_and_no_caller_sees_an_error(installation):
 
     async with calling(installation, clients=8, bare=8) as callers:
         await callers.during(restart)
+
+
+async def test_an_executor_whose_pod_is_deleted_finishes_the_call_in_flight(installation):
+    (pod,) = installation.pods("executor")
+    async with Remote(*installation.address()) as api:
+        await api.deploy(read_app(APP))
+        agent = api.agent("load/Counter")
+        key = await agent.send("linger")
+        await agent.logged("log")
+        installation.kubectl("delete", "pod", pod["metadata"]["name"])
+        installation.settle()
+        assert await agent.result(key) == "finished"
 
 
 def test_generating_secrets_again_adds_only_what_is_missing(installation):

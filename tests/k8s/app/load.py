@@ -3,10 +3,17 @@ import asyncio
 import perdure
 
 
-@perdure.tool(at_most_once=True)
+@perdure.tool
 async def work() -> None:
-    """If an executor leaves without letting this finish, the invocation fails."""
     await asyncio.sleep(1)
+
+
+@perdure.tool(at_most_once=True)
+async def linger() -> str:
+    """If its executor leaves without letting this finish, the invocation fails."""
+    print("lingering")
+    await asyncio.sleep(15)
+    return "finished"
 
 
 @perdure.agent(snapshot=perdure.Snapshot.every(20))
@@ -17,6 +24,9 @@ class Counter:
         await work()
         self.count += 1
         return self.count
+
+    async def linger(self) -> str:
+        return await linger()
 
     @perdure.read_only
     async def read(self) -> int:
