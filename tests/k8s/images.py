@@ -3,6 +3,7 @@
 import shutil
 import ssl
 import subprocess
+import zlib
 from pathlib import Path
 
 from perdure_cli import servers
@@ -21,17 +22,29 @@ def build_with_docker():
 
 def build_without_a_registry():
     """The archives of perdure's image and of the stand-ins."""
-    context = _stand_ins_context()
-    for target, image in {"python": _BASE, **STAND_INS}.items():
-        _buildah(image, "--target", target, context)
+    stand_ins = _stand_ins()
     _buildah(PERDURE, "--file", _CONTAINERFILE, "--build-arg", f"BASE={_BASE}", ROOT)
-    return [_archive(image) for image in (PERDURE, *STAND_INS.values())]
+    return [_export(PERDURE, CACHE / "perdure.tar"), *stand_ins]
 
 
-def _stand_ins_context():
-    context = CACHE / "stand-ins"
-    shutil.copytree(Path(__file__).with_name("stand-ins"), context, dirs_exist_ok=True)
-    shutil.copy2(servers.require(servers.NATS).path, context)
+def _stand_ins():
+    """Built once for each version of their recipe and of nats-server."""
+    recipe, nats = Path(__file__).with_name("stand-ins"), servers.require(servers.NATS)
+    version = zlib.crc32(b"".join(path.read_bytes() for path in sorted(recipe.iterdir())))
+    archives = {name: CACHE / f"{name}-{nats.version}-{version:x}.tar" for name in STAND_INS}
+    has_base = subprocess.run(["buildah", "images", _BASE], capture_output=True).returncode == 0
+    if not (has_base and all(map(Path.exists, archives.values()))):
+        context = _context(recipe, nats.path)
+        _buildah(_BASE, "--target", "python", context)
+        for name, image in STAND_INS.items():
+            _buildah(image, "--target", name, context)
+            _export(image, archives[name])
+    return archives.values()
+
+
+def _context(recipe, nats_server):
+    context = shutil.copytree(recipe, CACHE / "stand-ins", dirs_exist_ok=True)
+    shutil.copy2(nats_server, context)
     shutil.copy2(ssl.get_default_verify_paths().cafile, context / "ca-certificates.crt")
     if not (context / "debian.tar").exists():
         packages = "--include=python3-venv,ca-certificates,passwd"
@@ -45,17 +58,11 @@ def _buildah(image, *args):
     _run("buildah", "build", *options, "--tag", image, *args)
 
 
-def _archive(image):
-    name = image.removeprefix("localhost/").partition(":")[0]
-    identity = subprocess.check_output(["buildah", "images", "--quiet", image], text=True).strip()
-    archive = CACHE / f"{name}.{identity}.tar"
-    if not archive.exists():
-        for old in CACHE.glob(f"{name}.*"):
-            old.unlink()
-        draft = archive.with_suffix(".draft")
-        _run("buildah", "push", "--quiet", image, f"docker-archive:{draft}:{image}")
-        draft.rename(archive)
-    return archive
+def _export(image, archive):
+    draft = archive.with_suffix(".draft")
+    draft.unlink(missing_ok=True)
+    _run("buildah", "push", "--quiet", image, f"docker-archive:{draft}:{image}")
+    return draft.rename(archive)
 
 
 def _run(*command):
