@@ -42,7 +42,8 @@ def test(node, options):
     node.down()
     try:
         node.up()
-        return node.call([sys.executable, "-m", "pytest", "tests/k8s", "-v", "-s", *options])
+        # The tests share their installations, so nothing after a failure can be trusted.
+        return node.call([sys.executable, "-m", "pytest", "tests/k8s", "-vs", "-x", *options])
     finally:
         if os.environ.get("KEEP"):
             print(f"The cluster is still up. To end it: {sys.executable} -m tests.k8s down")

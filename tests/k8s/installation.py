@@ -69,7 +69,7 @@ class Installation:
             self.kubectl("rollout", "status", workload)
 
         def settled():
-            items = self.get("statefulset,deployment,pod")["items"]
+            items = self.get("statefulset,deployment,pod", f"--selector={OURS}")["items"]
             pods = [item for item in items if item["kind"] == "Pod"]
             wanted = sum(item["spec"].get("replicas", 0) for item in items)
             return len(pods) == wanted and all(map(_is_ready, pods))

@@ -48,7 +48,8 @@ async def test_a_backup_of_dev_is_restored_in_the_new_installation(installation,
     async with calling(dev, clients=4) as callers:
         pass
     backup = dev.administer("backup", "-")
-    keys = {key: dev.secret(key) for key in ("secrets-key", "webhook-key")}
+    names = ("secrets-key", "webhook-key", "policy-key", "policy-public-key")
+    keys = {name: dev.secret(name) for name in names}
 
     installation.scale(0, *SERVICES)
     change = json.dumps({"stringData": keys})
