@@ -32,11 +32,17 @@ async def connect(settings: NatsSettings | None = None) -> AsyncIterator[Client]
         settings = settings or NatsSettings()
     except ValidationError as error:
         raise Refusal(Code.INVALID, " ".join(faults_of(error))) from None
+    logging.getLogger("asyncio").addFilter(_is_worth_saying)
     client = await _open(settings)
     try:
         yield client
     finally:
         await client.close()
+
+
+def _is_worth_saying(record: logging.LogRecord) -> bool:
+    """asyncio warns of nothing each time that a connection which nats-py moved to TLS is closed."""
+    return "eof_received() has no effect" not in record.getMessage()
 
 
 async def _open(settings: NatsSettings) -> Client:

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator
 from nats.aio.client import Client
 from nats.errors import NoRespondersError
 
+from perdure_bus.patience import Patience
 from perdure_cli.backup.jetstream import Document, ask, checked, patiently
 from perdure_cli.backup.places import off_loop
 from perdure_cli.backup.records import BadFile, Writer
@@ -24,6 +25,9 @@ ABANDONED_SECONDS = 6
 _CHUNK_BYTES = 64 * limits.KIB
 _TRICKLE_SECONDS = 1
 _TRICKLES = limits.STALL_SECONDS // _TRICKLE_SECONDS
+
+# In a cluster, the server's answer can reach us before its subscription reaches our own server.
+_until_heard = Patience(ABANDONED_SECONDS, when=lambda error: isinstance(error, NoRespondersError))
 
 
 async def save(nats: Client, name: str, writer: Writer) -> Stream:
@@ -68,7 +72,7 @@ async def load(
 
     try:
         async for piece in _never_silent(chunks):
-            if complaint := await send(piece):
+            if complaint := await _until_heard(send, piece):
                 detail = f"NATS refused the snapshot of {config['name']}: {complaint.decode()}."
                 raise Refusal(Code.UNAVAILABLE, detail)
     except BadFile:
