@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from perdure_contracts.calls import ToolKind
 from perdure_contracts.names import APP_NAME
 
 MANIFEST_FILE = "perdure.yaml"
@@ -44,6 +45,7 @@ class MiddlewareSection(Authority):
 
 
 class ToolSection(Authority):
+    kind: ToolKind = "other"
     middleware: tuple[MiddlewareSection, ...] = ()
 
 

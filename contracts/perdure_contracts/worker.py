@@ -11,6 +11,7 @@ from pydantic import Field
 
 from perdure_contracts import limits
 from perdure_contracts.base import Contract, Instant
+from perdure_contracts.calls import ToolKind
 from perdure_contracts.entries import Entry, Output, Remark
 from perdure_contracts.manifest import Card
 from perdure_contracts.payloads import Result
@@ -143,8 +144,12 @@ class Run(Message):
     kind: Literal["run"] = "run"
     agent: str
     tool: str
+    tool_kind: ToolKind = "other"
+    labels: tuple[str, ...] = ()
     middleware: str | None = None
     args: str
+    judged: bool = False
+    """Rules have read these arguments, so it is an error if validation would change them."""
     idempotency_key: str
     secrets: SecretAccess | None = None
 

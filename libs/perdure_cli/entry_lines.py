@@ -72,6 +72,20 @@ def _start(entry: Entry) -> str:
     return f"{verb} {target['agent']} {target['method']} {args}{notes}"
 
 
+def _verdict(entry: Entry) -> str:
+    verdict = entry["verdict"]
+    rules = [*verdict["rules"], *(f"{rule} (observed)" for rule in verdict["observed"])]
+    why = verdict.get("contained") or ", ".join(rules) or "no rule"
+    what = f"#{entry['start']} {entry['stage']}: {verdict['action']}"
+    return f"{what} by {why}, revision {verdict['revision']}"
+
+
+def _ruling(entry: Entry) -> str:
+    ruling = entry["ruling"]
+    what = f"#{entry['start']} {'approved' if ruling['approved'] else 'denied'}"
+    return f"{what} by {ruling['by'] or ruling['how']}{_optional(ruling, 'note', ': {}')}"
+
+
 def _schedule(entry: Entry) -> str:
     cron = _optional(entry, "cron", ", cron {!r}") + _optional(entry, "zone", " in {}")
     when = f"next {entry['next']}{cron}"
@@ -104,6 +118,9 @@ _GISTS: dict[str, Callable[[Entry], str]] = {
     "setback": lambda e: f"#{e['start']} {e['cause']} {_error(e)}",
     "defer": lambda e: f"#{e['start']}",
     "attempt": lambda e: f"#{e['start']} attempt {e['number']}",
+    "verdict": _verdict,
+    "hold": lambda e: f"#{e['start']} as {e['id']}, until {e['terms']['until']}",
+    "ruling": _ruling,
     "abandon": lambda e: f"#{e['start']}",
     "end": lambda e: f"#{e['start']} {_outcome(e)}",
     "denial": lambda e: f"{e['verb']} {e['resource']}: {e['reason']}",

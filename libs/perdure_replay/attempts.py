@@ -20,6 +20,7 @@ AFTER_CRASH = RetryPolicy(attempts=limits.CRASHES, first_wait=0.1)
 
 BAD_VALUE = "BadValue"
 """The error type of arguments or a result that do not fit. Another attempt would do no better."""
+WITHHELD = "ResultWithheld"
 
 
 def back_off(policy: RetryPolicy, earlier_failures: int) -> float:
@@ -64,6 +65,17 @@ def after_crash(call: OpenCall, options: ToolOptions, how: str, now: Instant) ->
 def abandoned(start: int) -> End:
     error = Failure(type="Cancelled", message="The agent stopped waiting for the call.")
     return End(start=start, outcome="cancelled", error=error)
+
+
+def refused(reason: str, *, may_have_run: bool) -> Result:
+    """`Denied` would say that no attempt ran."""
+    if may_have_run:
+        return unknown(f"An attempt was made, and the next denied ({reason})")
+    return Result.failed("denied", "Denied", reason)
+
+
+def withheld(tool: str, reason: str) -> Result:
+    return Result.failed("error", WITHHELD, f'"{tool}" ran, and its result is withheld. {reason}')
 
 
 def unknown(what_happened: str) -> Result:

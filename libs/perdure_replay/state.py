@@ -10,6 +10,7 @@ from perdure_contracts.entries import (
     Branch,
     Create,
     Finish,
+    Hold,
     Invoke,
     Kept,
     Park,
@@ -21,6 +22,7 @@ from perdure_contracts.holdings import Holdings
 from perdure_contracts.manifest import Card
 from perdure_contracts.payloads import Payload
 from perdure_contracts.revisions import SnapshotPolicy
+from perdure_contracts.rules import Verdict
 from perdure_replay.holdings import to_recall
 
 AT_ONCE: Instant = 0
@@ -40,6 +42,10 @@ class OpenCall:
     retry_at: Instant | None = None
     """Set while the call is known not to be running, until it is to be taken up again."""
     promise: str | None = None
+    verdict: Verdict | None = None
+    hold: Hold | None = None
+    approved: tuple[str, ...] = ()
+    """The ids of its holds that were."""
 
 
 @dataclass(slots=True)
@@ -85,6 +91,9 @@ class AgentState:
     ever_held: list[Card] = field(default_factory=list)
     """The granted cards that a replay may meet, revoked ones too."""
     cards_changed: int = 0
+    labels: tuple[str, ...] = ()
+    rules_revision: int = 0
+    """Of the last verdict."""
 
     last_event: tuple[int, Instant] = (0, 0)
     sleep: Sleep | None = None
@@ -140,6 +149,7 @@ class AgentState:
             promises=self.promises,
             holdings=self.holdings,
             undone=self.undone,
+            labels=self.labels,
         )
 
     def counts(self, index: int) -> bool:

@@ -45,7 +45,7 @@ def _restore(state: AgentState, kept: e.Kept) -> None:
     state.queue = deque(kept.queue)
     state.invocations = {each.key: Invocation(each.index, each.digest) for each in kept.queue}
     state.schedules = {schedule.id: schedule for schedule in kept.schedules}
-    state.promises, state.holdings = kept.promises, kept.holdings
+    state.promises, state.holdings, state.labels = kept.promises, kept.holdings, kept.labels
     state.ever_held = [held.card for held in kept.holdings.cards]
 
 
@@ -217,6 +217,25 @@ def _end(state: AgentState, entry: e.End) -> None:
     del state.calls[entry.start]
 
 
+# Verdicts
+
+
+def _judged(state: AgentState, entry: e.Judged) -> None:
+    state.calls[entry.start].verdict, state.rules_revision = entry.verdict, entry.verdict.revision
+    state.labels = tuple(sorted({*state.labels, *entry.verdict.labels}))
+
+
+def _hold(state: AgentState, entry: e.Hold) -> None:
+    state.calls[entry.start].hold = entry
+
+
+def _ruled(state: AgentState, entry: e.Ruled) -> None:
+    call = state.calls[entry.start]
+    call.hold = call.retry_at = None
+    if entry.ruling.approved:
+        call.approved += (entry.hold,)
+
+
 _TRANSITIONS: dict[type, Callable[[AgentState, Any], None]] = {
     e.Create: _create,
     e.Snapshot: _snapshot,
@@ -249,4 +268,7 @@ _TRANSITIONS: dict[type, Callable[[AgentState, Any], None]] = {
     e.Attempt: _attempt,
     e.Abandon: _abandon,
     e.End: _end,
+    e.Judged: _judged,
+    e.Hold: _hold,
+    e.Ruled: _ruled,
 }

@@ -3,12 +3,12 @@
 from collections.abc import AsyncIterator
 
 from perdure_bus.patience import Patience
-from perdure_contracts.entries import Denial, End, Entry, Log, Report, Start
+from perdure_contracts.entries import Denial, End, Entry, Judged, Log, Report, Start
 from perdure_contracts.frames import WRITER_HEADER, Head, Lineage, encode_frame
 from perdure_contracts.streams import audit_subject
 from perdure_executor.journal import Journal, Unsent
 
-_AUDITED = (Start, End, Denial)
+_AUDITED = (Start, End, Denial, Judged)
 
 
 class AuditJournal(Journal):

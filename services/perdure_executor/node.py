@@ -5,6 +5,9 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
+from nats.aio.client import Client
+
+from perdure_bus.policy import PolicyFollower
 from perdure_bus.roster import Roster
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
@@ -23,7 +26,9 @@ class Node:
     id: str
     """Unique to this process: a restarted executor is a new one."""
     settings: ExecutorSettings
+    nats: Client
     storage: Storage
+    policy: PolicyFollower
     roster: Roster
     spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
     """Runs work that may outlast the copy of the agent that asks for it."""

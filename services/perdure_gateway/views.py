@@ -66,6 +66,8 @@ def entry_view(entry: Entry) -> EntryView:
         fields[name] = rfc3339(fields[name])
     if at := fields.get("target", {}).get("at"):
         fields["target"]["at"] = rfc3339(at)
+    if terms := fields.get("terms"):
+        terms["until"] = rfc3339(terms["until"])
     for name in ("value",) if isinstance(entry, Report) else entry.PAYLOADS:
         if fields.pop(name, None) is not None:
             fields |= _payload_view(name, getattr(entry, name))

@@ -26,6 +26,7 @@ class Kept(Contract):
     promises: dict[str, Payload]
     holdings: Holdings
     undone: list[tuple[int, int]]
+    labels: tuple[str, ...] = ()
 
 
 class Snapshot(Event):

@@ -33,13 +33,13 @@ class Start(Command):
 
 
 class Wait(BaseEntry):
-    """The other agent has not answered yet. It will say when it has; else ask again at `until`."""
+    """The other agent or a decider has not answered yet. With no nudge, ask again at `until`."""
 
     kind: Literal["wait"] = "wait"
     start: int
     until: Instant
     accepted: bool
-    """Whether its log is known to have the invocation."""
+    """Whether the other agent's log is known to have the invocation, or there was an `Admit`."""
 
 
 class Admit(BaseEntry):

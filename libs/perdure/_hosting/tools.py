@@ -21,6 +21,8 @@ Proceed = Callable[[str], Awaitable[Result]]
 async def run_link(app: App, run: Run, proceed: Proceed) -> Result:
     tool = app.tools[run.tool]
     try:
+        if run.judged and tool.signature.normalise(run.args) != run.args:
+            raise BadValue(f"The arguments are not as {tool.name} would receive them.")
         if run.middleware is None:
             value = await _run_tool(tool, run.args)
         else:
@@ -61,8 +63,8 @@ async def _run_middleware(app: App, tool: ToolDefinition, run: Run, proceed: Pro
     args = tool.signature.normalise(run.args)
     call = Call(
         client=AgentId.parse(run.agent).type,
-        session=Session(id=run.agent),
-        tool=Tool(name=tool.name),
+        session=Session(id=run.agent, labels=run.labels),
+        tool=Tool(name=tool.name, kind=run.tool_kind),
         args=json.loads(args),
     )
 

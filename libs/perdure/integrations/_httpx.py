@@ -13,6 +13,7 @@ from perdure._hosting import results, web
 from perdure.errors import Denied, OutcomeUnknown, ReadOnlyViolation, ToolError, UnrecordedEffect
 from perdure_contracts import limits
 from perdure_contracts.payloads import Result
+from perdure_replay.attempts import WITHHELD
 from perdure_contracts.web import HttpRequest, HttpResponse, Timeouts
 from perdure_replay.intercept import replace
 
@@ -104,6 +105,8 @@ def _errors_of(httpx: ModuleType) -> Iterator[None]:
     try:
         yield
     except ToolError as error:
+        if error.type_name == WITHHELD:  # It is no fault of the network's, to be tried again.
+            raise _past_sdks(ToolError)(error.type_name, error.message) from None
         raise getattr(httpx, error.type_name, httpx.TransportError)(error.message) from None
     except (Denied, OutcomeUnknown, ReadOnlyViolation) as error:
         raise _past_sdks(type(error))(str(error)) from None

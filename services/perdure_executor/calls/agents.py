@@ -4,7 +4,6 @@ A quick answer comes back on the request. For a slow one the caller logs a `wait
 memory: the callee nudges it when it has finished, and a timer covers a nudge that is lost.
 """
 
-import asyncio
 import contextlib
 import hashlib
 
@@ -12,12 +11,14 @@ from perdure_bus.patience import Patience, is_passing
 from perdure_contracts import executor_api as api
 from perdure_contracts import limits, traces
 from perdure_contracts.base import SECOND, now
-from perdure_contracts.entries import Lend, Target, Wait
+from perdure_contracts.calls import Tool
+from perdure_contracts.entries import Attempt, Lend, Target
 from perdure_contracts.holdings import HeldCard
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result
 from perdure_contracts.problems import Code, Refusal
 from perdure_executor.calls.context import CallContext
+from perdure_executor.calls.gate import Gate
 from perdure_gate.cards import Request, derive
 from perdure_replay import attempts, holdings
 from perdure_replay.cycles import Edge, deadlock, find_cycle
@@ -54,14 +55,16 @@ class _AgentCall:
         self._callee = AgentId.parse(target.agent)
         self._key = context.idempotency_key
         # After the window the callee may have forgotten the key, and would take a repeat for new.
-        self._accepted = context.call.admitted or now() - self._start.at > _KEY_WINDOW
-        self._may_have_run = context.tried
+        is_old = context.tried and now() - self._start.at > _KEY_WINDOW
+        self._accepted = context.call.admitted or is_old
 
     async def run(self) -> Result:
+        tool = Tool(name=f"{self._callee.type}.{self._target.method}", server=str(self._callee))
+        gate = Gate(self._context, tool, await self._journal.text(self._start.args))
         while True:
-            self._context.nudged.clear()
-            if not self._accepted and (refusal := self._refusal()):
+            if not self._accepted and (refusal := await self._refusal(gate)):
                 return refusal
+            self._context.nudged.clear()
             await self._journal.committed()
             try:
                 progress = await Patience(when=self._is_worth_repeating)(self._ask)
@@ -72,7 +75,7 @@ class _AgentCall:
                     raise
                 progress = None
             if result := progress and self._result(progress):
-                return result
+                return await gate.screen(result) if self._start.via == "agent" else result
             if failure := await self._cycle():
                 return failure
             if progress is None or progress.index is not None:  # An ephemeral callee keeps nothing.
@@ -84,10 +87,12 @@ class _AgentCall:
             return not self._journal.durable
         return is_passing(error) or code is Code.INTERNAL
 
-    def _refusal(self) -> Result | None:
+    async def _refusal(self, gate: Gate) -> Result | None:
         callee = self._callee
         request = Request("agent", "invoke", self._target.method, f"{callee.app}/{callee.type}")
-        return self._context.refusal(request, may_have_run=self._may_have_run)
+        if refusal := self._context.refusal(request, may_have_run=self._context.tried):
+            return refusal
+        return await gate.let_through(may_have_run=self._context.tried)
 
     async def _ask(self) -> api.Progress:
         wait = QUICK_SECONDS if self._start.via == "agent" else 0
@@ -97,7 +102,10 @@ class _AgentCall:
             return await ask(callee, api.AWAIT, request, wait)
         async with self._context.traffic.lending if self._target.card else contextlib.nullcontext():
             invoke = await self._request(wait)
-            self._may_have_run = True
+            if not self._context.call.attempts:
+                self._journal.add(Attempt(start=self._start.index, number=1))
+                await self._journal.committed()
+            self._context.tried = True
             progress = await ask(callee, api.INVOKE, invoke, wait)
         self._accepted = True
         return progress
@@ -169,13 +177,9 @@ class _AgentCall:
             return []  # It cannot say now. The caller looks again when it next wakes.
 
     async def _wait(self) -> None:
-        call = self._context.call
-        if call.retry_at is None or call.retry_at <= now() or call.admitted != self._accepted:
+        if not self._journal.durable:  # Nobody could nudge it.
+            return
+        until = self._context.call.retry_at
+        if until is None or until <= now() or self._context.call.admitted != self._accepted:
             until = now() + min(max(now() - self._start.at, _LEAST_WAIT), _LONGEST_WAIT)
-            if not self._journal.durable:  # Nobody could nudge it.
-                return
-            self._journal.add(Wait(start=self._start.index, until=until, accepted=self._accepted))
-            self._context.caller.poke()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(((call.retry_at or 0) - now()) / SECOND + 0.001):
-                await self._context.nudged.wait()
+        await self._context.wait(until, accepted=self._accepted)

@@ -19,6 +19,7 @@ from perdure_contracts.worker import Done, Fetch, FromWorker, Noted, Proceed, Ru
 from perdure_executor import vetting
 from perdure_executor.calls import file_copies
 from perdure_executor.calls.context import CallContext
+from perdure_executor.calls.gate import Gate
 from perdure_executor.secrets.lending import Borrower
 from perdure_executor.secrets.masking import Mask
 from perdure_executor.workers.pool import Purpose
@@ -31,10 +32,11 @@ _STOP_SECONDS = 1.0
 
 
 class Chain:
-    def __init__(self, context: CallContext, *, alone: bool) -> None:
+    def __init__(self, context: CallContext, gate: Gate, *, alone: bool) -> None:
         self.reached_tool = False
         self.changes: str | None = None
         self._context = context
+        self._gate = gate
         self._node = context.caller.node
         self._journal = journal = context.journal
         self._deployment = deployment = context.caller.deployment
@@ -53,7 +55,7 @@ class Chain:
         return self._alone or self._call.start.tool in self._deployment.file_tools(agent_type)
 
     async def run(self, args: str) -> Result:
-        """Raises `WorkerLost` if any link's worker dies."""
+        """Raises `WorkerLost` if any link's worker dies, or `Held`."""
         try:
             result = await self._link(0, args)
             if result.outcome == "ok" and self._changes:
@@ -64,8 +66,18 @@ class Chain:
 
     async def _link(self, position: int, args: str) -> Result:
         journal, start = self._journal, self._call.start
+        if position and (refusal := await self._gate.admit_rewritten(args)):
+            return refusal
         key = self._context.idempotency_key
-        run = Run(agent=str(journal.agent), tool=start.tool, args=args, idempotency_key=key)
+        run = Run(
+            agent=str(journal.agent),
+            tool=start.tool,
+            tool_kind=self._gate.tool.kind,
+            labels=journal.state.labels,
+            args=args,
+            judged=self._gate.has_judged,
+            idempotency_key=key,
+        )
         if position < len(self._middleware):
             run.middleware = self._middleware[position].name
             return await self._run_with(self._middleware[position], run, position)

@@ -9,7 +9,8 @@ from typing import Protocol, TypeVar
 from perdure._hosting.deployment import Deployment
 from perdure._hosting.trees import Tree
 from perdure_contracts import limits
-from perdure_contracts.entries import Attempt, Log
+from perdure_contracts.base import SECOND, Instant, now
+from perdure_contracts.entries import Attempt, Defer, Log, Wait
 from perdure_contracts.payloads import Result
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
@@ -91,6 +92,20 @@ class CallContext:
             traffic.in_flight -= 1
             traffic.changed.set()
 
+    def defer(self) -> None:
+        """If no attempt was made, log so. A later copy of the agent would assume that one was."""
+        if self.call.attempts and not self.tried:
+            self.journal.add(Defer(start=self.call.start.index))
+
+    async def wait(self, until: Instant, *, accepted: bool) -> None:
+        """For a nudge or that time. The agent may leave memory meanwhile."""
+        if (self.call.retry_at, self.call.admitted) != (until, accepted):
+            self.journal.add(Wait(start=self.call.start.index, until=until, accepted=accepted))
+            self.caller.poke()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout((until - now()) / SECOND + 0.001):
+                await self.nudged.wait()
+
     async def note(self, line: Log) -> None:
         """Log a line of the executor's own about this call, before what it tells of is done."""
         line.start = self.call.start.index
@@ -98,12 +113,11 @@ class CallContext:
         await self.journal.committed()
 
     def refusal(self, request: Request, *, may_have_run: bool) -> Result | None:
-        """The gate, which each attempt passes anew."""
+        """The cards, which each attempt passes anew."""
         wallet, agent = self.wallet, self.journal.agent
         if wallet.allows(request):
             return None
         reason = wallet.explain(request, f"{agent.type}/{agent.name}", agent.type)
         # With the same cards as at the Start, every earlier attempt was refused as well.
-        if may_have_run and self.journal.state.cards_changed > self.call.start.index:
-            return attempts.unknown(f"An attempt was interrupted, and the next denied ({reason})")
-        return Result.failed("denied", "Denied", reason)
+        cards_differ = self.journal.state.cards_changed > self.call.start.index
+        return attempts.refused(reason, may_have_run=may_have_run and cards_differ)

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 
 from prometheus_client import Counter
 
-from perdure_contracts.entries import Defer, End, Entry, Via
+from perdure_contracts.entries import End, Entry, Via
 from perdure_contracts.payloads import Result
-from perdure_executor.calls import agents, promises, tools, web
+from perdure_executor.calls import agents, holding, promises, tools, web
 from perdure_executor.calls.context import CallContext, Caller, Traffic
 from perdure_replay.attempts import abandoned
 
@@ -55,6 +55,7 @@ class OpenCalls:
         """Even if the call has just finished: the agent may be writing to its files again."""
         if running := self._running.pop(start, None):
             running[0].cancel()
+        self.withdraw_hold(start)
         self._ends[start] = abandoned(start)
 
     def nudge(self) -> None:
@@ -70,11 +71,14 @@ class OpenCalls:
             await traffic.changed.wait()
 
     def defer_untried(self) -> None:
-        """Or the next owner would have to assume that they may have run."""
-        for start, (_, context) in self._running.items():
-            call = context.call
-            if call.start.via in ("tool", "http") and call.attempts and not context.tried:
-                self._caller.journal.add(Defer(start=start))
+        for _, context in self._running.values():
+            if context.call.start.via in ("tool", "http"):
+                context.defer()
+
+    def withdraw_hold(self, start: int) -> None:
+        node, journal = self._caller.node, self._caller.journal
+        if hold := journal.state.calls[start].hold:
+            node.spawn(holding.withdraw(node, journal, hold))
 
     async def _run(self, context: CallContext) -> None:
         start = context.call.start

@@ -1,8 +1,10 @@
 """An agent's HTTP request. The log has only its digest, so each attempt asks the worker for it."""
 
+import pydantic_core
 import tenacity
 
 from perdure_contracts import limits
+from perdure_contracts.calls import Tool
 from perdure_contracts.entries import Log
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result
@@ -10,29 +12,35 @@ from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.web import HttpRequest, RequestDigest
 from perdure_contracts.worker import AskRequest, Requested
 from perdure_executor.calls.context import CallContext
+from perdure_executor.calls.gate import Gate
 from perdure_executor.seat import Seat
 from perdure_gate.cards import Request
 from perdure_replay import attempts
 
 _KEY_HEADER = "Idempotency-Key"
+_TOOL = Tool(name="http", kind="fetch")
 
 
 async def call_http(context: CallContext) -> Result:
-    call, journal, may_have_run = context.call, context.journal, context.tried
     try:
         request = await _request_of(context)
     except Refusal as refusal:
         return Result.failed("error", "WriteError", refusal.detail)
+    args = {"method": request.method, "url": request.url, "body": request.body.decode(errors="replace")}
+    gate = Gate(context, _TOOL, pydantic_core.to_json(args).decode())
+    may_have_run = context.tried
+    if denial := await gate.let_through(may_have_run=may_have_run):
+        return denial
     if not request.header(_KEY_HEADER.lower()):
         request.headers.append((_KEY_HEADER, context.idempotency_key))
     async with context.attempt():
-        result = await context.caller.node.egress.send(request, _Agent(context))
+        result = await gate.screen(await context.caller.node.egress.send(request, _Agent(context)))
+    if result.outcome != "denied" or result.error is None:
+        return result
     # Only a card or a secret that has changed since could have let an earlier attempt through.
-    may_differ = journal.state.cards_changed > call.start.index or request.secret_names()
-    if result.outcome == "denied" and result.error and may_have_run and may_differ:
-        reason = result.error.message
-        return attempts.unknown(f"An attempt was interrupted, and the next denied ({reason})")
-    return result
+    cards_differ = context.journal.state.cards_changed > context.call.start.index
+    may_differ = cards_differ or bool(request.secret_names())
+    return attempts.refused(result.error.message, may_have_run=may_have_run and may_differ)
 
 
 @tenacity.retry(  # A worker that is lost meanwhile is replaced, and the agent replayed into it.

@@ -82,6 +82,8 @@ async def cutting_off(resident: Resident, why: str) -> AsyncIterator[None]:
     journal = resident.journal
     async with resident.stopped(why):
         for start in list(journal.state.calls):
+            if resident.driver:
+                resident.driver.calls.withdraw_hold(start)
             journal.add(abandoned(start))
         await journal.committed()
         state = journal.state

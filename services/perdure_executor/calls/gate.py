@@ -1,0 +1,147 @@
+"""The workspace's policy, applied to one attempt at a call and to its result."""
+
+import pydantic_core
+
+from perdure_contracts.base import now
+from perdure_contracts.calls import Call, Returned, Session, Tool
+from perdure_contracts.entries import Hold, Judged
+from perdure_contracts.holds import hold_id
+from perdure_contracts.payloads import Result
+from perdure_contracts.policy import Lockdown
+from perdure_contracts.rules import Verdict
+from perdure_contracts.web import HttpResponse
+from perdure_executor.calls import holding
+from perdure_executor.calls.context import CallContext
+from perdure_gate.policy import Policy
+from perdure_gate.terms import terms_of
+from perdure_replay import attempts
+
+
+class Held(Exception):
+    """Middleware has passed on arguments that need a ruling. It ends the attempt."""
+
+
+class Gate:
+    def __init__(self, context: CallContext, tool: Tool, args: str) -> None:
+        self.tool = tool
+        self.has_judged = False
+        """Whether rules have read the arguments, which the tool must then get unchanged."""
+        self._context = context
+        self._journal = context.journal
+        self._follower = context.caller.node.policy
+        self._first_args = self._args = args
+        self._redaction: Verdict | None = None
+
+    async def let_through(self, *, may_have_run: bool) -> Result | None:
+        """A refusal, or nothing once the call may be attempted, however long it was held."""
+        while True:
+            refusal = await self.ruling(may_have_run=may_have_run) or await self.admit(
+                may_have_run=may_have_run
+            )
+            if refusal or self._context.call.hold is None:
+                return refusal
+
+    async def admit(self, *, may_have_run: bool) -> Result | None:
+        """A refusal, if there is one. Nothing may be attempted while the call has a `hold`."""
+        return await self._judge_call(self._first_args, may_have_run=may_have_run)
+
+    async def admit_rewritten(self, args: str) -> Result | None:
+        if args == self._args:
+            return None
+        if refusal := await self._judge_call(args, may_have_run=False):
+            return refusal
+        if self._context.call.hold:
+            raise Held
+        return None
+
+    async def ruling(self, *, may_have_run: bool) -> Result | None:
+        """Wait for as long as the call is held. A refusal, unless it is then to be judged anew."""
+        if (hold := self._context.call.hold) is None:
+            return None
+        args = await self._journal.text(hold.args or self._first_args)
+        reason = await holding.wait_out(self._context, hold, self._call("{}"), args)
+        return attempts.refused(reason, may_have_run=may_have_run) if reason else None
+
+    async def screen(self, result: Result) -> Result:
+        """The result as the agent may have it."""
+        if result.outcome not in ("ok", "error"):
+            return result
+        verdict = self._redaction
+        if (policy := await self._follower.current()).judges_results:
+            call = self._call(self._args)
+            call.result = Returned(text=await self._text_of(result))
+            if (on_result := await self._judge(policy, call)).action not in ("allow", "flag"):
+                verdict = on_result
+        if verdict is None:
+            return result
+        # A result can be neither held nor cleaned here, and must not get through as it is.
+        self._context.changes = None
+        return attempts.withheld(self.tool.name, _explain(verdict))
+
+    async def _judge_call(self, args: str, *, may_have_run: bool) -> Result | None:
+        policy, context = await self._follower.current(), self._context
+        if policy.is_empty:
+            self._args = args
+            return None
+        self.has_judged, call = True, self._call(args)
+        verdict = await self._judge(policy, call)
+        if verdict.action in ("allow", "flag", "redact") or self._is_approved(verdict, call):
+            self._args, self._redaction = args, verdict if verdict.redact else self._redaction
+            return None
+        context.defer()
+        if verdict.action != "ask":
+            return attempts.refused(_explain(verdict), may_have_run=may_have_run)
+        if not self._journal.durable:
+            reason = f"{_explain(verdict)} An ephemeral agent cannot wait for an approval."
+            return attempts.refused(reason, may_have_run=may_have_run)
+        hold = Hold(
+            start=context.call.start.index,
+            id=hold_id(call, context.idempotency_key),
+            terms=terms_of(verdict, policy.settings, now()),
+            args=None if args == self._first_args else args,
+        )
+        self._journal.add(hold)
+        return None
+
+    async def _judge(self, policy: Policy, call: Call) -> Verdict:
+        verdict, state = policy.judge(call), self._journal.state
+        if verdict.action == "lockdown":
+            lockdown = Lockdown(
+                session=call.session.id, rules=verdict.rules, revision=verdict.revision, at=now()
+            )
+            await self._follower.lock_down(lockdown)
+        open_call = self._context.call
+        is_news = verdict != Verdict(revision=state.rules_revision)
+        if is_news and (call.result or verdict != open_call.verdict):
+            stage = "result" if call.result else "call"
+            self._journal.add(Judged(start=open_call.start.index, stage=stage, verdict=verdict))
+        return verdict
+
+    def _is_approved(self, verdict: Verdict, call: Call) -> bool:
+        context = self._context
+        return verdict.action == "ask" and (
+            hold_id(call, context.idempotency_key) in context.call.approved
+        )
+
+    def _call(self, args: str) -> Call:
+        agent, values = self._journal.agent, pydantic_core.from_json(args)
+        return Call(
+            client=agent.type,
+            session=Session(id=str(agent), labels=self._journal.state.labels),
+            tool=self.tool,
+            args=values if isinstance(values, dict) else {},
+        )
+
+    async def _text_of(self, result: Result) -> str:
+        if result.error:
+            return result.error.message
+        text = await self._journal.text(result.result or "null")
+        if self._context.call.start.via == "http":
+            return HttpResponse.model_validate_json(text).body.decode(errors="replace")
+        return value if isinstance(value := pydantic_core.from_json(text), str) else text
+
+
+def _explain(verdict: Verdict) -> str:
+    if verdict.contained:
+        return verdict.reason
+    return f"{verdict.reason} (rules: {', '.join(verdict.rules)}; revision {verdict.revision})"

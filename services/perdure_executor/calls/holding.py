@@ -1,0 +1,72 @@
+"""Waiting for the ruling on a held call.
+
+Once the reviewer service has the hold, the agent may leave memory. The service nudges it when there
+is a ruling, and its own timer covers the deadline.
+"""
+
+import contextlib
+import logging
+
+from perdure_bus import rpc
+from perdure_bus.patience import Patience
+from perdure_contracts import holds, limits
+from perdure_contracts.base import SECOND, now
+from perdure_contracts.calls import Call
+from perdure_contracts.entries import Hold, Ruled
+from perdure_contracts.holds import HoldId, HoldRequest, Ruling
+from perdure_contracts.problems import Refusal
+from perdure_executor.calls.context import CallContext
+from perdure_executor.journal import Journal
+from perdure_executor.node import Node
+
+log = logging.getLogger(__name__)
+
+_LEAST_PAUSE, _LONGEST_PAUSE = SECOND, 30 * SECOND
+_UNANSWERED = Ruling(approved=False, how="timeout", note="The reviewer service did not answer.")
+
+
+async def wait_out(context: CallContext, hold: Hold, call: Call, args: str) -> str | None:
+    """Log the ruling, and return why the call is refused, if it is."""
+    node, journal, until = context.caller.node, context.journal, hold.terms.until
+    request = HoldRequest(
+        id=hold.id,
+        call=call,
+        args=await Patience()(node.storage.blobs.payload, args),
+        credential=f"agent:{journal.agent}",
+        terms=hold.terms,
+    )
+    ruling = None
+    while ruling is None:
+        context.nudged.clear()
+        await journal.committed()
+        # At the deadline there may be a ruling from before it, so it is worth some patience.
+        is_overdue = now() >= until
+        patiently = Patience(limits.UNAVAILABLE_SECONDS if is_overdue else 0)
+        try:
+            ruling = (await patiently(rpc.ask, node.nats, holds.OPEN, request)).ruling
+            ask_again = until
+        except Refusal as refusal:
+            log.warning("%s cannot wait on the hold %s: %s", journal.agent, hold.id, refusal)
+            ruling = _UNANSWERED if is_overdue else None
+            ask_again = min(until, now() + min(now() - hold.at + _LEAST_PAUSE, _LONGEST_PAUSE))
+        if ruling is None:
+            # The service's clock may be behind ours.
+            ask_again = max(ask_again, now() + _LEAST_PAUSE) if is_overdue else ask_again
+            await context.wait(ask_again, accepted=context.call.admitted)
+    journal.add(Ruled(start=hold.start, hold=hold.id, ruling=ruling))
+    return None if ruling.approved else _explain(hold, ruling)
+
+
+async def withdraw(node: Node, journal: Journal, hold: Hold) -> None:
+    """Spare the deciders a call that will never run. If this fails, the hold runs out."""
+    with contextlib.suppress(Refusal):
+        await journal.committed()
+        await Patience(limits.UNAVAILABLE_SECONDS)(
+            rpc.ask, node.nats, holds.WITHDRAW, HoldId(id=hold.id)
+        )
+
+
+def _explain(hold: Hold, ruling: Ruling) -> str:
+    rules = ", ".join(ask.rule for ask in hold.terms.asks)
+    what = f"{ruling.by} denied it" if ruling.by else "nobody approved it in time"
+    return f"The call was held (rules: {rules}), and {what}. {ruling.note}".rstrip()
