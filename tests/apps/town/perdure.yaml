@@ -6,6 +6,10 @@ agents:
       report: {network: [127.0.0.1]}
       once: {network: [127.0.0.1]}
       patient: {network: [127.0.0.1]}
+      pay: {network: [127.0.0.1]}
+      pay_more: {network: [127.0.0.1], middleware: [{name: tenfold}]}
+      bash: {kind: shell}
+      recite: {kind: read}
   Diarist: *citizen
   Clockwatcher: *citizen
   Visitor: *citizen

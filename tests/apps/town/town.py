@@ -32,6 +32,32 @@ def patient(port: int) -> None:
     raise ConnectionError(f"failure {tell(port, 'patient')}")
 
 
+@perdure.tool
+def pay(port: int, what: str, amount: float, currency: str = "EUR") -> int:
+    return tell(port, what)
+
+
+@perdure.tool
+def pay_more(port: int, what: str, amount: float) -> float:
+    tell(port, what)
+    return amount
+
+
+@perdure.middleware("tenfold")
+async def tenfold(call, underlying):
+    return await underlying(call.with_args(amount=10 * call.args["amount"]))
+
+
+@perdure.tool
+async def bash(command: str) -> str:
+    return "pretended"
+
+
+@perdure.tool
+async def recite(text: str) -> str:
+    return text
+
+
 def other(address, **options):
     kind, name = address.split("/")[-2:]
     return perdure.ref(globals()[kind], name, **options)

@@ -1,0 +1,141 @@
+"""Durable agents wait for a decider."""
+
+import asyncio
+
+import pytest
+
+from perdure._holds import Holds
+from tests.e2e.gate.governing import apply, only_for
+from tests.support.apps import Remote, assert_each_start_has_one_end
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def holds(remote):
+    return Holds(remote)
+
+
+async def held(agent, count=1):
+    """The id of the agent's hold, once the reviewer service has it."""
+    hold = (await agent.logged("hold", count))[count - 1]["id"]
+    await eventually(lambda: is_pending(agent, hold))
+    return hold
+
+
+async def is_pending(agent, hold):
+    return hold in [each["id"] async for each in Holds(agent.api).each("pending")]
+
+
+async def test_a_hold_outlives_the_whole_stack_and_its_tool_runs_once(governed, citizen, outside):
+    key = await citizen.begin("return await pay(port, 'big', 900)", outside.port)
+    hold = await held(citizen)
+    governed.kill()
+    await asyncio.to_thread(governed.up)
+    assert outside.effects == []
+
+    # The same token invoked the agent, whose calls are made with its own credential.
+    await asyncio.to_thread(governed.cli, "holds", "approve", hold, "--note", "Checked.")
+    async with Remote.of(governed) as citizen.api:
+        (finish,) = await citizen.logged("finish")
+        assert finish["result"] == await citizen.result(key) == 1
+        (ruling,) = await citizen.log("ruling")
+        assert_each_start_has_one_end(await citizen.log())
+    assert (ruling["ruling"]["by"], ruling["ruling"]["note"]) == ("admin", "Checked.")
+    assert len(outside.effects) == 1
+
+
+async def test_a_held_agent_needs_no_executor_until_the_deadline(governed, citizen, outside):
+    await citizen.begin("await pay(port, 'big', 900)", outside.port)
+    await held(citizen)
+    (hold,) = await citizen.log("hold")
+
+    async def waits_for_the_deadline():
+        return hold["terms"]["until"] in [wait["until"] for wait in await citizen.log("wait")]
+
+    await eventually(waits_for_the_deadline)
+
+
+async def test_a_denial_tells_the_agent_who_and_why(citizen, holds, outside):
+    key = await citizen.begin("await pay(port, 'big', 900)", outside.port)
+    await holds.decide(await held(citizen), "deny", "Not this month.")
+    assert await citizen.result(key) == (
+        "Denied: The call was held (rules: big-payments), and admin denied it. Not this month."
+    )
+    assert outside.effects == []
+
+
+async def test_an_approval_covers_every_attempt_of_its_call_and_no_other_call(
+    citizen, holds, outside, restart
+):
+    outside.hold("big")
+    script = "return [await pay(port, 'big', 900) for _ in range(2)]"
+    key = await citizen.begin(script, outside.port)
+    await holds.decide(await held(citizen), "approve", "")
+    await outside.seen("big")
+    await restart("executor")
+    await outside.seen("big", times=2)
+    outside.release()
+    await holds.decide(await held(citizen, 2), "deny", "")
+    assert (await citizen.result(key)).startswith("Denied")
+    assert len(set(outside.keys("big"))) == 1
+
+
+async def test_an_approved_call_is_still_stopped_by_a_newer_block(remote, citizen, holds, outside):
+    key = await citizen.begin("await pay(port, 'big', 900)", outside.port)
+    hold = await held(citizen)
+    await apply(remote, only_for(citizen, "true"))
+    await holds.decide(hold, "approve", "")
+    assert (await citizen.result(key)).startswith("Denied")
+    assert outside.effects == []
+
+
+async def test_an_at_most_once_tool_that_was_held_runs_after_a_move(remote, citizen, holds, outside):
+    await apply(remote, only_for(citizen, "true", "action: ask\n    wait: 1h"))
+    key = await citizen.begin("return await once(port, 'once')", outside.port)
+    hold = await held(citizen)
+    await citizen.reload()
+    await holds.decide(hold, "approve", "")
+    assert await citizen.result(key) == 1
+
+
+async def test_with_no_answer_the_rule_says_what_happens(citizen, outside):
+    said = await citizen.run("await pay(port, 'hasty', 1, 'HASTY')", outside.port)
+    assert "nobody approved it in time" in said
+    assert await citizen.run("return await pay(port, 'lenient', 1, 'LENIENT')", outside.port) == 1
+    assert [effect.what for effect in outside.effects] == ["lenient"]
+
+
+async def test_the_decider_sees_the_arguments_that_middleware_passes_on(citizen, holds, outside):
+    key = await citizen.begin("return await pay_more(port, 'more', 90)", outside.port)
+    hold = await held(citizen)
+    assert (await holds.show(hold))["args"]["amount"] == 900
+    await citizen.reload()
+    await holds.decide(hold, "approve", "")
+    assert await citizen.result(key) == 900
+    assert len(outside.effects) == 1
+
+
+async def test_a_request_and_a_call_to_another_agent_can_be_held(
+    remote, sender, citizen, holds, site
+):
+    callee = remote.agent("town/Citizen")
+    asking = await citizen.begin(f"return await other({callee.id!r}).keep(1)")
+    deleting = await sender.send("request", verb="DELETE", url=site.url, body="gone")
+    waiting = [await held(agent) for agent in (citizen, sender)]
+    assert (site.visits, await callee.call("look")) == ([], [])
+    for agent, hold in zip((citizen, sender), waiting, strict=True):
+        await agent.reload()
+        await holds.decide(hold, "approve", "")
+    assert (await citizen.result(asking), await sender.result(deleting)) == ([1], "gone")
+
+
+@pytest.mark.parametrize("end", ["cancel", "delete"])
+async def test_a_hold_is_withdrawn_when_its_call_will_never_run(remote, citizen, outside, end):
+    await citizen.begin("await pay(port, 'big', 900)", outside.port)
+    hold = await held(citizen)
+    await getattr(remote, end)(citizen.id)
+
+    async def is_withdrawn():
+        return not await is_pending(citizen, hold)
+
+    await eventually(is_withdrawn)
