@@ -74,6 +74,11 @@ def answer(
     )(respond)
 
 
+def is_inbox(subject: str) -> bool:
+    """An asker may name any subject for the reply, and so could write with our rights."""
+    return subject.startswith(f"{INBOXES}.")
+
+
 def as_problem(error: Exception) -> Problem:
     """What to tell whoever asked. A fault of ours is logged, and its text is not passed on."""
     if isinstance(error, Refusal):
@@ -108,7 +113,6 @@ def _encode(message: Contract, what: str) -> bytes:
 
 
 async def _body(message: NatsMessage) -> bytes:
-    # An asker may name any subject for the reply, and so could write with our rights.
-    if not message.reply_to.startswith(f"{INBOXES}."):
+    if not is_inbox(message.reply_to):
         message.reply_to = ""
     return message.body

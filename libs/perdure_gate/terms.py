@@ -9,7 +9,9 @@ from perdure_contracts.rules import Verdict
 
 def terms_of(verdict: Verdict, settings: Settings, now: Instant) -> Terms:
     """Every ask must be answered: the first to run out and block ends the hold, or else the last."""
-    waits = [(ask.wait or settings.wait, ask.on_timeout or settings.on_timeout) for ask in verdict.asks]
+    waits = [
+        (ask.wait or settings.wait, ask.on_timeout or settings.on_timeout) for ask in verdict.asks
+    ]
     blocking = [seconds for seconds, on_timeout in waits if on_timeout == "block"]
     seconds = min(blocking) if blocking else max(seconds for seconds, _ in waits)
     return Terms(

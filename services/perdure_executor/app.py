@@ -8,6 +8,7 @@ import secrets
 from collections.abc import AsyncIterator
 
 from perdure_bus import rpc
+from perdure_bus.policy import PolicyFollower
 from perdure_bus.roster import Roster
 from perdure_bus.service import Service
 from perdure_bus.storage import Storage
@@ -42,7 +43,9 @@ async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
         node = Node(
             id=executor,
             settings=settings,
+            nats=service.nats,
             storage=storage,
+            policy=PolicyFollower(storage, settings.policy_public_key),
             roster=Roster(service.nats),
             spawn=service.spawn,
             scratch=scratch,
@@ -53,6 +56,7 @@ async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
             egress=Egress(vault),
             backlog=Backlog(settings.backlog_bytes),
         )
+        await node.current_policy()  # An executor that cannot judge a call must take no shard.
         ownership = Ownership(service.nats, node)
         await ownership.open()
 
@@ -62,6 +66,8 @@ async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
         await service.broker.start()
 
         service.readiness.append(ownership.unready)
+        service.readiness.append(lambda: node.policy.fault)
+        service.spawn(node.policy.keep())
         service.spawn(node.roster.keep())
         service.spawn(ownership.take_part())
         service.spawn(ownership.residents.unload_idle())

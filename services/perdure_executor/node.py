@@ -7,7 +7,8 @@ from typing import Any
 
 from nats.aio.client import Client
 
-from perdure_bus.policy import PolicyFollower
+from perdure_bus.patience import Patience
+from perdure_bus.policy import PolicyFollower, Unusable
 from perdure_bus.roster import Roster
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
@@ -19,6 +20,7 @@ from perdure_executor.secrets.vault import Vault
 from perdure_executor.settings import ExecutorSettings
 from perdure_executor.web.egress import Egress
 from perdure_executor.workers.pool import Pool
+from perdure_gate.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -45,3 +47,10 @@ class Node:
     private_calls: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(limits.PRIVATE_CALLS)
     )
+
+    async def current_policy(self) -> Policy:
+        """If it cannot be trusted, calls wait until someone puts that right."""
+        try:
+            return await self.policy.current()
+        except Unusable:
+            return await Patience()(self.policy.current)

@@ -6,6 +6,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from prometheus_client import Gauge
 
+from perdure_bus import rpc
 from perdure_bus.headers import Seen
 from perdure_contracts.executor_api import LEAVING, PRESENCE, PROBE, ROLL_CALL, Presence
 from perdure_contracts.frames import WRITER_HEADER
@@ -29,7 +30,8 @@ class Ownership:
 
     async def open(self) -> None:
         async def answer_probe(probe: Msg) -> None:
-            await probe.respond(b"" if self._present else LEAVING)
+            if rpc.is_inbox(probe.reply):
+                await probe.respond(b"" if self._present else LEAVING)
 
         async def answer_roll_call(_: Msg) -> None:
             if self._present:

@@ -33,6 +33,7 @@ class ExecutorSettings(ServiceSettings):
     webhook_key: SecretStr | None = None
     secrets_key: SecretStr | None = Field(default=None, min_length=32)
     """Encrypts stored secrets. All executors need the same one."""
+    policy_public_key: str | None = None
     turn_seconds: float = Field(default=limits.TURN_SECONDS, gt=0)
     worker_memory_bytes: int = Field(default=limits.WORKER_MEMORY_BYTES, gt=0)
     drain_seconds: float = Field(default=limits.HANDOVER_SECONDS, ge=0, le=3600)

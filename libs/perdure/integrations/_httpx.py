@@ -13,8 +13,8 @@ from perdure._hosting import results, web
 from perdure.errors import Denied, OutcomeUnknown, ReadOnlyViolation, ToolError, UnrecordedEffect
 from perdure_contracts import limits
 from perdure_contracts.payloads import Result
-from perdure_replay.attempts import WITHHELD
 from perdure_contracts.web import HttpRequest, HttpResponse, Timeouts
+from perdure_replay.attempts import WITHHELD
 from perdure_replay.intercept import replace
 
 _BLOCKING = (

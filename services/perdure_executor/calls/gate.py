@@ -28,7 +28,7 @@ class Gate:
         """Whether rules have read the arguments, which the tool must then get unchanged."""
         self._context = context
         self._journal = context.journal
-        self._follower = context.caller.node.policy
+        self._node = context.caller.node
         self._first_args = self._args = args
         self._redaction: Verdict | None = None
 
@@ -67,7 +67,7 @@ class Gate:
         if result.outcome not in ("ok", "error"):
             return result
         verdict = self._redaction
-        if (policy := await self._follower.current()).judges_results:
+        if (policy := await self._node.current_policy()).judges_results:
             call = self._call(self._args)
             call.result = Returned(text=await self._text_of(result))
             if (on_result := await self._judge(policy, call)).action not in ("allow", "flag"):
@@ -79,7 +79,7 @@ class Gate:
         return attempts.withheld(self.tool.name, _explain(verdict))
 
     async def _judge_call(self, args: str, *, may_have_run: bool) -> Result | None:
-        policy, context = await self._follower.current(), self._context
+        policy, context = await self._node.current_policy(), self._context
         if policy.is_empty:
             self._args = args
             return None
@@ -109,7 +109,7 @@ class Gate:
             lockdown = Lockdown(
                 session=call.session.id, rules=verdict.rules, revision=verdict.revision, at=now()
             )
-            await self._follower.lock_down(lockdown)
+            await self._node.policy.lock_down(lockdown)
         open_call = self._context.call
         is_news = verdict != Verdict(revision=state.rules_revision)
         if is_news and (call.result or verdict != open_call.verdict):

@@ -14,7 +14,7 @@ from perdure_contracts.base import SECOND, now
 from perdure_contracts.calls import Call
 from perdure_contracts.entries import Hold, Ruled
 from perdure_contracts.holds import HoldId, HoldRequest, Ruling
-from perdure_contracts.problems import Refusal
+from perdure_contracts.problems import Code, Refusal
 from perdure_executor.calls.context import CallContext
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
@@ -22,7 +22,7 @@ from perdure_executor.node import Node
 log = logging.getLogger(__name__)
 
 _LEAST_PAUSE, _LONGEST_PAUSE = SECOND, 30 * SECOND
-_UNANSWERED = Ruling(approved=False, how="timeout", note="The reviewer service did not answer.")
+_FINAL = (Code.INVALID, Code.TOO_LARGE)
 
 
 async def wait_out(context: CallContext, hold: Hold, call: Call, args: str) -> str | None:
@@ -47,7 +47,8 @@ async def wait_out(context: CallContext, hold: Hold, call: Call, args: str) -> s
             ask_again = until
         except Refusal as refusal:
             log.warning("%s cannot wait on the hold %s: %s", journal.agent, hold.id, refusal)
-            ruling = _UNANSWERED if is_overdue else None
+            if is_overdue or refusal.code in _FINAL:
+                ruling = Ruling(approved=False, how="timeout", note=refusal.detail)
             ask_again = min(until, now() + min(now() - hold.at + _LEAST_PAUSE, _LONGEST_PAUSE))
         if ruling is None:
             # The service's clock may be behind ours.

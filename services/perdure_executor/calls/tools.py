@@ -30,7 +30,9 @@ class _ToolCall:
 
     @property
     def _may_have_run(self) -> bool:
-        has_middleware = self._context.caller.deployment.manifest.chain(self._agent_type, self._tool)
+        has_middleware = self._context.caller.deployment.manifest.chain(
+            self._agent_type, self._tool
+        )
         return self._call.admitted or (self._context.tried and not has_middleware)
 
     async def run(self) -> Result:
@@ -68,7 +70,9 @@ class _ToolCall:
                 return refusal
             if options is None:
                 fix = "Define it at the top of one of its modules."
-                return Result.failed("error", "UnknownTool", f'The app has no tool "{self._tool}". {fix}')
+                return Result.failed(
+                    "error", "UnknownTool", f'The app has no tool "{self._tool}". {fix}'
+                )
             if may_have_run and options.at_most_once:
                 return attempts.unknown(f'The tool "{self._tool}" was interrupted')
             if (refusal := await gate.admit(may_have_run=may_have_run)) or self._call.hold:
@@ -92,6 +96,10 @@ class _ToolCall:
             self._alone |= lost.shared
             return None if lost.shared else attempts.after_crash(call, options, str(lost), now())
         if result.outcome == "denied" and result.error and not chain.reached_tool:
-            return attempts.refused(result.error.message, may_have_run=True) if may_have_run else result
+            return (
+                attempts.refused(result.error.message, may_have_run=True)
+                if may_have_run
+                else result
+            )
         self._context.changes = chain.changes
         return attempts.after_result(call, options, result, now())

@@ -26,7 +26,11 @@ async def call_http(context: CallContext) -> Result:
         request = await _request_of(context)
     except Refusal as refusal:
         return Result.failed("error", "WriteError", refusal.detail)
-    args = {"method": request.method, "url": request.url, "body": request.body.decode(errors="replace")}
+    args = {
+        "method": request.method,
+        "url": request.url,
+        "body": request.body.decode(errors="replace"),
+    }
     gate = Gate(context, _TOOL, pydantic_core.to_json(args).decode())
     may_have_run = context.tried
     if denial := await gate.let_through(may_have_run=may_have_run):

@@ -14,6 +14,7 @@ import pytest
 import perdure
 from perdure_contracts.frames import decode_frame
 from perdure_contracts.names import AgentId
+from tests.integration.policy.signers import SIGNER
 from tests.support.apps import Remote, assert_each_start_has_one_end, unique
 from tests.support.services import free_port, run_service
 from tests.support.waiting import eventually
@@ -86,7 +87,12 @@ async def cluster(nats_server, postgres_server, tmp_path):
         _, _, executor = await asyncio.gather(
             start("oplog", database_url=postgres_server.create_database()),
             start("gateway", http_port=port, admin_token=token),
-            start("executor", nats_url=through_proxy, work_dir=tmp_path),
+            start(
+                "executor",
+                nats_url=through_proxy,
+                work_dir=tmp_path,
+                policy_public_key=SIGNER.public_key,
+            ),
         )
         async with Remote(f"http://127.0.0.1:{port}", token) as remote:
             await remote.deploy_app("workshop")

@@ -89,7 +89,9 @@ async def test_an_approved_call_is_still_stopped_by_a_newer_block(remote, citize
     assert outside.effects == []
 
 
-async def test_an_at_most_once_tool_that_was_held_runs_after_a_move(remote, citizen, holds, outside):
+async def test_an_at_most_once_tool_that_was_held_runs_after_a_move(
+    remote, citizen, holds, outside
+):
     await apply(remote, only_for(citizen, "true", "action: ask\n    wait: 1h"))
     key = await citizen.begin("return await once(port, 'once')", outside.port)
     hold = await held(citizen)

@@ -3,7 +3,11 @@
 import os
 import signal
 
-from tests.e2e.gate.governing import RULES, apply, only_for
+import psutil
+from perdure._policy import Policy
+
+from tests.e2e.gate.governing import apply, only_for
+from tests.support.services import run_service
 from tests.support.waiting import eventually
 
 
@@ -26,7 +30,7 @@ async def test_rules_judge_arguments_after_validation_and_with_defaults(citizen,
 async def test_an_agent_cannot_show_the_rules_one_thing_and_the_tool_another(
     remote, citizen, outside
 ):
-    await apply(remote, only_for(citizen, "args.port == %d" % outside.port))
+    await apply(remote, only_for(citizen, f"args.port == {outside.port}"))
     script = """
         from perdure._context import current_agent
         from perdure_contracts.entries import Start
@@ -116,9 +120,27 @@ async def test_with_no_policy_service_a_new_executor_blocks_and_locks_down(
             assert "tampering" in await citizen.run("await bash('perdure down')")
     finally:
         os.kill(supervisor, signal.SIGCONT)
-    await eventually(lambda: governed.status().ready and governed.pids("policy") not in ([], [policy]))
+    await eventually(
+        lambda: governed.status().ready and governed.pids("policy") not in ([], [policy])
+    )
 
     assert "locked down" in await citizen.run("await recite('anything')")
-    await lift(remote, "session", citizen.id)
+    await Policy(remote).lift("session", citizen.id)
     assert await citizen.run("return await recite('anything')") == "anything"
     assert outside.effects == []
+
+
+async def test_containment_refuses_the_next_call_and_outlives_the_executor(
+    remote, citizen, outside, restart
+):
+    policy = Policy(remote)
+    both = "return [await recite('read'), await report(port, 'acted')]"
+    assert await citizen.run(both, outside.port) == ["read", 1]
+    await policy.impose("restrict", "agent", citizen.id)
+    assert await citizen.run("return await recite('read')") == "read"
+    assert "is restricted" in await citizen.run(both, outside.port)
+    await policy.impose("quarantine", "agent", citizen.id)
+    await restart("executor")
+    assert "is quarantined" in await citizen.run("await recite('read')")
+    await policy.lift("agent", citizen.id)
+    assert await citizen.run(both, outside.port) == ["read", 2]
