@@ -13,6 +13,8 @@ from perdure_contracts.endpoints import Endpoint, Nothing
 from perdure_contracts.http import Timestamp
 from perdure_contracts.payloads import Payload
 from perdure_contracts.rules import Ask, OnTimeout
+from perdure_contracts.rules import Ruling as Ruling
+from perdure_contracts.rules import Terms as Terms
 
 ID = r"^[0-9a-z]{1,64}(-[1-9][0-9]{0,8})?$"
 """A hold's id. For a call without a key it ends in a round, since the call may be held again."""
@@ -31,24 +33,6 @@ def hold_id(call: Call, key: str) -> str:
     who = [call.source, call.machine.name, call.session.id, key]
     what = [call.tool.server, call.tool.name, call.cwd, call.args]
     return hashlib.sha256(json.dumps([who, what], sort_keys=True).encode()).hexdigest()[:20]
-
-
-class Terms(Contract):
-    """Those of all the `ask` rules that matched, taken together."""
-
-    asks: tuple[Ask, ...]
-    revision: int
-    until: Instant
-    on_timeout: OnTimeout
-
-
-class Ruling(Contract):
-    """The first one on a hold stands."""
-
-    approved: bool
-    how: Literal["person", "reviewer", "timeout", "withdrawn"]
-    by: str = ""
-    note: str = ""
 
 
 class HoldRequest(Contract):

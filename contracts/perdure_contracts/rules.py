@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from perdure_contracts.base import Contract
+from perdure_contracts.base import Contract, Instant
 from perdure_contracts.calls import Call
 
 Action = Literal["allow", "flag", "redact", "ask", "block", "lockdown"]
@@ -70,6 +70,24 @@ class Verdict(Contract):
     """Whether a `redact` rule matched, even if the action is a stricter one."""
     contained: Measure | None = None
     """The containment that refused the call, whatever the rules said."""
+
+
+class Terms(Contract):
+    """Those of all the `ask` rules that matched, taken together."""
+
+    asks: tuple[Ask, ...]
+    revision: int
+    until: Instant
+    on_timeout: OnTimeout
+
+
+class Ruling(Contract):
+    """The first one on a hold stands."""
+
+    approved: bool
+    how: Literal["person", "reviewer", "timeout", "withdrawn"]
+    by: str = ""
+    note: str = ""
 
 
 class RuleChanges(Contract):

@@ -2,13 +2,12 @@
 
 from perdure_contracts import limits
 from perdure_contracts.base import SECOND, Instant
-from perdure_contracts.holds import Terms
 from perdure_contracts.policy import Settings
-from perdure_contracts.rules import Verdict
+from perdure_contracts.rules import Terms, Verdict
 
 
 def terms_of(verdict: Verdict, settings: Settings, now: Instant) -> Terms:
-    """Every ask must be answered: the first to run out and block ends the hold, or else the last."""
+    """The first ask to run out and block ends the hold, or else the last to run out."""
     waits = [
         (ask.wait or settings.wait, ask.on_timeout or settings.on_timeout) for ask in verdict.asks
     ]

@@ -10,7 +10,7 @@ from perdure_contracts.entries import (
     Branch,
     Create,
     Finish,
-    Hold,
+    Held,
     Invoke,
     Kept,
     Park,
@@ -43,7 +43,7 @@ class OpenCall:
     """Set while the call is known not to be running, until it is to be taken up again."""
     promise: str | None = None
     verdict: Verdict | None = None
-    hold: Hold | None = None
+    hold: Held | None = None
     approved: tuple[str, ...] = ()
     """The ids of its holds that were."""
 

@@ -225,7 +225,7 @@ def _judged(state: AgentState, entry: e.Judged) -> None:
     state.labels = tuple(sorted({*state.labels, *entry.verdict.labels}))
 
 
-def _hold(state: AgentState, entry: e.Hold) -> None:
+def _hold(state: AgentState, entry: e.Held) -> None:
     state.calls[entry.start].hold = entry
 
 
@@ -269,6 +269,6 @@ _TRANSITIONS: dict[type, Callable[[AgentState, Any], None]] = {
     e.Abandon: _abandon,
     e.End: _end,
     e.Judged: _judged,
-    e.Hold: _hold,
+    e.Held: _hold,
     e.Ruled: _ruled,
 }

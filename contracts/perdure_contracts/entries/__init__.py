@@ -40,12 +40,12 @@ from perdure_contracts.entries.lifecycle import (
     Wake,
 )
 from perdure_contracts.entries.notes import Denial, Log, Report
-from perdure_contracts.entries.verdicts import Hold, Judged, Ruled
+from perdure_contracts.entries.verdicts import Held, Judged, Ruled
 
 Entry = Annotated[
     Delete | Fork | Revert | Snapshot | Unsaved
     | Abandon | Admit | Attempt | Defer | End | Setback | Start | Wait
-    | Hold | Judged | Ruled
+    | Held | Judged | Ruled
     | Grant | Lend | Recall | Revoke
     | Abort | Begin | Cancel | Complete | Finish | Invoke | Schedule | Unschedule
     | Claim | Crash | Create | Park | Resume | Sleep | Update | Wake
@@ -62,7 +62,7 @@ Output = Annotated[Start | Abandon | Finish | Remark, Field(discriminator="kind"
 __all__ = [
     "Abandon", "Abort", "Admit", "Attempt", "Begin", "Branch", "Cancel", "Claim", "Command",
     "Complete", "Crash", "Create", "Defer", "Delete", "Denial", "End", "Entry", "Event", "Finish",
-    "Fork", "Grant", "Hold", "Invoke", "Judged", "Kept", "Lend", "Log", "Note", "Output", "Park",
+    "Fork", "Grant", "Held", "Invoke", "Judged", "Kept", "Lend", "Log", "Note", "Output", "Park",
     "Recall", "Remark", "Report", "Resume", "Revert", "Revoke", "Ruled", "Schedule", "Setback",
     "Sleep", "Snapshot", "Start", "Target", "Unsaved", "Unschedule", "Update", "Via", "Wait",
     "Wake",

@@ -3,9 +3,8 @@
 from typing import Literal
 
 from perdure_contracts.entries.base import BaseEntry
-from perdure_contracts.holds import Ruling, Terms
 from perdure_contracts.payloads import Payload
-from perdure_contracts.rules import Stage, Verdict
+from perdure_contracts.rules import Ruling, Stage, Terms, Verdict
 
 
 class Judged(BaseEntry):
@@ -17,7 +16,7 @@ class Judged(BaseEntry):
     verdict: Verdict
 
 
-class Hold(BaseEntry):
+class Held(BaseEntry):
     """The call goes no further until there is a ruling."""
 
     PAYLOADS = ("args",)

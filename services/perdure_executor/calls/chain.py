@@ -55,7 +55,7 @@ class Chain:
         return self._alone or self._call.start.tool in self._deployment.file_tools(agent_type)
 
     async def run(self, args: str) -> Result:
-        """Raises `WorkerLost` if any link's worker dies, or `Held`."""
+        """Raises `WorkerLost` if any link's worker dies, or `NeedsRuling`."""
         try:
             result = await self._link(0, args)
             if result.outcome == "ok" and self._changes:

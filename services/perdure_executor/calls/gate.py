@@ -4,7 +4,7 @@ import pydantic_core
 
 from perdure_contracts.base import now
 from perdure_contracts.calls import Call, Returned, Session, Tool
-from perdure_contracts.entries import Hold, Judged
+from perdure_contracts.entries import Held, Judged
 from perdure_contracts.holds import hold_id
 from perdure_contracts.payloads import Result
 from perdure_contracts.policy import Lockdown
@@ -17,7 +17,7 @@ from perdure_gate.terms import terms_of
 from perdure_replay import attempts
 
 
-class Held(Exception):
+class NeedsRuling(Exception):
     """Middleware has passed on arguments that need a ruling. It ends the attempt."""
 
 
@@ -51,7 +51,7 @@ class Gate:
         if refusal := await self._judge_call(args, may_have_run=False):
             return refusal
         if self._context.call.hold:
-            raise Held
+            raise NeedsRuling
         return None
 
     async def ruling(self, *, may_have_run: bool) -> Result | None:
@@ -94,7 +94,7 @@ class Gate:
         if not self._journal.durable:
             reason = f"{_explain(verdict)} An ephemeral agent cannot wait for an approval."
             return attempts.refused(reason, may_have_run=may_have_run)
-        hold = Hold(
+        hold = Held(
             start=context.call.start.index,
             id=hold_id(call, context.idempotency_key),
             terms=terms_of(verdict, policy.settings, now()),

@@ -12,9 +12,10 @@ from perdure_bus.patience import Patience
 from perdure_contracts import holds, limits
 from perdure_contracts.base import SECOND, now
 from perdure_contracts.calls import Call
-from perdure_contracts.entries import Hold, Ruled
-from perdure_contracts.holds import HoldId, HoldRequest, Ruling
+from perdure_contracts.entries import Held, Ruled
+from perdure_contracts.holds import HoldId, HoldRequest
 from perdure_contracts.problems import Code, Refusal
+from perdure_contracts.rules import Ruling
 from perdure_executor.calls.context import CallContext
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
@@ -25,7 +26,7 @@ _LEAST_PAUSE, _LONGEST_PAUSE = SECOND, 30 * SECOND
 _FINAL = (Code.INVALID, Code.TOO_LARGE)
 
 
-async def wait_out(context: CallContext, hold: Hold, call: Call, args: str) -> str | None:
+async def wait_out(context: CallContext, hold: Held, call: Call, args: str) -> str | None:
     """Log the ruling, and return why the call is refused, if it is."""
     node, journal, until = context.caller.node, context.journal, hold.terms.until
     request = HoldRequest(
@@ -58,7 +59,7 @@ async def wait_out(context: CallContext, hold: Hold, call: Call, args: str) -> s
     return None if ruling.approved else _explain(hold, ruling)
 
 
-async def withdraw(node: Node, journal: Journal, hold: Hold) -> None:
+async def withdraw(node: Node, journal: Journal, hold: Held) -> None:
     """Spare the deciders a call that will never run. If this fails, the hold runs out."""
     with contextlib.suppress(Refusal):
         await journal.committed()
@@ -67,7 +68,7 @@ async def withdraw(node: Node, journal: Journal, hold: Hold) -> None:
         )
 
 
-def _explain(hold: Hold, ruling: Ruling) -> str:
+def _explain(hold: Held, ruling: Ruling) -> str:
     rules = ", ".join(ask.rule for ask in hold.terms.asks)
     what = f"{ruling.by} denied it" if ruling.by else "nobody approved it in time"
     return f"The call was held (rules: {rules}), and {what}. {ruling.note}".rstrip()

@@ -10,7 +10,7 @@ from perdure_contracts.payloads import Result
 from perdure_contracts.revisions import ToolOptions
 from perdure_executor.calls.chain import Chain
 from perdure_executor.calls.context import CallContext
-from perdure_executor.calls.gate import Gate, Held
+from perdure_executor.calls.gate import Gate, NeedsRuling
 from perdure_executor.workers.process import WorkerLost
 from perdure_gate.cards import Request
 from perdure_replay import attempts
@@ -90,7 +90,7 @@ class _ToolCall:
                 result = await chain.run(args)
         except TimeoutError:
             return attempts.after_timeout(call, options, now())
-        except Held:
+        except NeedsRuling:
             return None
         except WorkerLost as lost:
             self._alone |= lost.shared
