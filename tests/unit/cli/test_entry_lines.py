@@ -7,6 +7,7 @@ from perdure_cli.entry_lines import describe
 from perdure_contracts.entries import Entry, Start, Target
 from perdure_contracts.manifest import Card
 from perdure_contracts.payloads import Failure
+from perdure_contracts.rules import Ruling, Terms, Verdict
 from perdure_gateway.views import entry_view
 
 AT = {"index": 7, "at": "2026-01-02T03:04:05.678901Z"}
@@ -37,6 +38,11 @@ def test_a_kind_from_a_later_release_shows_its_fields():
 def sample(model):
     """The model with a plain value in each field that needs one."""
     plain = {str: "x", int: 3, bool: True, Card: Card(), tuple[str, ...]: ("x",)}
+    plain |= {
+        Verdict: Verdict(action="block", rules=("x",), observed=("y",)),
+        Terms: Terms(asks=(), revision=1, until=3, on_timeout="block"),
+        Ruling: Ruling(approved=False, how="timeout"),
+    }
     fields = {
         name: plain.get(field.annotation, "{}")
         for name, field in model.model_fields.items()
