@@ -23,6 +23,9 @@ k8s-test: .venv/.dev
 
 bench: .venv/.runtime
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.cluster
+	$(BIN)/python -m benchmarks.rules
+	$(BIN)/python -m benchmarks.starter
 
 lint: .venv/.dev
 	$(BIN)/ruff check
