@@ -131,7 +131,7 @@ async def test_a_request_and_a_call_to_another_agent_can_be_held(
     assert (await citizen.result(asking), await sender.result(deleting)) == ([1], "gone")
 
 
-@pytest.mark.parametrize("end", ["cancel", "delete"])
+@pytest.mark.parametrize("end", ["cancel", "delete_agent"])
 async def test_a_hold_is_withdrawn_when_its_call_will_never_run(remote, citizen, outside, end):
     await citizen.begin("await pay(port, 'big', 900)", outside.port)
     hold = await held(citizen)

@@ -4,8 +4,8 @@ import os
 import signal
 
 import psutil
-from perdure._policy import Policy
 
+from perdure._policy import Policy
 from tests.e2e.gate.governing import apply, only_for
 from tests.support.services import run_service
 from tests.support.waiting import eventually
