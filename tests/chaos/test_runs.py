@@ -85,6 +85,18 @@ def test_a_running_stack_is_never_damaged(running):
     assert "kill-meta-leader cannot be injected here: this stack has one NATS node" in result.stderr
 
 
+def test_an_interrupted_run_wakes_what_it_froze(running):
+    (oplog,) = map(psutil.Process, running.pids("oplog"))
+    command = [*PERDURE, "chaos", "--local", "--only=freeze-oplog"]
+    with subprocess.Popen(command, env=running.env) as run:
+        try:
+            until(lambda: oplog.status() == psutil.STATUS_STOPPED, timeout=300)
+        finally:
+            run.terminate()
+    assert run.returncode != 0
+    assert oplog.status() != psutil.STATUS_STOPPED
+
+
 def test_a_stack_that_is_not_running_is_named(new_stack):
     result = new_stack(start=False).cli("chaos", "--local", check=False)
     assert result.returncode == 1
@@ -108,7 +120,8 @@ def test_a_seeded_run_with_every_sort_of_fault_has_no_violation(tmp_path):
     words = ["--seed=4", f"--faults={len(faults)}", f"--without={','.join(slow)}"]
     with scratch_run(tmp_path, *words) as run:
         report = json.loads(run.communicate()[0])
-    assert (violations(report), report["error"], report["faults_off"]) == ({}, None, {})
+    assert report["ok"], json.dumps([violations(report), report["error"], report["evidence"]])
+    assert report["faults_off"] == {}
     assert report["faults"] == dict.fromkeys(faults, 1)
     assert (run.returncode, list(tmp_path.iterdir())) == (0, [])
 

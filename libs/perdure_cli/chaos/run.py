@@ -70,7 +70,7 @@ class Run:
         error = None
         try:
             await self._look()
-        except (NotYet, PerdureError) as fault:
+        except (NotYet, PerdureError, OSError) as fault:
             error = f"The history could not be read to its end. {fault}"
         return await self._conclude(error)
 
