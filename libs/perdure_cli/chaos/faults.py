@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
 from random import Random
@@ -35,8 +36,8 @@ class Scene(NamedTuple):
     driver: Driver
     bank: Bank
     history: History
-    struck: set[str]
-    """The members that a fault has, until it has healed."""
+    struck: defaultdict[str, set[str]]
+    """By role: the members that a fault has, until it has healed."""
 
     @property
     def scratch(self) -> Scratch:
@@ -61,11 +62,16 @@ async def _anyone(scene: Scene, role: str, dice: Random) -> str:
     if role == "nats" and Power.CLUSTER not in scene.target.lacks:
         stream = dice.choice(await _soon(scene.target.log_streams))
         return await _soon(partial(scene.target.leader, stream))
-    spared = [member for member in await scene.target.members(role) if member not in scene.struck]
-    if not spared:
-        raise NotYet(f"There is no {role} to strike.")
-    scene.struck.add(victim := dice.choice(spared))
+    victim = dice.choice(await _soon(partial(_spared, scene, role)))
+    scene.struck[role].add(victim)
     return victim
+
+
+async def _spared(scene: Scene, role: str) -> list[str]:
+    members = await scene.target.members(role)
+    if not (spared := [member for member in members if member not in scene.struck[role]]):
+        raise NotYet(f"There is no {role} to strike")
+    return spared
 
 
 async def _stay_away(role: str, dice: Random) -> None:
@@ -79,7 +85,7 @@ async def _end_one(scene: Scene, role: str, dice: Random, number: Signals = SIGK
 
 
 async def _kill_all(scene: Scene, role: str, dice: Random) -> str:
-    victims = await scene.target.members(role)
+    victims = await _soon(partial(_spared, scene, role))
     await scene.target.send(victims, SIGKILL)
     return ", ".join(victims)
 

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
-from functools import partial
 from random import Random
 
 from perdure_cli.chaos.faults import FAULTS, Fault, Scene
@@ -65,7 +64,7 @@ class Nemesis:
                 injection = Injection(number, name, self._scene.driver.now())
                 self._scene.history.injections.append(injection)
                 await self._break_and_heal(injection, dice)
-                self._scene.struck.discard(injection.victim)
+                self._scene.struck[FAULTS[name].role].discard(injection.victim)
                 self._failed |= injection.error is not None
                 self._report(injection)
                 if FAULTS[name].role == "nats":
@@ -84,10 +83,15 @@ class Nemesis:
 
     async def _break_and_heal(self, injection: Injection, dice: Random) -> None:
         fault, seconds = FAULTS[injection.fault], limits.CHAOS_HEAL_SECONDS
+
+        async def check_healed() -> None:
+            others = self._scene.struck[fault.role] - {injection.victim}
+            await self._scene.target.check_whole(fault.role, excused=others)
+
         try:
             async with asyncio.timeout(2 * seconds):
                 injection.victim = await fault.inject(self._scene, fault.role, dice)
-            await patiently(partial(self._scene.target.check_whole, fault.role), seconds)
+            await patiently(check_healed, seconds)
         except (NotYet, TimeoutError) as error:
             injection.error = str(error) or f"It was not over after {2 * seconds} s."
         except Exception as error:  # noqa: BLE001 - it fails the run, which keeps its evidence

@@ -6,6 +6,7 @@ import json
 import logging
 import secrets
 import tempfile
+from collections import defaultdict
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from pathlib import Path
@@ -55,7 +56,7 @@ class Run:
         self._history = History()
         self._driver = Driver(target.connect, self._history, name)
         self._bank = Bank(name, target.ledger)
-        self._scene = Scene(target, self._driver, self._bank, self._history, set())
+        self._scene = Scene(target, self._driver, self._bank, self._history, defaultdict(set))
         if options.app and options.script:
             self._workload = own_workload(options.app, options.script)
         else:

@@ -1,6 +1,7 @@
 """What faults are injected into. Each target says what it cannot do, and why."""
 
 import signal
+from collections.abc import Collection
 from enum import Enum, auto
 from pathlib import Path
 from typing import Protocol
@@ -45,8 +46,8 @@ class Target(Protocol):
     async def send(self, members: list[str], number: signal.Signals) -> None:
         """After SIGKILL or SIGTERM, the target starts a replacement by itself."""
 
-    async def check_whole(self, role: str) -> None:
-        """Raise `NotYet` unless every member is there and ready."""
+    async def check_whole(self, role: str, excused: Collection[str] = ()) -> None:
+        """Raise `NotYet` unless every member that is not `excused` is there and ready."""
 
     async def read_ledger(self) -> list[bytes]: ...
 

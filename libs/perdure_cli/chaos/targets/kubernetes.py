@@ -4,7 +4,7 @@ import asyncio
 import base64
 import contextlib
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from functools import partial
 from pathlib import Path
 
@@ -57,7 +57,7 @@ class Kubernetes:
         return Api(self._url, self._token)
 
     async def members(self, role: str) -> list[str]:
-        return sorted(await self._pods(role))
+        return sorted(name for name, pod in (await self._pods(role)).items() if _is_ready(pod))
 
     async def leader(self, stream: str | None) -> str:
         report = await self._ask_nats()
@@ -78,11 +78,11 @@ class Kubernetes:
         pods = await self._pods(*_ROLES)
         await asyncio.gather(*(self._send(pods[one], number) for one in members if one in pods))
 
-    async def check_whole(self, role: str) -> None:
+    async def check_whole(self, role: str, excused: Collection[str] = ()) -> None:
         sets = await self._kubectl.get("deployments,statefulsets", _selector(role))
         wanted = sum(each["spec"]["replicas"] for each in sets["items"])
-        ready = sum(map(_is_ready, (await self._pods(role)).values()))
-        if ready < max(wanted, 1):
+        ready = len(set(await self.members(role)).difference(excused))
+        if ready < max(wanted, 1) - len(excused):
             raise NotYet(f"{ready} of {wanted} {role} pods are ready")
 
     async def read_ledger(self) -> list[bytes]:
@@ -146,7 +146,8 @@ class Kubernetes:
         raise NotYet
 
     async def _ask_nats(self) -> Document:
-        node = (await self.members("nats"))[0]
+        if not (node := min(await self.members("nats"), default="")):
+            raise NotYet("No NATS pod is ready")
         async with (
             self._kubectl.forward(f"pod/{node}", _MONITOR_PORT) as (port, _),
             httpx.AsyncClient(trust_env=False) as client,

@@ -5,7 +5,7 @@ import contextlib
 import json
 import shutil
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from pathlib import Path
 from typing import Any
 
@@ -75,10 +75,11 @@ class Local:
         if number in (signal.SIGKILL, signal.SIGTERM):
             await patiently(check_gone, limits.CHAOS_HEAL_SECONDS)
 
-    async def check_whole(self, role: str) -> None:
+    async def check_whole(self, role: str, excused: Collection[str] = ()) -> None:
         starting = self._home.state().starting
         for name, process in self._processes().items():
-            if process.role == role and (name in starting or not process.is_alive()):
+            counts = process.role == role and name not in excused
+            if counts and (name in starting or not process.is_alive()):
                 raise NotYet(f"{name} is not ready")
         if role == "nats" and Power.CLUSTER not in self.lacks:
             await self._check_streams()
