@@ -36,6 +36,8 @@ def is_passing(error: BaseException) -> bool:
     """Whether the error only says that a server or a service is away."""
     if isinstance(error, Refusal):
         return error.code is Code.UNAVAILABLE
+    if isinstance(error, RuntimeError) and str(error).endswith("the handler is closed"):
+        return True  # uvloop's, for a write to a connection whose loss nats-py has yet to notice.
     # Some of nats-py's kinds of APIError have neither attribute.
     status, code = getattr(error, "code", None), getattr(error, "err_code", None)
     if isinstance(error, nats.js.errors.APIError) and (
