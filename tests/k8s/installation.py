@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import subprocess
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -111,9 +110,6 @@ class Installation:
         host = next(each["address"] for each in addresses if each["type"] == "InternalIP")
         port = self.get("service", "perdure-gateway")["spec"]["ports"][0]["nodePort"]
         return f"http://{host}:{port}", self.secret("admin-token")
-
-    def env(self):
-        return os.environ | dict(zip(("PERDURE_URL", "PERDURE_TOKEN"), self.address(), strict=True))
 
     def stop(self):
         self.kubectl("delete", "deployment,statefulset", "--all", "--cascade=foreground")
