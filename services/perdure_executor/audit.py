@@ -26,9 +26,9 @@ class AuditJournal(Journal):
     def _pending(self) -> list[Unsent]:
         return [*self._sent, *self._unsent]
 
-    async def _stored(self, lineage: Lineage, length: int) -> AsyncIterator[Entry]:
+    async def _stored(self, lineage: Lineage, end: Head) -> AsyncIterator[Entry]:
         for sent in self._sent:
-            if sent.entry.index < length:
+            if sent.entry.index < end.length:
                 yield sent.entry
 
     async def _append(self, frame: list[Unsent]) -> None:

@@ -14,10 +14,10 @@ ENTRIES = TypeAdapter(list[Entry])
 
 
 async def read(
-    storage: Storage, agent: AgentId, lineage: Lineage
+    storage: Storage, agent: AgentId, lineage: Lineage, until: int = 0
 ) -> AsyncIterator[tuple[Head, list[Entry]]]:
     """For each frame, the head after it and those of its entries that count."""
-    async for head, entries in storage.logs.read(agent, lineage.start):
+    async for head, entries in storage.logs.read(agent, lineage.start, until=until):
         if lineage.skips or entries[0].index <= lineage.base:
             entries = [entry for entry in entries if _counts(entry.index, lineage)]
         if entries and isinstance(fork := entries[0], Fork):

@@ -121,7 +121,7 @@ class Journal:
 
     def history(self, lineage: Lineage | None = None) -> AsyncIterator[Entry]:
         """The entries that count, so far. Those added from now on go to `on_entry`."""
-        stored = self._stored(lineage or self.lineage, self.head.length)
+        stored = self._stored(lineage or self.lineage, self.head)
         unsent = [each.entry for each in self._unsent]
 
         async def read() -> AsyncIterator[Entry]:
@@ -132,12 +132,13 @@ class Journal:
 
         return read()
 
-    async def _stored(self, lineage: Lineage, length: int) -> AsyncIterator[Entry]:
-        if length:
-            async for head, entries in history.read(self._storage, self.agent, lineage):
+    async def _stored(self, lineage: Lineage, end: Head) -> AsyncIterator[Entry]:
+        if end.length:
+            frames = history.read(self._storage, self.agent, lineage, end.sequence)
+            async for head, entries in frames:
                 for entry in entries:
                     yield entry
-                if head.length >= length:
+                if head.length >= end.length:
                     return
 
     async def text(self, payload: Payload) -> str:

@@ -1,0 +1,24 @@
+import asyncio
+
+from perdure_contracts.entries import Create, Resume
+from perdure_contracts.names import AgentId
+from perdure_executor.journal import Journal
+
+
+async def test_a_replay_is_whole_even_if_a_former_leader_names_an_earlier_end(storage, monkeypatch):
+    journal = Journal(storage, AgentId("app", "Type", "name"), "executor")
+    writing = asyncio.create_task(journal.write())
+    journal.add(Create(incarnation="one", revision="one"))
+    await journal.committed()
+    earlier = journal.head.sequence
+    journal.add(Resume())
+    await journal.committed()
+    writing.cancel()
+
+    async def behind(_):
+        return earlier
+
+    batch = storage.logs._batch
+    monkeypatch.setattr(storage.logs, "last_sequence", behind)
+    monkeypatch.setattr(storage.logs, "_batch", lambda agent, head, _: batch(agent, head, 1))
+    assert [entry.kind async for entry in journal.history()] == ["claim", "create", "resume"]
