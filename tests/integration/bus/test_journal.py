@@ -18,7 +18,9 @@ async def test_a_replay_is_whole_even_if_a_former_leader_names_an_earlier_end(st
     async def behind(_):
         return earlier
 
-    batch = storage.logs._batch
+    async def one_frame(agent, head, _, batch=storage.logs._batch):
+        return await batch(agent, head, 1)
+
     monkeypatch.setattr(storage.logs, "last_sequence", behind)
-    monkeypatch.setattr(storage.logs, "_batch", lambda agent, head, _: batch(agent, head, 1))
+    monkeypatch.setattr(storage.logs, "_batch", one_frame)
     assert [entry.kind async for entry in journal.history()] == ["claim", "create", "resume"]
