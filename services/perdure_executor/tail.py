@@ -51,7 +51,8 @@ class Tail:
         async with contextlib.aclosing(frames):
             # Until the tail is read, a checkpoint still lists work that has since been finished.
             while seen := await anext(frames):
-                self._note(seen)
+                if self._note(seen) and _due(seen) is None:  # A shard that we kept had it due.
+                    self._agenda.set(seen.subject, None)
             for checkpoint in self._shards.values():
                 for subject, due in checkpoint.due.items():
                     self._agenda.set(subject, due)
