@@ -57,8 +57,7 @@ class Residents:
         """The agent's copy, or the ephemeral one that is running the invocation with this key."""
         if (agent, key) in self._ephemeral:
             return self.visit_ephemeral(agent, key)
-        if not self._owns(agent.shard):
-            raise Refusal(Code.UNAVAILABLE, f"{agent} belongs to another executor. Try again.")
+        self._refuse_unless_owned(agent)
         if (resident := self.load(agent)) is None:
             raise overloaded(_FULL)
         self._residents.move_to_end(agent)
@@ -69,6 +68,7 @@ class Residents:
         """A copy with no log, which lasts for as long as the invocation with this key runs."""
         name = agent, key or object()
         if (copy := self._ephemeral.get(name)) is None:
+            self._refuse_unless_owned(agent)
             if len(self._ephemeral) >= limits.LOADED_AGENTS:
                 raise overloaded(_FULL)
             journal = AuditJournal(self._node.storage, agent, self._node.id)
@@ -137,6 +137,10 @@ class Residents:
         for resident in everyone:
             resident.end("is moving, as its executor stops")
         await asyncio.gather(*(resident.task for resident in everyone), return_exceptions=True)
+
+    def _refuse_unless_owned(self, agent: AgentId) -> None:
+        if not self._owns(agent.shard):
+            raise Refusal(Code.UNAVAILABLE, f"{agent} belongs to another executor. Try again.")
 
     def _make_room(self) -> bool:
         if len(self._residents) < limits.LOADED_AGENTS:
