@@ -1,5 +1,6 @@
 """Asking and answering on an `Endpoint`. A handler's `Refusal` is raised in the asker."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
@@ -19,6 +20,7 @@ from perdure_contracts.problems import Code, Problem, Refusal
 log = logging.getLogger(__name__)
 
 _NO_NATS = "NATS is not answering. Check it with `perdure status`, then try again."
+_FULL = "The service has too many requests in flight. Try again later."
 _ANSWERS = Histogram("perdure_request_seconds", "Time to answer a request.", ["subject"])
 
 
@@ -56,11 +58,15 @@ def answer(
 ) -> None:
     """Handle an endpoint once the broker starts. Replicas of a service share its requests."""
     timer = _ANSWERS.labels(endpoint.subject)
+    room = asyncio.Semaphore(limits.REQUESTS_IN_FLIGHT)
 
     async def respond(body: bytes) -> NatsResponse:
         try:
-            with timer.time():
-                return _reply(await handler(_parse(endpoint, body)))
+            if room.locked():
+                raise Refusal(Code.OVERLOADED, _FULL)
+            async with room:
+                with timer.time():
+                    return _reply(await handler(_parse(endpoint, body)))
         except Exception as error:  # noqa: BLE001 - the asker is told, and faults are logged
             problem = as_problem(error)
             return _reply(problem, {PROBLEM_HEADER: problem.code})
@@ -69,7 +75,8 @@ def answer(
         endpoint.subject.format(executor=executor),
         # In a group, an executor would share its requests with its own dead connections.
         queue="" if executor else "replicas",
-        max_workers=limits.REQUESTS_IN_FLIGHT,
+        # FastStream would queue what exceeds this. The rest of its workers only refuse.
+        max_workers=2 * limits.REQUESTS_IN_FLIGHT,
         decoder=_body,
     )(respond)
 

@@ -8,6 +8,7 @@ from perdure_contracts.base import Contract
 from perdure_contracts.endpoints import Endpoint
 from perdure_contracts.problems import Code, Problem, Refusal
 from tests.integration.bus.writer import connected
+from tests.support.waiting import eventually
 
 
 class Text(Contract):
@@ -131,3 +132,22 @@ async def test_an_executors_dead_connection_takes_none_of_its_requests(nats, sha
         requests = [Text(text=str(number)) for number in range(40)]
         asked = (rpc.ask(nats, own, request, executor="one") for request in requests)
         assert await asyncio.gather(*asked) == requests
+
+
+async def test_a_request_beyond_those_in_flight_is_refused_and_not_queued(nats, serve, monkeypatch):
+    monkeypatch.setattr(limits, "REQUESTS_IN_FLIGHT", 3)
+    held, release = [], asyncio.Event()
+
+    async def hold(request):
+        held.append(request)
+        await release.wait()
+        return request
+
+    await serve(hold)
+    polls = asyncio.gather(*(rpc.ask(nats, ECHO, Text(text=""), timeout=60) for _ in range(3)))
+    await eventually(lambda: len(held) == 3)
+    refusals = await asyncio.gather(*(refusal_of(nats) for _ in range(20)))
+    assert {refusal.code for refusal in refusals} == {Code.OVERLOADED}
+    release.set()
+    await polls
+    assert (await rpc.ask(nats, ECHO, Text(text="room"))).text == "room"
