@@ -54,6 +54,9 @@ class Policy:
         """What is in force."""
         return [each for measures in self._contained.values() for each in measures.values()]
 
+    def contains(self, agent: str) -> bool:
+        return ("agent", agent) in self._contained or ("session", agent) in self._contained
+
     def apply(self, change: AnyChange) -> None:
         """Rules that do not compile raise a `Refusal`, and change nothing."""
         match change:

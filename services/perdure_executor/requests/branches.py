@@ -43,6 +43,9 @@ async def revert(resident: Resident, request: api.BranchRequest) -> api.Branched
 async def fork(resident: Resident, request: api.ForkRequest) -> api.Branched:
     target = resident.agent._replace(name=request.name).checked()
     await resident.existing()
+    if (await resident.node.current_policy()).contains(request.agent):
+        detail = f"{resident.agent} is contained, and a fork would not be. Have that lifted first."
+        raise Refusal(Code.CONFLICT, detail)
     past = await _past(resident, request.to, request.invocations or 0)
     state, held = await _fold(resident, past.entries), resident.journal.state.holdings
     inherited = history.ENTRIES.dump_json(past.entries, exclude_none=True).decode()

@@ -4,7 +4,9 @@ import os
 import signal
 
 import psutil
+import pytest
 
+import perdure
 from perdure._policy import Policy
 from tests.e2e.gate.governing import apply, only_for
 from tests.support.services import run_service
@@ -142,5 +144,7 @@ async def test_containment_refuses_the_next_call_and_outlives_the_executor(
     await policy.impose("quarantine", "agent", citizen.id)
     await restart("executor")
     assert "is quarantined" in await citizen.run("await recite('read')")
+    with pytest.raises(perdure.RequestError, match="is contained"):
+        await remote.fork(citizen.id, "free")
     await policy.lift("agent", citizen.id)
     assert await citizen.run(both, outside.port) == ["read", 2]
