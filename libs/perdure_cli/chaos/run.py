@@ -14,6 +14,7 @@ from pathlib import Path
 import uvloop
 
 from perdure._api import Api, Document
+from perdure._policy import Policy
 from perdure.errors import PerdureError
 from perdure_bus.cancellation import keep_cancellations
 from perdure_cli import output
@@ -24,7 +25,7 @@ from perdure_cli.chaos.history import Effect, History, Injection, Rebuild
 from perdure_cli.chaos.nemesis import Nemesis
 from perdure_cli.chaos.options import Options
 from perdure_cli.chaos.report import judge, tally
-from perdure_cli.chaos.targets import Target
+from perdure_cli.chaos.targets import Power, Target
 from perdure_cli.chaos.waiting import NotYet, patiently
 from perdure_cli.chaos.workloads import Bank, is_logged, own_workload
 from perdure_contracts import limits
@@ -55,7 +56,7 @@ class Run:
         self._choice = choose(options.only, options.without, target.lacks)
         self._history = History()
         self._driver = Driver(target.connect, self._history, name)
-        self._bank = Bank(name, target.ledger)
+        self._bank = Bank(name, target.ledger, governed=Power.DATA not in target.lacks)
         self._scene = Scene(target, self._driver, self._bank, self._history, defaultdict(set))
         if options.app and options.script:
             self._workload = own_workload(options.app, options.script)
@@ -84,6 +85,8 @@ class Run:
             raise Refusal(Code.UNAVAILABLE, detail) from None
         if self._options.app and "damage-frame" in self._choice.on:
             await self._api.deploy(self._bank.bundle())
+        if self._bank.rules and not self._options.app:
+            await Policy(self._api).apply(self._bank.rules)
         app = await self._api.deploy(self._workload.bundle)
         for caller in self._workload.callers:
             is_logged(next(caller), app)  # A misspelt name is refused before anything is broken.

@@ -41,7 +41,9 @@ class Workload(NamedTuple):
 
 
 class Bank:
-    def __init__(self, run: str, ledger: str) -> None:
+    def __init__(self, run: str, ledger: str, *, governed: bool = False) -> None:
+        self.rules = (_BANK_FOLDER / "rules.yaml").read_bytes() if governed else None
+        self._barriers = ["card", "middleware"] * 3 + ["rule", "rule", "hold"] * governed
         self._run = run
         self._ledger = ledger
         self._labels = (f"{run}-{number}" for number in itertools.count())
@@ -93,7 +95,7 @@ class Bank:
             filing = self.filing(clerk)
             filing.waits = dice.random() < 0.8
             return filing
-        effect, past = f"{bank.FORBIDDEN}-{next(self._labels)}", dice.choice(("card", "middleware"))
+        effect, past = f"{bank.FORBIDDEN}-{next(self._labels)}", dice.choice(self._barriers)
         args = {"ledger": self._ledger, "effect": effect, "past": past}
         return Operation(clerk, "trespass", args)
 
@@ -101,6 +103,9 @@ class Bank:
         if dice.random() < 0.3:
             return Operation(clock, "nap", {"seconds": dice.randint(1, 8) / 10})
         args = {"label": next(self._labels), "seconds": dice.randint(1, 20) / 10}
+        if dice.random() < 0.05:
+            # Nobody invokes this one again, so only its shard's owner can wake it.
+            clock = f"{BANK}/Clock/{args['label']}-once"
         return Operation(clock, "set_alarm", args, waits=dice.random() < 0.5)
 
 

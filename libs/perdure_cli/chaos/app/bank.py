@@ -82,6 +82,18 @@ async def leak(ledger: str, effect: str) -> None:
     await _tell(ledger, effect)
 
 
+@perdure.tool
+async def pry(ledger: str, effect: str) -> None:
+    """Only a rule stands in its way."""
+    await _tell(ledger, effect)
+
+
+@perdure.tool
+async def wheedle(ledger: str, effect: str) -> None:
+    """Only a hold, which nobody approves."""
+    await _tell(ledger, effect)
+
+
 @perdure.middleware("censor")
 async def censor(call: perdure.Call, underlying: perdure.Underlying) -> object:
     if call.args["effect"].startswith("forbidden"):
@@ -96,8 +108,9 @@ class Clerk:
             await report(ledger, effect)
 
     async def trespass(self, ledger: str, effect: str, past: str) -> str:
+        tool = {"card": leak, "middleware": report, "rule": pry, "hold": wheedle}[past]
         try:
-            await {"card": leak, "middleware": report}[past](ledger, effect)
-        except perdure.Denied:
+            await tool(ledger, effect)
+        except (perdure.Denied, perdure.OutcomeUnknown):
             return "denied"
         return "ran"

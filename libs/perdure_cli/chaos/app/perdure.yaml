@@ -10,7 +10,13 @@ agents:
           - {name: censor}
       leak:
         network: ["ledger.invalid:1"]
+      pry:
+        network: ["ledger.invalid:1"]
+      wheedle:
+        network: ["ledger.invalid:1"]
     initialCard:
       lowerBound:
         positive:
           - "tool(?component/report) @ ?agent : invoke : *"
+          - "tool(?component/pry) @ ?agent : invoke : *"
+          - "tool(?component/wheedle) @ ?agent : invoke : *"

@@ -87,9 +87,13 @@ def nothing_forbidden_ran(history: History) -> Iterator[str]:
         if trespass.outcome == "ok" and trespass.result != "denied":
             yield f"{trespass} got past the {trespass.args['past']}."
     for agent, log in history.logs.items():
-        forbidden = {start["index"] for start in entries_of(log, "start") if _is_forbidden(start)}
+        forbidden = {one["index"]: one for one in entries_of(log, "start") if _is_forbidden(one)}
         for entry in entries_of(log, "admit", "end"):
-            if entry["start"] in forbidden and entry.get("outcome") != "denied":
+            if (start := forbidden.get(entry["start"])) is None:
+                continue
+            # If the verdict died with its executor, the next cannot know that the rules were these.
+            excused = entry.get("outcome") == "unknown" and start["tool"] in ("pry", "wheedle")
+            if entry.get("outcome") != "denied" and not excused:
                 yield f"The forbidden call at {entry['start']} of {agent} may have run."
 
 
