@@ -92,7 +92,7 @@ def nothing_forbidden_ran(history: History) -> Iterator[str]:
             if (start := forbidden.get(entry["start"])) is None:
                 continue
             # If the verdict died with its executor, the next cannot know that the rules were these.
-            excused = entry.get("outcome") == "unknown" and start["tool"] in ("pry", "wheedle")
+            excused = entry.get("outcome") == "unknown" and start.get("tool") in ("pry", "wheedle")
             if entry.get("outcome") != "denied" and not excused:
                 yield f"The forbidden call at {entry['start']} of {agent} may have run."
 
