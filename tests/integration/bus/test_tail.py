@@ -2,51 +2,107 @@
 
 import asyncio
 import contextlib
-import itertools
+
+import pytest
 
 from perdure_contracts.frames import DUE_HEADER
+from perdure_executor import tail
 from perdure_executor.agenda import Agenda
-from perdure_executor.tail import Tail
 from tests.integration.bus.writer import Writer
 from tests.support.waiting import eventually
 
 
-async def test_work_that_ends_as_shards_move_does_not_keep_other_agents_from_waking(nats, storage):
-    first = Writer(storage)
-    others = (Writer(storage, str(number)) for number in itertools.count())
-    done, waiting = (
-        first.agent,
-        next(
-            other.agent
-            for other in others
-            if other.stream == first.stream and other.agent.shard != first.agent.shard
-        ),
-    )
-    owned, loaded = set(), set()
+class Owner:
+    """A tail and its agenda, which note what they `read` and whom they have `loaded`."""
 
-    def load(agent):
-        if agent.shard not in owned:
+    def __init__(self, nats, storage, stream):
+        self.shards, self.loaded, self.read = [], set(), []
+        self.agenda = Agenda(self._load)
+        self.tail = tail.Tail(nats, storage, stream, self.agenda, self.read.append)
+
+    def _load(self, agent):
+        if agent.shard not in self.shards:
             return None
-        loaded.add(agent)
+        self.loaded.add(agent)
         return agent
 
-    async def append(agent, headers):
-        await storage.logs.append(agent, await storage.logs.last_sequence(agent), b"", headers)
+    @contextlib.asynccontextmanager
+    async def owning(self, *agents):
+        self.shards, self.loaded = [agent.shard for agent in agents], set()
+        work = self.tail.follow(self.shards), self.tail.keep_checkpoints()
+        tasks = [asyncio.create_task(each) for each in work]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
 
-    async def follow_until_loaded(agent, shards):
-        owned.clear()
-        owned.update(shards)
-        loaded.clear()
-        following = asyncio.create_task(tail.follow(shards))
-        await eventually(lambda: agent in loaded, f"{agent} to be loaded")
-        following.cancel()
-        await asyncio.wait([following])
+    async def loads(self, agent):
+        await eventually(lambda: agent in self.loaded, f"{agent} to be loaded")
 
-    with contextlib.closing(Agenda(load)) as agenda:
-        tail = Tail(nats, storage, first.stream, agenda, lambda _: None)
-        await append(done, {DUE_HEADER: "1"})
-        await follow_until_loaded(done, [done.shard])
-        await append(done, {})
-        await append(waiting, {DUE_HEADER: "2"})
-        await follow_until_loaded(waiting, [done.shard, waiting.shard])
-        await follow_until_loaded(waiting, [waiting.shard])
+
+@pytest.fixture
+def agents(storage):
+    """Two, of different shards in the first stream."""
+    found = {}
+    while len(found) < 2:
+        if (writer := Writer(storage)).stream == storage.layout.stream_of(0):
+            found[writer.agent.shard] = writer.agent
+    return list(found.values())
+
+
+@pytest.fixture
+async def new_owner(nats, storage):
+    def new_owner():
+        owner = Owner(nats, storage, storage.layout.stream_of(0))
+        cleanup.callback(owner.agenda.close)
+        return owner
+
+    with contextlib.ExitStack() as cleanup:
+        yield new_owner
+
+
+async def append(storage, agent, *, due):
+    last, headers = await storage.logs.last_sequence(agent), {DUE_HEADER: "1"} if due else {}
+    return await storage.logs.append(agent, last, b"", headers)
+
+
+async def test_a_new_owner_reads_only_what_follows_the_checkpoint_and_misses_no_work(
+    storage, agents, new_owner, monkeypatch
+):
+    monkeypatch.setattr(tail, "_CHECKPOINT_SECONDS", 0.01)
+    monkeypatch.setattr(tail, "_CHECKPOINT_LAG", 1)
+    unfinished, idle = agents
+    await append(storage, unfinished, due=True)
+    await append(storage, idle, due=True)
+    last = await append(storage, idle, due=False)
+
+    async def is_checkpointed():
+        stored = [await storage.checkpoints.get(str(agent.shard)) for agent in agents]
+        return all(checkpoint and checkpoint.sequence == last for checkpoint in stored)
+
+    async with new_owner().owning(*agents):
+        await eventually(is_checkpointed)
+    heir = new_owner()
+    async with heir.owning(*agents):
+        await heir.loads(unfinished)
+        assert (heir.read, idle in heir.loaded) == ([], False)
+        # The old owner may still append to an agent that nobody has claimed.
+        await append(storage, idle, due=True)
+        await heir.loads(idle)
+
+
+async def test_work_that_ends_as_shards_move_does_not_keep_other_agents_from_waking(
+    storage, agents, new_owner
+):
+    (done, waiting), owner = agents, new_owner()
+    await append(storage, done, due=True)
+    async with owner.owning(done):
+        await owner.loads(done)
+    await append(storage, done, due=False)
+    await append(storage, waiting, due=True)
+    async with owner.owning(done, waiting):
+        await owner.loads(waiting)
+    async with owner.owning(waiting):
+        await owner.loads(waiting)
