@@ -4,12 +4,14 @@ import asyncio
 import json
 import uuid
 
+from perdure._holds import Holds
 from perdure_bus import rpc
 from perdure_contracts import holds
 from perdure_contracts.base import SECOND, now
 from perdure_contracts.calls import Call, Session, Tool
 from perdure_contracts.rules import Ask
 from tests.support.servers import off_loop
+from tests.support.waiting import eventually
 
 TEAM = Ask(rule="big-refunds", reason="A large refund.")
 
@@ -50,3 +52,14 @@ def hold_a_call(stack, source="hook", **options):
             return (await ask_to_open(nats, new_request(source, **options))).id
 
     return off_loop(asyncio.run, hold())
+
+
+async def held(agent, count=1):
+    """The id of the agent's hold, once the reviewer service has it."""
+    hold = (await agent.logged("hold", count))[count - 1]["id"]
+    await eventually(lambda: is_pending(agent, hold))
+    return hold
+
+
+async def is_pending(agent, hold):
+    return hold in [each["id"] async for each in Holds(agent.api).each("pending")]

@@ -18,6 +18,7 @@ _FIELDS = {
 _AT_STAKE = {
     "PERDURE_SECRETS_KEY": "stored secrets cannot be read until they are set again",
     "PERDURE_WEBHOOK_KEY": "the webhook URLs that were given out are refused",
+    "PERDURE_POLICY_KEY": "the new key must take the policy over, as a local stack's does unasked",
 }
 
 

@@ -9,12 +9,16 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
+from perdure._holds import Holds
+from perdure._policy import Policy
+from perdure.errors import InvocationFailed
 from perdure_cli.app_folder import read_app
 from perdure_cli.backup.jetstream import describe_all
 from perdure_cli.stack import files
 from perdure_cli.stack.home import Home
 from perdure_contracts.tokens import Role
 from tests.support.apps import Remote
+from tests.support.holds import held
 from tests.support.outside import run_outside
 from tests.support.waiting import eventually
 
@@ -23,6 +27,11 @@ EAGER_ARCHIVE = {"PERDURE_ARCHIVE_SECONDS": "0.2", "PERDURE_ARCHIVE_ENTRIES": "1
 ACCOUNTS = [f"account-{number}" for number in range(6)]
 CLERKS = [f"teller-{number}" for number in range(4)]
 MEMO = "a large value " * 20_000
+RULES = b"""
+rules:
+  - {id: thieves, when: session.id.endsWith("/thief"), action: block}
+  - {id: juniors, when: session.id.endsWith("/junior"), action: ask, wait: 2d}
+"""
 
 
 def account(remote, name):
@@ -63,6 +72,24 @@ async def give_everyone_work(remote, outside):
     return urlsplit(webhook).path
 
 
+async def govern(remote, outside):
+    """Rules, a lockdown, and a call that waits for a decider."""
+    await Policy(remote).apply(RULES)
+    await Policy(remote).impose("lockdown", "agent", clerk(remote, "suspect").id, force=True)
+    await clerk(remote, "junior").send("pay", key="pay", port=outside.port)
+    await held(clerk(remote, "junior"))
+
+
+async def check_the_policy(remote, outside):
+    for name, why in (("thief", "thieves"), ("suspect", "lock")):
+        with pytest.raises(InvocationFailed, match=why):
+            await clerk(remote, name).call("pay", port=outside.port)
+    payments = len(outside.keys("wire"))
+    await Holds(remote).decide(await held(clerk(remote, "junior")), "approve", "")
+    assert await clerk(remote, "junior").result("pay") == payments + 1
+    assert (await Policy(remote).apply(b"rules: []"))["revision"] == 2
+
+
 async def close_the_bank(remote):
     """Every transfer that was under way is finished, and none is lost or made twice."""
     for name in CLERKS:
@@ -92,6 +119,7 @@ async def test_a_busy_stack_is_restored_on_three_nodes_and_from_there_on_one(new
     async with run_outside() as outside:
         async with Remote.of(first) as remote:
             webhook = await give_everyone_work(remote, outside)
+            await govern(remote, outside)
             token = (await remote.create_token("till", Role.ADMIN))["token"]
 
             async def saver_is_archived():
@@ -111,6 +139,8 @@ async def test_a_busy_stack_is_restored_on_three_nodes_and_from_there_on_one(new
         assert second.cli("restore", file, "--nats-nodes", 3).stderr == ""
         outside.release()
         await asyncio.to_thread(second.up)
+        # With another key the policy would be taken over, and all that follows would still pass.
+        assert Home(second.home).secrets().policy_key == Home(first.home).secrets().policy_key
         assert {i["config"]["num_replicas"] for i in (await streams_of(second)).values()} == {3}
         async with Remote(second.url, token) as remote, httpx.AsyncClient(trust_env=False) as web:
             await close_the_bank(remote)
@@ -120,7 +150,9 @@ async def test_a_busy_stack_is_restored_on_three_nodes_and_from_there_on_one(new
             assert await clerk(remote, "writer").call("open_safe") == 42
             assert (await web.post(second.url + webhook, json=7)).is_success
             assert await clerk(remote, "listener").result("listen") == 7
-        assert await listed(second) == everyone
+            assert await listed(second) == everyone
+            await check_the_policy(remote, outside)
+        everyone = await listed(second)
 
     # Back into the first home, whose PostgreSQL still lists an agent that the backup lacks.
     data = second.cli("backup", "-", text=False).stdout
@@ -140,6 +172,7 @@ async def test_a_backup_of_format_1_restores_over_a_stack_that_has_only_been_sta
     said = stack.cli("restore", HERE / "format-1.backup").stderr
     assert "Stopping the stack" in said
     assert re.search(r'SECRETS_KEY is not the key .* Make "secrets_key" in .*secrets.json', said)
+    assert re.search(r"POLICY_KEY could not be checked.* must take the policy over", said)
     stack.up()
     async with Remote.of(stack) as remote:
         await check_what_was_stored(remote)

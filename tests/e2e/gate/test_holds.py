@@ -7,23 +7,13 @@ import pytest
 from perdure._holds import Holds
 from tests.e2e.gate.governing import apply, only_for
 from tests.support.apps import Remote, assert_each_start_has_one_end
+from tests.support.holds import held, is_pending
 from tests.support.waiting import eventually
 
 
 @pytest.fixture
 def holds(remote):
     return Holds(remote)
-
-
-async def held(agent, count=1):
-    """The id of the agent's hold, once the reviewer service has it."""
-    hold = (await agent.logged("hold", count))[count - 1]["id"]
-    await eventually(lambda: is_pending(agent, hold))
-    return hold
-
-
-async def is_pending(agent, hold):
-    return hold in [each["id"] async for each in Holds(agent.api).each("pending")]
 
 
 async def test_a_hold_outlives_the_whole_stack_and_its_tool_runs_once(governed, citizen, outside):
