@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.outside import run_outside
 from tests.support.servers import run_nats, run_postgres
 from tests.support.stack import stack_factory
 
@@ -41,3 +42,9 @@ def new_stack():
     """`new_stack(executors=1, env=None, start=True)` gives a stack of the test's own."""
     with stack_factory() as new_stack:
         yield new_stack
+
+
+@pytest.fixture
+async def outside():
+    async with run_outside() as server:
+        yield server

@@ -9,6 +9,8 @@ import signal
 import httpx
 import pytest
 
+from perdure._holds import Holds
+from perdure._policy import Policy
 from perdure_bus.messages import from_leader
 from perdure_bus.patience import Patience
 from perdure_bus.storage import Storage
@@ -17,13 +19,18 @@ from perdure_contracts import limits
 from perdure_contracts.names import AgentId
 from perdure_contracts.tokens import Role
 from tests.support.apps import APPS, Remote, assert_each_start_has_one_end, unique
-from tests.support.outside import run_outside
+from tests.support.holds import held
 from tests.support.stack import stack_factory
 from tests.support.waiting import SECONDS, eventually
 from tests.support.websites import Answer, run_site
 
 # One of the tool's calls is in flight when the outage begins, and the next must be logged in it.
 TWO_CALLS = 'return [await report(port, "first"), await report(port, "second")]'
+RULES = b"""
+rules:
+  - {id: fortunes, when: tool.name == "pay" && args.amount > 5000, action: block}
+  - {id: payments, when: tool.name == "pay" && args.amount > 500, action: ask, wait: 2d}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -48,12 +55,6 @@ async def web(stack):
     options = {"headers": headers, "timeout": SECONDS, "trust_env": False}
     async with httpx.AsyncClient(base_url=f"{stack.url}/v1", **options) as client:
         yield client
-
-
-@pytest.fixture
-async def outside():
-    async with run_outside() as server:
-        yield server
 
 
 @pytest.fixture
@@ -269,6 +270,35 @@ async def test_without_postgresql_agents_run_and_their_logs_are_read(stack, erra
     assert (await errand.agent.api.show_agent(errand.agent.id))["invocations"] == 2
 
 
+async def test_without_the_policy_service_rules_hold_and_cannot_be_changed(
+    stack, remote, errand, outside, web
+):
+    await Policy(remote).apply(RULES)
+    async with down(stack, processes(stack, "policy")):
+        await errand.finishes()
+        answer = await errand.agent.run("await pay(port, 'fortune', 9000)", outside.port)
+        assert "rules: fortunes" in answer
+        assert_unavailable(await web.post("/rules/rollback", params={"to": 1}))
+    assert not outside.keys("fortune")
+    assert (await Policy(remote).rules())["text"] == RULES.decode()
+
+
+async def test_without_the_reviewer_service_held_calls_wait_and_others_go_on(
+    stack, remote, errand, outside, web
+):
+    await Policy(remote).apply(RULES)
+    payer = remote.agent("town/Citizen")
+    async with down(stack, processes(stack, "reviewer")):
+        key = await payer.begin("return await pay(port, 'payment', 900)", outside.port)
+        await payer.logged("wait")
+        await errand.finishes()
+        assert_unavailable(await web.get("/holds"))
+    hold = await held(payer)
+    assert not outside.keys("payment")
+    await Holds(remote).decide(hold, "approve", "")
+    assert await payer.result(key) == 1
+
+
 @pytest.mark.parametrize("frozen", [False, True], ids=["killed", "frozen"])
 async def test_without_one_nats_node_everything_goes_on(stack, storage, remote, errand, frozen):
     async def follow():
@@ -305,10 +335,14 @@ async def test_without_two_nats_nodes_no_effect_starts_and_nothing_is_lost(
     appends = await nats.subscribe(errand.id.subject)
     async with down(stack, followers):
         outside.release()
+        # The call's End waits for the policy to be confirmed. This needs nothing but an append.
+        sending = asyncio.create_task(errand.agent.send("keep", value=1))
         await eventually(lambda: appends.pending_msgs >= 2, "a frame to be sent again")
         assert_unavailable(await web.post("/tokens", json={"name": unique(), "role": "admin"}))
         assert not outside.keys("second")
+        assert not sending.done()
     await errand.finishes()
+    assert await errand.agent.result(await sending) == [1]
 
 
 async def test_without_any_nats_node_requests_are_refused_and_nothing_is_lost(

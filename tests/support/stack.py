@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 from perdure_cli import servers
 from perdure_cli.stack import LocalStack, files
 from tests.support.servers import off_loop
+from tests.support.waiting import eventually
 
 PERDURE = (sys.executable, "-m", "perdure_cli")
 
@@ -46,6 +48,12 @@ class Stack(LocalStack):
     def pids(self, role):
         status = self.status()
         return [process.pid for process in status.processes if process.role == role]
+
+    async def restart(self, role):
+        """SIGKILL the one process of this role, and wait for the supervisor to start another."""
+        (pid,) = self.pids(role)
+        os.kill(pid, signal.SIGKILL)
+        await eventually(lambda: self.status().ready and self.pids(role) != [pid])
 
     def cli(self, *args, input=None, check=True, **options):  # noqa: A002 - as subprocess has it
         """Run `perdure`. Input and output are text, unless `input` is bytes or `text=False`."""

@@ -1,12 +1,7 @@
-import os
-import signal
-
 import pytest
 
 from tests.support.apps import APPS, Remote
-from tests.support.outside import run_outside
 from tests.support.stack import stack_factory
-from tests.support.waiting import eventually
 
 TIGHT = {
     "PERDURE_TURN_SECONDS": "2",
@@ -55,18 +50,5 @@ def citizen(remote):
 
 
 @pytest.fixture
-async def outside():
-    async with run_outside() as server:
-        yield server
-
-
-@pytest.fixture
 def kill_executor(workshop):
-    """SIGKILL the executor, and wait for the supervisor to have started another."""
-
-    async def kill():
-        (pid,) = workshop.pids("executor")
-        os.kill(pid, signal.SIGKILL)
-        await eventually(lambda: workshop.status().ready and workshop.pids("executor") != [pid])
-
-    return kill
+    return lambda: workshop.restart("executor")

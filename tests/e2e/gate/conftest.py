@@ -1,13 +1,8 @@
-import os
-import signal
-
 import pytest
 
 from tests.e2e.gate.governing import apply
 from tests.support.apps import APPS, Remote
-from tests.support.outside import run_outside
 from tests.support.stack import stack_factory
-from tests.support.waiting import eventually
 from tests.support.websites import Answer, run_site
 
 SENDER = """
@@ -56,12 +51,6 @@ async def sender(remote):
 
 
 @pytest.fixture
-async def outside():
-    async with run_outside() as server:
-        yield server
-
-
-@pytest.fixture
 async def site():
     async with run_site(lambda visit: Answer(visit.body)) as server:
         yield server
@@ -69,9 +58,4 @@ async def site():
 
 @pytest.fixture
 def restart(governed):
-    async def kill(role):
-        (pid,) = governed.pids(role)
-        os.kill(pid, signal.SIGKILL)
-        await eventually(lambda: governed.status().ready and governed.pids(role) != [pid])
-
-    return kill
+    return governed.restart

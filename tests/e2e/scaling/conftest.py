@@ -4,7 +4,6 @@ import psutil
 import pytest
 
 from tests.support.apps import APPS, Remote
-from tests.support.outside import run_outside
 from tests.support.services import run_service
 from tests.support.stack import stack_factory
 
@@ -22,12 +21,6 @@ def town():
 async def remote(town):
     async with Remote.of(town) as api:
         yield api
-
-
-@pytest.fixture
-async def outside():
-    async with run_outside() as server:
-        yield server
 
 
 @pytest.fixture

@@ -1,12 +1,9 @@
 import gzip
-import os
-import signal
 
 import pytest
 
 from tests.support.apps import APPS, Remote
 from tests.support.stack import stack_factory
-from tests.support.waiting import eventually
 from tests.support.websites import Answer, as_json, run_site
 
 
@@ -32,12 +29,7 @@ def surfer(remote):
 
 @pytest.fixture
 def kill_executor(own_stack):
-    async def kill():
-        (pid,) = own_stack.pids("executor")
-        os.kill(pid, signal.SIGKILL)
-        await eventually(lambda: own_stack.status().ready and own_stack.pids("executor") != [pid])
-
-    return kill
+    return lambda: own_stack.restart("executor")
 
 
 def _echo(visit):

@@ -1,43 +1,29 @@
-import datetime
-import ipaddress
 import ssl
 
 import httpx
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from perdure_contracts.web import HttpRequest
 from perdure_executor.secrets.masking import Mask
 from perdure_executor.web import wire
+from tests.support.certificates import self_signed
 from tests.support.websites import Answer, run_site
 
 
 @pytest.fixture
 def certificate(tmp_path):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name, day = x509.Name.from_rfc4514_string("CN=test"), datetime.timedelta(days=1)
-    address = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    builder = builder.add_extension(x509.SubjectAlternativeName([address]), critical=False)
-    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-    (path := tmp_path / "site.pem").write_bytes(
-        builder.sign(key, hashes.SHA256()).public_bytes(pem)
-        + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
-    )
-    yield path
+    yield self_signed(tmp_path, "site")
     wire._trust.cache_clear()
 
 
 async def test_a_server_is_trusted_only_if_the_executor_has_its_root(certificate, monkeypatch):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate)
+    tls.load_cert_chain(*certificate)
     async with run_site(lambda visit: Answer(b"private"), tls) as site:
         request = HttpRequest(method="GET", url=f"https://{site.host}/")
         with pytest.raises(httpx.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
             await wire.exchange(request, Mask())
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
         wire._trust.cache_clear()
         assert (await wire.exchange(request, Mask())).text == "private"
 
