@@ -12,9 +12,7 @@ from perdure_contracts.calls import Call
 from perdure_contracts.endpoints import Endpoint, Nothing
 from perdure_contracts.http import Timestamp
 from perdure_contracts.payloads import Payload
-from perdure_contracts.rules import Ask, OnTimeout
-from perdure_contracts.rules import Ruling as Ruling
-from perdure_contracts.rules import Terms as Terms
+from perdure_contracts.rules import Ask, OnTimeout, Ruling, Terms
 
 ID = r"^[0-9a-z]{1,64}(-[1-9][0-9]{0,8})?$"
 """A hold's id. For a call without a key it ends in a round, since the call may be held again."""

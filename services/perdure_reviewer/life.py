@@ -8,9 +8,10 @@ from typing import Any
 
 from perdure_contracts import limits
 from perdure_contracts.base import SECOND, Instant
-from perdure_contracts.holds import Decision, EventKind, Hold, HoldEvent, Ruling
+from perdure_contracts.holds import Decision, EventKind, Hold, HoldEvent
 from perdure_contracts.http import rfc3339
 from perdure_contracts.problems import Code, Refusal
+from perdure_contracts.rules import Ruling
 from perdure_reviewer.questions import Opinion
 
 _NEVER_WAITED = "Its time was up before anybody could be asked."

@@ -9,7 +9,7 @@ from perdure_bus import rpc
 from perdure_contracts import holds
 from perdure_contracts.base import SECOND, now
 from perdure_contracts.calls import Call, Session, Tool
-from perdure_contracts.rules import Ask
+from perdure_contracts.rules import Ask, Terms
 from tests.support.servers import off_loop
 from tests.support.waiting import eventually
 
@@ -30,7 +30,7 @@ def new_request(
         "call": call,
         "args": json.dumps(args),
         "credential": f"agent:{call.session.id}" if keyed else "token:laptop",
-        "terms": holds.Terms(asks=asks, revision=1, until=until, on_timeout=on_timeout),
+        "terms": Terms(asks=asks, revision=1, until=until, on_timeout=on_timeout),
         "waiter": "" if keyed else "first",
     }
     return holds.HoldRequest(**usual | fields)

@@ -4,10 +4,9 @@ import pytest
 
 from perdure_contracts import limits
 from perdure_contracts.calls import Returned
-from perdure_contracts.holds import Ruling
 from perdure_contracts.payloads import Blob
 from perdure_contracts.problems import Code, Refusal
-from perdure_contracts.rules import Ask
+from perdure_contracts.rules import Ask, Ruling
 from perdure_contracts.streams import HOLDS
 from perdure_oplog.collector import blob_collector
 from tests.support.holds import TEAM, new_request
