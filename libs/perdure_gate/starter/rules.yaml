@@ -167,7 +167,7 @@ rules:
         || p.matches(r'/(Library/Keychains/.*|Login Data|logins\.json|key4\.db|cookies\.sqlite)$')
         || p.matches(r'^/(etc/(g?shadow|ssh/ssh_host_[^.]*|ssl/private(/.*)?)|proc/[^/]+/environ)$')
         || p.matches(r'/run/secrets/kubernetes\.io/serviceaccount/token$')
-        || p in ["~/.npmrc", user.home + "/.npmrc"])
+        || p.endsWith("/.npmrc") && p in ["~/.npmrc", user.home + "/.npmrc"])
       && !(tool.kind == "shell" && !opaque && commands.all(c,
         c.program in ["ls", "stat", "test", "[", "[[", "echo", "mkdir", "chmod", "ssh-add"]))
     action: ask

@@ -8,6 +8,9 @@ import pytest
 from benchmarks import starter
 from perdure_contracts.calls import Call, Session, Tool, User
 from perdure_gate.rules import Rulebook, failed_examples, read_rules
+from perdure_gate.rules.conditions import compile_condition
+from perdure_gate.rules.index import Index
+from perdure_gate.rules.variables import CallScope
 from perdure_gate.starter import STARTER_RULES
 
 RULES = read_rules(STARTER_RULES, "starter rules")
@@ -24,6 +27,14 @@ def judge(kind, args, name="tool", **fields):
 def test_every_rule_has_a_reason_and_examples_of_both_kinds_that_hold():
     assert all(rule.reason and rule.examples.match and rule.examples.no_match for rule in RULES)
     assert [str(failure) for failure in failed_examples(RULES)] == []
+
+
+def test_the_index_spares_an_ordinary_file_the_rule_on_credentials():
+    (rule,) = (rule for rule in RULES if rule.id == "credential-files")
+    index = Index([compile_condition(rule.when, "call").needs])
+    for path, met in (("/work/a.py", []), ("~/.npmrc", [0])):
+        call = Call(tool=Tool(name="Read", kind="read"), args={"file_path": path})
+        assert index.candidates(CallScope(call)) == met
 
 
 def test_under_one_in_a_hundred_everyday_commands_is_stopped():
