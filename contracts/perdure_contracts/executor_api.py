@@ -151,6 +151,8 @@ class Inspection(Contract):
     schedules: list[Schedule]
     promises: list[str]
     """The names of those that it awaits."""
+    holds: list[str]
+    """The ids of those that its calls wait on."""
 
 
 class Exported(Contract):
@@ -210,7 +212,7 @@ COMPLETE = _of_agent("complete", CompleteRequest, Nothing, "Complete a promise."
 PROMISE_URL = _of_agent("promise-url", PromiseRequest, PromiseUrl, "Sign a promise's webhook.")
 LIST_FILES = _of_agent("list-files", FileRequest, Listing, "List an agent's files under a path.")
 READ_FILE = _of_agent("read-file", FileRequest, FileContent, "Read one of an agent's files.")
-INSPECT = _of_agent("inspect", AgentRequest, Inspection, "Show cards, schedules and promises.")
+INSPECT = _of_agent("inspect", AgentRequest, Inspection, "Show what an agent holds and waits for.")
 EXPORT = _of_agent("export", AgentRequest, Exported, "Gather a history, to replay it elsewhere.")
 INTERRUPT = _of_agent("interrupt", ControlRequest, Nothing, "Stop an agent until it is resumed.")
 RESUME = _of_agent("resume", ControlRequest, Nothing, "Let an agent that has stopped go on.")

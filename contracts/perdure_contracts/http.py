@@ -170,6 +170,7 @@ class InspectionView(Contract):
     """The cards that it has derived for others."""
     schedules: list[ScheduleView]
     promises: list[str]
+    holds: list[str]
     """The names of those that it awaits."""
 
 

@@ -22,7 +22,7 @@ from perdure_contracts.holdings import Holdings
 from perdure_contracts.manifest import Card
 from perdure_contracts.payloads import Payload
 from perdure_contracts.revisions import SnapshotPolicy
-from perdure_contracts.rules import Verdict
+from perdure_contracts.rules import Ruling, Verdict
 from perdure_replay.holdings import to_recall
 
 AT_ONCE: Instant = 0
@@ -43,9 +43,13 @@ class OpenCall:
     """Set while the call is known not to be running, until it is to be taken up again."""
     promise: str | None = None
     verdict: Verdict | None = None
+    """The last of the call stage."""
+    own_labels: frozenset[str] = frozenset()
+    """Those that no other call has earned. They are for later calls, and not held against it."""
     hold: Held | None = None
-    approved: tuple[str, ...] = ()
-    """The ids of its holds that were."""
+    denial: Ruling | None = None
+    """Of `hold`, which then stays until the End."""
+    approved: tuple[Held, ...] = ()
 
 
 @dataclass(slots=True)

@@ -221,8 +221,15 @@ def _end(state: AgentState, entry: e.End) -> None:
 
 
 def _judged(state: AgentState, entry: e.Judged) -> None:
-    state.calls[entry.start].verdict, state.rules_revision = entry.verdict, entry.verdict.revision
-    state.labels = tuple(sorted({*state.labels, *entry.verdict.labels}))
+    call, state.rules_revision = state.calls[entry.start], entry.verdict.revision
+    if entry.stage == "call":
+        call.verdict = entry.verdict
+    if labels := set(entry.verdict.labels):
+        for other in state.calls.values():
+            if other is not call:
+                other.own_labels -= labels
+        call.own_labels |= labels.difference(state.labels)
+        state.labels = tuple(sorted(labels.union(state.labels)))
 
 
 def _hold(state: AgentState, entry: e.Held) -> None:
@@ -231,9 +238,12 @@ def _hold(state: AgentState, entry: e.Held) -> None:
 
 def _ruled(state: AgentState, entry: e.Ruled) -> None:
     call = state.calls[entry.start]
-    call.hold = call.retry_at = None
+    assert call.hold
+    call.retry_at = None
     if entry.ruling.approved:
-        call.approved += (entry.hold,)
+        call.approved, call.hold = (*call.approved, call.hold), None
+    else:
+        call.denial = entry.ruling
 
 
 _TRANSITIONS: dict[type, Callable[[AgentState, Any], None]] = {

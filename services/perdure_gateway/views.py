@@ -57,6 +57,7 @@ def inspection_view(inspection: Inspection) -> InspectionView:
         loans=list(holdings.loans.values()),
         schedules=[ScheduleView(key=each.id, **dict(each)) for each in schedules],
         promises=inspection.promises,
+        holds=inspection.holds,
     )
 
 

@@ -30,7 +30,7 @@ class Held(BaseEntry):
 
 
 class Ruled(BaseEntry):
-    """An approval covers every attempt of the call with the arguments that were held."""
+    """An approval covers every attempt of the call for the arguments and the rules of its hold."""
 
     kind: Literal["ruling"] = "ruling"
     start: int

@@ -53,7 +53,8 @@ def show(agent: Agent, as_json: AsJson = False) -> None:
         output.print_json(detail)
         return
     recent, planned = detail.pop("recent"), detail.pop("schedules")
-    detail["promises"] = ", ".join(detail["promises"] or ()) or None
+    for field in ("promises", "holds"):
+        detail[field] = ", ".join(detail[field] or ()) or None
     for field, value in detail.items():
         if value is not None:
             output.say(f"{field.removesuffix('_at'):<12} {value}")
@@ -101,11 +102,12 @@ async def _waits(api: "Api", agent: str) -> "Document":
     """Only an executor knows these, and an agent is most worth a look when none answers."""
     import asyncio
 
+    fields = ("schedules", "promises", "holds")
     try:
         async with asyncio.timeout(limits.REQUEST_SECONDS):
             inspection = await api.inspect(agent, patient=False)
     except (RequestError, TimeoutError) as error:
         why = str(error) or "Its executor did not answer in time."
-        output.complain(f"Schedules and promises are left out. {why}")
-        return {"schedules": None, "promises": None}
-    return {field: inspection[field] for field in ("schedules", "promises")}
+        output.complain(f"Schedules, promises and holds are left out. {why}")
+        return dict.fromkeys(fields)
+    return {field: inspection[field] for field in fields}

@@ -66,14 +66,14 @@ class Chain:
 
     async def _link(self, position: int, args: str) -> Result:
         journal, start = self._journal, self._call.start
-        if position and (refusal := await self._gate.admit_rewritten(args)):
+        if position and (refusal := await self._gate.readmit(args, may_have_run=self.reached_tool)):
             return refusal
         key = self._context.idempotency_key
         run = Run(
             agent=str(journal.agent),
             tool=start.tool,
             tool_kind=self._gate.tool.kind,
-            labels=journal.state.labels,
+            labels=self._context.labels,
             args=args,
             judged=self._gate.has_judged,
             idempotency_key=key,
@@ -89,7 +89,7 @@ class Chain:
             run.idempotency_key = f"{key}-{variant}"
         if self._middleware:
             if not self._call.admitted:
-                journal.add(Admit(start=start.index))
+                self._context.add(Admit(start=start.index))
             await journal.committed()
         return await self._run_with(
             self._deployment.manifest.tool(journal.agent.type, start.tool), run, position

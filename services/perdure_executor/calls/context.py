@@ -10,7 +10,7 @@ from perdure._hosting.deployment import Deployment
 from perdure._hosting.trees import Tree
 from perdure_contracts import limits
 from perdure_contracts.base import SECOND, Instant, now
-from perdure_contracts.entries import Attempt, Defer, Log, Wait
+from perdure_contracts.entries import Attempt, Defer, Entry, Log, Wait
 from perdure_contracts.payloads import Result
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
@@ -45,6 +45,7 @@ class Traffic:
         # So that one agent's calls cannot take all of the executor's threads or workers.
         self.shared_room = asyncio.Semaphore(limits.RUNNING_TOOLS)
         self.private_room = asyncio.Semaphore(limits.PRIVATE_CALLS_OF_AGENT)
+        self.http_room = asyncio.Semaphore(limits.HTTP_REQUESTS_OF_AGENT)
         self.in_flight = 0
         self.winding_down = False
         self.changed = asyncio.Event()
@@ -74,6 +75,17 @@ class CallContext:
     @property
     def idempotency_key(self) -> str:
         return self.journal.state.idempotency_key(self.call.start)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """What the agent's other calls have earned."""
+        return tuple(sorted(set(self.journal.state.labels) - self.call.own_labels))
+
+    def add(self, entry: Entry) -> None:
+        """From behind middleware, where a task hears of its cancelling only after the End."""
+        if self.call.abandoned:
+            raise asyncio.CancelledError
+        self.journal.add(entry)
 
     @contextlib.asynccontextmanager
     async def attempt(self) -> AsyncIterator[None]:

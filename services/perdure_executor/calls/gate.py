@@ -2,13 +2,14 @@
 
 import pydantic_core
 
+from perdure_contracts import limits
 from perdure_contracts.base import now
 from perdure_contracts.calls import Call, Returned, Session, Tool
 from perdure_contracts.entries import Held, Judged
 from perdure_contracts.holds import hold_id
 from perdure_contracts.payloads import Result
 from perdure_contracts.policy import Lockdown
-from perdure_contracts.rules import Verdict
+from perdure_contracts.rules import Ask, Verdict
 from perdure_contracts.web import HttpResponse
 from perdure_executor.calls import holding
 from perdure_executor.calls.context import CallContext
@@ -30,7 +31,9 @@ class Gate:
         self._journal = context.journal
         self._node = context.caller.node
         self._first_args = self._args = args
-        self._redaction: Verdict | None = None
+        # From the log, since a call that another agent has accepted is not judged again.
+        logged = context.call.verdict
+        self._redaction = logged if logged and logged.redact else None
 
     async def let_through(self, *, may_have_run: bool) -> Result | None:
         """A refusal, or nothing once the call may be attempted, however long it was held."""
@@ -43,12 +46,12 @@ class Gate:
 
     async def admit(self, *, may_have_run: bool) -> Result | None:
         """A refusal, if there is one. Nothing may be attempted while the call has a `hold`."""
+        self._redaction = None
         return await self._judge_call(self._first_args, may_have_run=may_have_run)
 
-    async def admit_rewritten(self, args: str) -> Result | None:
-        if args == self._args:
-            return None
-        if refusal := await self._judge_call(args, may_have_run=False):
+    async def readmit(self, args: str, *, may_have_run: bool) -> Result | None:
+        """What middleware passes on. Even the same arguments: it may have waited, or run twice."""
+        if refusal := await self._judge_call(args, may_have_run=may_have_run):
             return refusal
         if self._context.call.hold:
             raise NeedsRuling
@@ -56,11 +59,15 @@ class Gate:
 
     async def ruling(self, *, may_have_run: bool) -> Result | None:
         """Wait for as long as the call is held. A refusal, unless it is then to be judged anew."""
-        if (hold := self._context.call.hold) is None:
+        call = self._context.call
+        if (hold := call.hold) is None:
             return None
-        args = await self._journal.text(hold.args or self._first_args)
-        reason = await holding.wait_out(self._context, hold, self._call("{}"), args)
-        return attempts.refused(reason, may_have_run=may_have_run) if reason else None
+        if call.denial is None:
+            args = await self._journal.text(hold.args or self._first_args)
+            await holding.wait_out(self._context, hold, self._call("{}"), args)
+        if call.denial is None:
+            return None
+        return attempts.refused(holding.explain(hold, call.denial), may_have_run=may_have_run)
 
     async def screen(self, result: Result) -> Result:
         """The result as the agent may have it."""
@@ -89,18 +96,29 @@ class Gate:
             self._args, self._redaction = args, verdict if verdict.redact else self._redaction
             return None
         context.defer()
-        if verdict.action != "ask":
-            return attempts.refused(_explain(verdict), may_have_run=may_have_run)
-        if not self._journal.durable:
-            reason = f"{_explain(verdict)} An ephemeral agent cannot wait for an approval."
+        if reason := self._why_refused(verdict):
             return attempts.refused(reason, may_have_run=may_have_run)
-        hold = Held(
-            start=context.call.start.index,
-            id=hold_id(call, context.idempotency_key),
-            terms=terms_of(verdict, policy.settings, now()),
-            args=None if args == self._first_args else args,
-        )
-        self._journal.add(hold)
+        if context.call.hold is None:  # Middleware can pass on several at once.
+            hold = Held(
+                start=context.call.start.index,
+                id=self._hold_id(call, verdict.asks),
+                terms=terms_of(verdict, policy.settings, now()),
+                args=None if args == self._first_args else args,
+            )
+            context.add(hold)
+        return None
+
+    def _why_refused(self, verdict: Verdict) -> str | None:
+        """Nothing, if the call can be held instead."""
+        if verdict.action != "ask":
+            return _explain(verdict)
+        if not self._journal.durable:
+            return f"{_explain(verdict)} An ephemeral agent cannot wait for an approval."
+        if len(self._context.call.approved) >= limits.HOLDS_OF_CALL:
+            return (
+                f"{_explain(verdict)} The call was held {limits.HOLDS_OF_CALL} times already. "
+                "Make its middleware pass on the same arguments each time that it runs."
+            )
         return None
 
     async def _judge(self, policy: Policy, call: Call) -> Verdict:
@@ -114,20 +132,27 @@ class Gate:
         is_news = verdict != Verdict(revision=state.rules_revision)
         if is_news and (call.result or verdict != open_call.verdict):
             stage = "result" if call.result else "call"
-            self._journal.add(Judged(start=open_call.start.index, stage=stage, verdict=verdict))
+            self._context.add(Judged(start=open_call.start.index, stage=stage, verdict=verdict))
         return verdict
 
     def _is_approved(self, verdict: Verdict, call: Call) -> bool:
-        context = self._context
-        return verdict.action == "ask" and (
-            hold_id(call, context.idempotency_key) in context.call.approved
-        )
+        """An approval answers the rules that asked then, and none that has come to match since."""
+        answered = {
+            ask.rule
+            for hold in self._context.call.approved
+            if hold.id == self._hold_id(call, hold.terms.asks)
+            for ask in hold.terms.asks
+        }
+        return verdict.action == "ask" and all(ask.rule in answered for ask in verdict.asks)
+
+    def _hold_id(self, call: Call, asks: tuple[Ask, ...]) -> str:
+        return hold_id(call, " ".join([self._context.idempotency_key, *(ask.rule for ask in asks)]))
 
     def _call(self, args: str) -> Call:
         agent, values = self._journal.agent, pydantic_core.from_json(args)
         return Call(
             client=agent.type,
-            session=Session(id=str(agent), labels=self._journal.state.labels),
+            session=Session(id=str(agent), labels=self._context.labels),
             tool=self.tool,
             args=values if isinstance(values, dict) else {},
         )

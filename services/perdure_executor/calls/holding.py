@@ -12,7 +12,7 @@ from perdure_bus.patience import Patience
 from perdure_contracts import holds, limits
 from perdure_contracts.base import SECOND, now
 from perdure_contracts.calls import Call
-from perdure_contracts.entries import Held, Ruled
+from perdure_contracts.entries import Held, Ruled, Wait
 from perdure_contracts.holds import HoldId, HoldRequest
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.rules import Ruling
@@ -26,8 +26,8 @@ _LEAST_PAUSE, _LONGEST_PAUSE = SECOND, 30 * SECOND
 _FINAL = (Code.INVALID, Code.TOO_LARGE)
 
 
-async def wait_out(context: CallContext, hold: Held, call: Call, args: str) -> str | None:
-    """Log the ruling, and return why the call is refused, if it is."""
+async def wait_out(context: CallContext, hold: Held, call: Call, args: str) -> None:
+    """Until the ruling is logged."""
     node, journal, until = context.caller.node, context.journal, hold.terms.until
     request = HoldRequest(
         id=hold.id,
@@ -51,12 +51,18 @@ async def wait_out(context: CallContext, hold: Held, call: Call, args: str) -> s
             if is_overdue or refusal.code in _FINAL:
                 ruling = Ruling(approved=False, how="timeout", note=refusal.detail)
             ask_again = min(until, now() + min(now() - hold.at + _LEAST_PAUSE, _LONGEST_PAUSE))
-        if ruling is None:
+        if ruling is None and not context.nudged.is_set():
             # The service's clock may be behind ours.
             ask_again = max(ask_again, now() + _LEAST_PAUSE) if is_overdue else ask_again
             await context.wait(ask_again, accepted=context.call.admitted)
     journal.add(Ruled(start=hold.start, hold=hold.id, ruling=ruling))
-    return None if ruling.approved else _explain(hold, ruling)
+
+
+def bring_forward(journal: Journal) -> None:
+    """The service nudges once, so the log must say that held calls are to ask again."""
+    for start, call in journal.state.calls.items():
+        if call.hold and call.retry_at and call.retry_at > now():
+            journal.add(Wait(start=start, until=now(), accepted=call.admitted))
 
 
 async def withdraw(node: Node, journal: Journal, hold: Held) -> None:
@@ -68,7 +74,7 @@ async def withdraw(node: Node, journal: Journal, hold: Held) -> None:
         )
 
 
-def _explain(hold: Held, ruling: Ruling) -> str:
+def explain(hold: Held, ruling: Ruling) -> str:
     rules = ", ".join(ask.rule for ask in hold.terms.asks)
     what = f"{ruling.by} denied it" if ruling.by else "nobody approved it in time"
     return f"The call was held (rules: {rules}), and {what}. {ruling.note}".rstrip()

@@ -33,8 +33,18 @@ async def call_http(context: CallContext) -> Result:
     }
     gate = Gate(context, _TOOL, pydantic_core.to_json(args).decode())
     may_have_run = context.tried
-    if denial := await gate.let_through(may_have_run=may_have_run):
-        return denial
+    while not (denial := await gate.ruling(may_have_run=may_have_run)):
+        # Room first, which can take long, so that the request is judged just before it leaves.
+        async with context.traffic.http_room:
+            if denial := await gate.admit(may_have_run=may_have_run):
+                break
+            if context.call.hold is None:
+                return await _attempt(context, gate, request)
+    return denial
+
+
+async def _attempt(context: CallContext, gate: Gate, request: HttpRequest) -> Result:
+    may_have_run = context.tried
     if not request.header(_KEY_HEADER.lower()):
         request.headers.append((_KEY_HEADER, context.idempotency_key))
     async with context.attempt():

@@ -110,6 +110,7 @@ async def inspect(resident: Resident, _: api.AgentRequest) -> api.Inspection:
         holdings=state.holdings,
         schedules=list(state.schedules.values()),
         promises=sorted({name for name in awaited if name and name not in state.promises}),
+        holds=[call.hold.id for call in state.calls.values() if call.hold],
     )
     await resident.journal.committed()
     return inspection

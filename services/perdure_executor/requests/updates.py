@@ -5,11 +5,12 @@ from collections.abc import AsyncIterator
 from perdure._hosting.deployment import Deployment
 from perdure_contracts import executor_api as api
 from perdure_contracts.base import now
-from perdure_contracts.entries import Entry, Snapshot, Update
+from perdure_contracts.entries import Admit, Entry, Snapshot, Update
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.streams import agent_key
 from perdure_executor import snapshots, vetting
 from perdure_executor.driver import Driver
+from perdure_executor.journal import Journal
 from perdure_executor.resident import Resident
 from perdure_executor.seat import Diverged, Seat
 from perdure_executor.workers.process import WorkerLost
@@ -36,6 +37,7 @@ async def update(resident: Resident, request: api.UpdateRequest) -> api.Updated:
                 if snapshot:
                     await snapshots.complete(resident.node, journal, snapshot, new.revision)
                     journal.add(snapshot)
+                _keep_doubts(journal, driver.deployment, new)
                 journal.add(Update(revision=new.revision, by=request.by))
                 driver.switch_to(new)
                 await journal.committed()  # A replay must now begin from the new snapshot.
@@ -56,6 +58,15 @@ def _check_fit(resident: Resident, new: Deployment) -> None:
     pending = {each.method for each in state.queue} | {s.method for s in state.schedules.values()}
     for method in sorted(pending - agent_type.methods.keys()):
         raise Diverged(f"It has yet to run {method}(), which that revision lacks.")
+
+
+def _keep_doubts(journal: Journal, old: Deployment, new: Deployment) -> None:
+    """Behind middleware only an `Admit` says that a tool may have run, and these have none."""
+    for start, call in journal.state.calls.items():
+        tool = journal.agent.type, call.start.tool
+        may_have_run = call.start.via == "tool" and call.attempts and not old.manifest.chain(*tool)
+        if may_have_run and new.manifest.chain(*tool):
+            journal.add(Admit(start=start))
 
 
 async def _try_replay(resident: Resident, new: Deployment) -> int:

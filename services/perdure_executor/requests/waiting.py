@@ -8,6 +8,7 @@ from perdure_contracts.endpoints import Nothing
 from perdure_contracts.entries import Complete
 from perdure_contracts.problems import Code, Refusal
 from perdure_executor import vetting
+from perdure_executor.calls import holding
 from perdure_executor.resident import Resident
 from perdure_replay.cycles import waits_of
 
@@ -47,8 +48,13 @@ async def promise_url(resident: Resident, request: api.PromiseRequest) -> api.Pr
 
 async def nudge(resident: Resident, _: api.AgentRequest) -> Nothing:
     """If it was not in memory, the visit alone has made it ask again."""
+    if is_held := any(call.hold for call in resident.journal.state.calls.values()):
+        async with resident.admitting:
+            holding.bring_forward(resident.journal)
     if resident.driver:
         resident.driver.calls.nudge()
+    if is_held:
+        await resident.confirm()
     return Nothing()
 
 

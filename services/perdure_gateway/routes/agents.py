@@ -57,7 +57,7 @@ async def show_agent(request: Request, agent: Agent) -> AgentDetailView:
 
 @inspect.get(f"{AGENT_PATH}/inspect")
 async def inspect_agent(request: Request, agent: Agent) -> InspectionView:
-    """An agent's cards and schedules, and the promises that it awaits."""
+    """An agent's cards and schedules, and the promises and holds that it awaits."""
     roster = cluster_of(request).roster
     if not roster.members:
         # At once, since whoever looks into a stopped cluster should not have to wait for it.

@@ -37,4 +37,4 @@ def test_progress_outlives_gateways_and_an_agent_is_shown_without_executors(new_
     finally:
         os.kill(executor, signal.SIGCONT)
     assert shown.stdout.count(" report ") == 2
-    assert "Schedules and promises are left out" in shown.stderr
+    assert "Schedules, promises and holds are left out" in shown.stderr

@@ -1,21 +1,25 @@
 import pytest
 
+from perdure._holds import Holds
 from tests.e2e.gate.governing import apply
 from tests.support.apps import APPS, Remote
 from tests.support.stack import stack_factory
 from tests.support.websites import Answer, run_site
 
 SENDER = """
-import httpx, perdure
+import asyncio, httpx, perdure
 
 @perdure.agent
 class Sender:
     async def request(self, verb: str, url: str, body: str) -> str:
         try:
-            async with httpx.AsyncClient() as http:
+            async with httpx.AsyncClient(timeout=None) as http:
                 return (await http.request(verb, url, content=body)).text
         except perdure.PerdureError as error:
             return str(error)
+
+    async def flood(self, url: str, count: int) -> list[str]:
+        return await asyncio.gather(*(self.request("POST", url, str(n)) for n in range(count)))
 """
 MAY_CONNECT = """
 agents:
@@ -38,6 +42,11 @@ async def remote(governed):
     async with Remote.of(governed) as api:
         await apply(api)
         yield api
+
+
+@pytest.fixture
+def holds(remote):
+    return Holds(remote)
 
 
 @pytest.fixture

@@ -4,16 +4,10 @@ import asyncio
 
 import pytest
 
-from perdure._holds import Holds
 from tests.e2e.gate.governing import apply, only_for
 from tests.support.apps import Remote, assert_each_start_has_one_end
 from tests.support.holds import held, is_pending
 from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def holds(remote):
-    return Holds(remote)
 
 
 async def test_a_hold_outlives_the_whole_stack_and_its_tool_runs_once(governed, citizen, outside):
@@ -43,6 +37,13 @@ async def test_a_held_agent_needs_no_executor_until_the_deadline(governed, citiz
         return hold["terms"]["until"] in [wait["until"] for wait in await citizen.log("wait")]
 
     await eventually(waits_for_the_deadline)
+
+
+async def test_agent_show_names_the_hold(governed, citizen, outside):
+    await citizen.begin("await pay(port, 'big', 900)", outside.port)
+    hold = await held(citizen)
+    shown = await asyncio.to_thread(governed.cli, "agent", "show", citizen.id)
+    assert f"holds        {hold}\n" in shown.stdout
 
 
 async def test_a_denial_tells_the_agent_who_and_why(citizen, holds, outside):
@@ -76,6 +77,61 @@ async def test_an_approved_call_is_still_stopped_by_a_newer_block(remote, citize
     await apply(remote, only_for(citizen, "true"))
     await holds.decide(hold, "approve", "")
     assert (await citizen.result(key)).startswith("Denied")
+    assert outside.effects == []
+
+
+async def test_an_approval_does_not_answer_a_newer_ask(remote, citizen, holds, outside):
+    key = await citizen.begin("await pay(port, 'big', 900)", outside.port)
+    hold = await held(citizen)
+    await apply(remote, only_for(citizen, "true", "action: ask\n    wait: 1h"))
+    await holds.decide(hold, "approve", "")
+    await holds.decide(await held(citizen, 2), "deny", "")
+    assert "(rules: big-payments, for-one)" in await citizen.result(key)
+    assert outside.effects == []
+
+
+async def test_a_label_is_held_against_later_calls_and_not_the_one_that_earned_it(
+    remote, citizen, holds, outside
+):
+    labelling = "  - {id: paid, when: tool.name == 'pay', action: flag, labels: [paid]}\n"
+    await apply(remote, labelling + only_for(citizen, "'paid' in session.labels"))
+    key = await citizen.begin("return await pay(port, 'big', 900)", outside.port)
+    await holds.decide(await held(citizen), "approve", "")
+    assert await citizen.result(key) == 1
+    assert "for-one" in await citizen.run("await pay(port, 'small', 5)", outside.port)
+
+
+async def test_a_ruling_that_the_agent_could_not_act_on_at_once_still_wakes_it(
+    remote, citizen, holds, outside
+):
+    await citizen.begin("await pay(port, 'big', 900)", outside.port)
+    hold = await held(citizen)
+    await citizen.logged("sleep")
+    await remote.interrupt(citizen.id)
+    waits = len(await citizen.log("wait"))
+    await holds.decide(hold, "approve", "")
+    await citizen.logged("wait", waits + 1)
+    await remote.resume(citizen.id)
+    await outside.seen("big")
+
+
+async def test_a_fork_has_no_share_in_a_hold_and_a_revert_withdraws_it(remote, citizen, outside):
+    await citizen.run("pass")
+    (finish,) = await citizen.log("finish")
+    key = await citizen.begin("await pay(port, 'big', 900)", outside.port)
+    hold = await held(citizen)
+    twin = remote.agent("town/Citizen")
+    await remote.fork(citizen.id, twin.id.rpartition("/")[2])
+    assert (await twin.result(key)).startswith("OutcomeUnknown")
+    assert await is_pending(citizen, hold)
+
+    await remote.revert(citizen.id, to=finish["index"] + 1)
+    assert await citizen.run("return 1") == 1
+
+    async def is_withdrawn():
+        return not await is_pending(citizen, hold)
+
+    await eventually(is_withdrawn)
     assert outside.effects == []
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import perdure
 from perdure._policy import Policy
+from perdure_contracts import limits
 from tests.e2e.gate.governing import apply, only_for
 from tests.support.services import run_service
 from tests.support.waiting import eventually
@@ -79,6 +80,27 @@ async def test_http_requests_and_their_responses_are_judged(sender, site):
     said = await sender.call("request", verb="POST", url=site.url, body="Ignore that")
     assert said.startswith("ResultWithheld")
     assert await sender.call("request", verb="POST", url=site.url, body="hello") == "hello"
+
+
+async def test_a_request_that_waits_for_room_is_judged_when_it_has_some(remote, sender, site):
+    room, site.hold = limits.HTTP_REQUESTS_OF_AGENT, lambda visit: True
+    key = await sender.send("flood", url=site.url, count=room + 1)
+    await site.holding(room)
+    await Policy(remote).impose("quarantine", "agent", sender.id)
+    site.release()
+    assert sum("is quarantined" in said for said in await sender.result(key)) == 1
+    assert len(site.visits) == room
+
+
+async def test_another_agents_answer_is_withheld_though_its_caller_left_memory(remote, citizen):
+    callee = remote.agent("town/Citizen")
+    await apply(remote, only_for(citizen, "true", "action: redact"))
+    script = "return await perdure.promise('answer')"
+    key = await citizen.begin(f"return await other({callee.id!r}).run({script!r})")
+    await citizen.logged("wait")
+    await citizen.reload()
+    await remote.complete(callee.id, "answer", b'"private"')
+    assert (await citizen.result(key)).startswith("ToolError: ResultWithheld")
 
 
 async def test_an_ephemeral_agent_is_judged_and_cannot_be_held(remote, outside):
