@@ -1,4 +1,4 @@
-"""What more executors cost, and how soon one takes over from another. `make bench` runs it."""
+"""What more executors cost, how soon one takes over, and what overload does to one."""
 
 import asyncio
 import os
@@ -7,6 +7,7 @@ import statistics
 import time
 
 from benchmarks.harness import Bench, in_parallel, main, scratch_stack
+from perdure_contracts.problems import Code, Refusal
 
 _CALLERS = 64
 _STEPS = 10
@@ -44,6 +45,26 @@ async def takeover(size: int) -> None:
             )
 
 
+async def overload(size: int) -> None:
+    """Invocations for 100 agents that are stuck, from callers who take no notice of a refusal."""
+    async with scratch_stack() as bench:
+        refused = 0
+
+        async def send(number: int) -> None:
+            nonlocal refused
+            try:
+                await bench.send(f"Durable/{number % 100}", "sleep")
+            except Refusal as refusal:
+                if refusal.code is not Code.OVERLOADED:
+                    raise
+                refused += 1
+
+        for quarter in range(1, 5):
+            await in_parallel(size // 4, _CALLERS, send)
+            memory = f"executor and workers {bench.megabytes('executor'):.0f} MB"
+            print(f"  {quarter * size // 4} sent, {refused} refused: {memory}", flush=True)
+
+
 async def _step(bench: Bench, name: str, steps: int) -> None:
     async def invoke(number: int) -> None:
         await bench.invoke(f"Stepper/{name}-{number % (2 * _CALLERS)}", "run", steps=_STEPS)
@@ -69,4 +90,4 @@ async def _interrupt(bench: Bench, number: signal.Signals) -> list[float]:
 
 
 if __name__ == "__main__":
-    main(__doc__, executors, takeover)
+    main(__doc__, executors, takeover, overload)
