@@ -65,6 +65,8 @@ class Progress(Contract):
     finished: Result | None = None
     index: int | None = None
     """Of its `invoke` or `schedule` entry. Nothing, if it is not logged."""
+    executor: str | None = None
+    """Where an unfinished ephemeral invocation is. It stays there even if its shard moves."""
 
 
 class ControlRequest(AgentRequest):

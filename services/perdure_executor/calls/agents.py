@@ -54,6 +54,7 @@ class _AgentCall:
         self._target = target
         self._callee = AgentId.parse(target.agent)
         self._key = context.idempotency_key
+        self._ephemeral_at: str | None = None
         # After the window the callee may have forgotten the key, and would take a repeat for new.
         is_old = context.tried and now() - self._start.at > _KEY_WINDOW
         self._accepted = context.call.admitted or is_old
@@ -99,6 +100,10 @@ class _AgentCall:
         callee, ask = self._callee, self._node.roster.ask
         if self._accepted:
             request = api.AwaitRequest(agent=str(callee), key=self._key, wait=wait)
+            if executor := self._ephemeral_at:
+                seconds = wait + self._node.settings.drain_seconds + limits.REQUEST_SECONDS
+                with contextlib.suppress(Refusal):  # Then it is for the shard's owner to say.
+                    return await self._node.roster.ask_one(executor, api.AWAIT, request, seconds)
             return await ask(callee, api.AWAIT, request, wait)
         async with self._context.traffic.lending if self._target.card else contextlib.nullcontext():
             invoke = await self._request(wait)
@@ -107,7 +112,7 @@ class _AgentCall:
                 await self._journal.committed()
             self._context.tried = True
             progress = await ask(callee, api.INVOKE, invoke, wait)
-        self._accepted = True
+        self._accepted, self._ephemeral_at = True, progress.executor
         return progress
 
     async def _request(self, wait: float) -> api.InvokeRequest:

@@ -58,7 +58,7 @@ async def progress(resident: Resident, request: api.AwaitRequest) -> api.Progres
     if (finish := known.finish) is None:
         await resident.refuse_if_stopped()
         await journal.acknowledged(known.index)
-        return api.Progress(index=index)
+        return api.Progress(index=index, executor=None if journal.durable else resident.node.id)
     await journal.acknowledged(finish.index)
     result = finish.result
     resident.answered = True

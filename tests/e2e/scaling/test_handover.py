@@ -86,6 +86,22 @@ async def test_a_draining_executor_finishes_its_calls_and_the_next_makes_the_res
         assert kinds == ["claim", "end", "defer", "claim", "attempt", "end"]
 
 
+async def test_an_agent_keeps_waiting_where_its_ephemeral_callee_began(
+    town, another_executor, owned_by, outside, run_once
+):
+    leaver = another_executor()
+    caller, callee = owned_by(leaver, its=False), owned_by(leaver, kind="Visitor")
+    outside.hold("visit")
+    inner = "return await once(port, 'visit')"
+    script = f"return await other({callee.id!r}).run({inner!r}, port)"
+    result = asyncio.ensure_future(run_once(caller, script))
+    await outside.seen("visit")
+    os.kill(leaver.process.pid, signal.SIGTERM)
+    await logs(town.home / "logs/executor-1.log", f"{id_of(leaver.log)} is leaving")
+    outside.release()
+    assert await result == 1
+
+
 async def test_a_join_interrupts_no_call(town, remote, another_executor, outside, run_once):
     agents = [remote.agent("town/Citizen") for _ in range(24)]
     results = await held_in_first_call(agents, outside, run_once)
