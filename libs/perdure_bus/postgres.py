@@ -52,6 +52,7 @@ _MENDABLE = (
     asyncpg.PostgresConnectionError,
     asyncpg.AdminShutdownError,
     asyncpg.InterfaceError,
+    asyncpg.InternalClientError,  # After the server has hung up on an idle connection.
 )
 """What a dropped database, a dropped schema or a lost connection looks like to a transaction."""
 

@@ -78,10 +78,11 @@ class Resident:
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run `work` for as long as this copy lasts."""
-        if self.ended:
-            work.close()
-            raise self.ended
-        return self._tasks.create_task(work)
+        if not self.ended:
+            with contextlib.suppress(RuntimeError):  # A task has failed, and the rest are ending.
+                return self._tasks.create_task(work)
+        work.close()
+        raise self.ended or Refusal(Code.UNAVAILABLE, f"{self.agent} is being unloaded. Try again.")
 
     def start(self, deployment: Deployment) -> Driver:
         self.driver = Driver(self.node, self.journal, deployment, self.finished)
@@ -103,7 +104,10 @@ class Resident:
             self.end(_MOVING)
         elif not self._is_moving:
             self._is_moving = True
-            self.spawn(give(self.driver))
+            try:
+                self.spawn(give(self.driver))
+            except Refusal:
+                self.end(_MOVING)
 
     @contextlib.asynccontextmanager
     async def stopped(self, why: str) -> AsyncIterator[None]:
