@@ -17,14 +17,14 @@ from tests.support.waiting import until
 pytestmark = pytest.mark.timeout(900)
 
 TOWN = Path(__file__).parents[1] / "apps" / "town"
-# An append that a frozen NATS does not acknowledge is sent again, and then both copies arrive.
-RESENDING = ("--local", "--seed=0", "--faults=2", "--only=freeze-nats,freeze-executor", "--json")
+RESENDING = ("--local", "--seed=0", "--faults=1", "--only=freeze-executor", "--json")
+LOSSY = {"PYTHONPATH": str(Path(__file__).with_name("lossy"))}
 
 
 @pytest.fixture(scope="module")
 def running():
     with stack_factory() as new_stack:
-        yield new_stack(executors=2)
+        yield new_stack(executors=2, env=LOSSY)
 
 
 def violations(report):
@@ -35,16 +35,15 @@ def test_a_running_stack_passes_and_is_left_as_it_was(running):
     result = running.cli("chaos", *RESENDING)
     report = json.loads(result.stdout)
     assert (report["ok"], report["evidence"]) == (True, None)
-    assert report["faults"] == {"freeze-executor": 1, "freeze-nats": 1}
+    assert report["faults"] == {"freeze-executor": 1}
     assert report["effects"] > 0
-    assert "2/2 freeze-" in result.stderr
+    assert "1/1 freeze-" in result.stderr
     assert running.status().ready
     assert json.loads(running.cli("agent", "list", "--app=perdure-chaos", "--json").stdout) == []
 
 
 def test_without_the_compare_and_set_the_same_run_fails(new_stack, tmp_path):
-    blind = {"PYTHONPATH": str(Path(__file__).with_name("no_compare_and_set"))}
-    stack = new_stack(executors=2, env=blind)
+    stack = new_stack(executors=2, env=LOSSY | {"PYTHON_BLIND_APPENDS": "1"})
     result = stack.cli("chaos", *RESENDING, "--settle=1", f"--evidence={tmp_path}", check=False)
     report = json.loads(result.stdout)
     assert (result.returncode, report["ok"]) == (1, False)
