@@ -104,7 +104,9 @@ class Deployments:
                 question,
             )
         except WorkerLost as lost:
-            raise Refusal(Code.INVALID, f"The worker that checked the arguments {lost}.") from None
+            # Even a worker of its own counts as shared if what ended it was the fork server's end.
+            code = Code.UNAVAILABLE if lost.shared else Code.INVALID
+            raise Refusal(code, f"The worker that checked the arguments {lost}.") from None
         if isinstance(reply, Done) and reply.result and isinstance(reply.result.result, str):
             return reply.result.result
         raise Refusal(Code.INVALID, _error_text(reply))

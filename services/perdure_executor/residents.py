@@ -61,7 +61,17 @@ class Residents:
         if (resident := self.load(agent)) is None:
             raise overloaded(_FULL)
         self._residents.move_to_end(agent)
-        return _visiting(resident)
+        return self._visit_while_owned(resident)
+
+    @contextlib.asynccontextmanager
+    async def _visit_while_owned(self, resident: Resident) -> AsyncIterator[Resident]:
+        try:
+            async with _visiting(resident):
+                yield resident
+        except Exception:
+            # An executor that stops takes its workers and folders from under its last requests.
+            self._refuse_unless_owned(resident.agent)
+            raise
 
     @contextlib.asynccontextmanager
     async def visit_ephemeral(self, agent: AgentId, key: str | None) -> AsyncIterator[Resident]:
