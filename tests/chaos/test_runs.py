@@ -114,7 +114,7 @@ def scratch_run(folder, *words):
 
 @pytest.mark.full
 def test_a_seeded_run_with_every_sort_of_fault_has_no_violation(tmp_path):
-    slow = ["freeze-nats", "cut-nats"]  # One is tested above, and the other is like split-nats.
+    slow = ["freeze-nats", "cut-nats"]  # They wait for elections, as split-nats does.
     faults = FAULTS.keys() - slow
     words = ["--seed=4", f"--faults={len(faults)}", f"--without={','.join(slow)}"]
     with scratch_run(tmp_path, *words) as run:
