@@ -1,10 +1,12 @@
 """A worker that runs tools and middleware, and answers questions about the app's definitions."""
 
 import asyncio
+import contextlib
 import contextvars
 import functools
 import itertools
 import os
+import signal
 import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -65,6 +67,9 @@ class ToolHost:
             for message in self._channel.receive():
                 self._handle(message)
         except (EOFError, ConnectionError):
+            # With its children, as the fork server may be killed before it can see to them.
+            with contextlib.suppress(OSError):
+                os.killpg(os.getpid(), signal.SIGKILL)
             os._exit(0)
         except MemoryError:
             os._exit(OUT_OF_MEMORY)
