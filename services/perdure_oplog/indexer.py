@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_NOT_SET_UP = "The index is not set up yet."
 _LOOK_SECONDS = 1
 _HALTS = f"KV_{streams.HALTS}"
 _HALTS_AT_ONCE = 100
@@ -61,7 +62,7 @@ class _Behind(Refusal):
 
 class Indexer:
     def __init__(self, database: Database, storage: Storage, *, tracing: bool) -> None:
-        self.fault: str | None = "The index is not set up yet."
+        self.fault: str | None = _NOT_SET_UP
         """Why the index cannot be fed at present."""
         self._database = database
         self._tracing = tracing
@@ -124,6 +125,8 @@ class Indexer:
             log.warning("The index was built from other streams than these, so it is built again")
             await self._database.clear()
             return True
+        if self.fault == _NOT_SET_UP:
+            self.fault = None  # A rebuild can take longer than anyone waits for a service to start.
         advanced = [
             await self._advance(stream, place, ends[stream])
             for stream, place in self._positions.items()
