@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from perdure_bus.logstore import LogStore, head_before
@@ -17,6 +18,8 @@ from perdure_oplog.projection import project
 log = logging.getLogger(__name__)
 
 _FULL_ENTRIES = 10_000
+_READING_SECONDS = 2
+"""PostgreSQL hangs up on a transaction that waits much longer for the archive."""
 
 
 def agents_of(frames: Iterable[Stored]) -> dict[str, str]:
@@ -32,13 +35,14 @@ async def take(
 
     An archive may be far larger than a batch. Then it takes several to get past one frame.
     """
+    deadline = time.monotonic() + _READING_SECONDS
     for frame in frames:
         if (name := names.get(frame.subject)) is None:
             continue
         agent = batch.agents.setdefault(name, AgentRow(name))
         if agent.damage is None:
             try:
-                await _take_up_to(batch, agent, frame, logs)
+                await _take_up_to(batch, agent, frame, logs, deadline)
             except (BrokenChain, NewerFormat) as error:
                 agent.damage = reason_bytes(str(error))
         if agent.damage is not None:
@@ -48,7 +52,9 @@ async def take(
     return frames[-1].sequence
 
 
-async def _take_up_to(batch: Batch, agent: AgentRow, frame: Stored, logs: LogStore) -> None:
+async def _take_up_to(
+    batch: Batch, agent: AgentRow, frame: Stored, logs: LogStore, deadline: float
+) -> None:
     if agent.sequence >= frame.sequence:
         return
     try:
@@ -59,7 +65,7 @@ async def _take_up_to(batch: Batch, agent: AgentRow, frame: Stored, logs: LogSto
         async with contextlib.aclosing(missed):
             async for head, entries in missed:
                 project(batch, agent, head, entries)
-                if head.sequence >= frame.sequence or _is_full(batch):
+                if head.sequence >= frame.sequence or _is_full(batch, deadline):
                     return
         raise
 
@@ -75,8 +81,9 @@ def _take_tombstone(batch: Batch, agent: AgentRow, frame: Stored) -> None:
                 project(batch, agent, head, entries)
 
 
-def _is_full(batch: Batch) -> bool:
-    return len(batch.entries) >= _FULL_ENTRIES or batch.size >= limits.MESSAGE_BYTES
+def _is_full(batch: Batch, deadline: float) -> bool:
+    is_large = len(batch.entries) >= _FULL_ENTRIES or batch.size >= limits.MESSAGE_BYTES
+    return is_large or time.monotonic() >= deadline
 
 
 def _agent_of(subject: str) -> str | None:
