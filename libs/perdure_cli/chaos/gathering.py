@@ -23,6 +23,7 @@ from perdure_contracts import limits
 from perdure_contracts.problems import Code
 
 _SEARCHES: tuple[dict[str, str], ...] = ({}, {"kind": "snapshot"}, {"outcome": "denied"})
+_REREADINGS = 5
 
 
 class Gatherer:
@@ -46,6 +47,13 @@ class Gatherer:
         for agent in sorted(invoked | self._history.summaries.keys()):
             await patiently(partial(self._read, agent, deadline), limits.CHAOS_REBUILD_SECONDS)
         await patiently(self._list, limits.CHAOS_REBUILD_SECONDS)
+        # A log can grow after its last invocation has finished, as by a snapshot.
+        for _ in range(_REREADINGS):
+            if not (grown := self._grown()):
+                break
+            for agent in grown:
+                await patiently(partial(self._read, agent, deadline), limits.CHAOS_REBUILD_SECONDS)
+            await patiently(self._list, limits.CHAOS_REBUILD_SECONDS)
 
     async def answers(self) -> dict[str, Any]:
         """What the index says, by question. Long answers are given by their digest."""
@@ -71,6 +79,15 @@ class Gatherer:
 
     async def _list(self) -> None:
         self._history.summaries = await self._summaries()
+
+    def _grown(self) -> list[str]:
+        """The agents that the index counts more entries of than were read before it was asked."""
+        return [
+            agent
+            for agent, summary in self._history.summaries.items()
+            if summary["entries"] > len(self._history.logs.get(agent, ()))
+            and agent not in self._history.unreadable
+        ]
 
     async def _come_to_rest(self) -> None:
         await self._list()
