@@ -7,7 +7,7 @@ replicas archive it. A segment is stored before the index names it.
 import asyncio
 import gzip
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nats.js import JetStreamContext
@@ -41,18 +41,25 @@ class Archive:
         self._messages = messages
         # A history is read page by page, and a segment holds many pages.
         self._recent: dict[str, list[Stored]] = {}
+        self._found_last: Stored | None = None
 
     async def shelf(self, agent: AgentId) -> Shelf:
         newest = await self._messages.last(ARCHIVE, archive_subject(agent))
         return Shelf(_segment(newest).end, newest.sequence) if newest else Shelf()
 
     async def holding_entry(self, agent: AgentId, index: int) -> Segment | None:
-        found = await self._bisect(agent, lambda m: _segment(m).start.length <= index)
-        return found if found and index < found.end.length else None
+        subject = archive_subject(agent)
+        found = await self._read_on(subject, index) or await self._messages.bisect(
+            ARCHIVE, subject, lambda m: _segment(m).start.length <= index
+        )
+        self._found_last = found
+        return segment if found and index < (segment := _segment(found)).end.length else None
 
     async def frame(self, agent: AgentId, sequence: int) -> Stored | None:
-        found = await self._bisect(agent, lambda m: _segment(m).start.sequence < sequence)
-        frames = await self.frames(agent, found) if found else []
+        found = await self._messages.bisect(
+            ARCHIVE, archive_subject(agent), lambda m: _segment(m).start.sequence < sequence
+        )
+        frames = await self.frames(agent, _segment(found)) if found else []
         return next((frame for frame in frames if frame.sequence == sequence), None)
 
     async def frames(self, agent: AgentId, segment: Segment) -> list[Stored]:
@@ -95,9 +102,13 @@ class Archive:
         )
         return stored is not None
 
-    async def _bisect(self, agent: AgentId, holds: Callable[[Stored], bool]) -> Segment | None:
-        found = await self._messages.bisect(ARCHIVE, archive_subject(agent), holds)
-        return _segment(found) if found else None
+    async def _read_on(self, subject: str, index: int) -> Stored | None:
+        """Whoever reads a history wants the next segment, which costs one request, not a search."""
+        last = self._found_last
+        if last is None or last.subject != subject or _segment(last).end.length != index:
+            return None
+        following = await self._messages.next(ARCHIVE, subject, last.sequence)
+        return following if following and _segment(following).start.length == index else None
 
 
 def _segment(message: Stored) -> Segment:
