@@ -1,1 +1,1 @@
-"""One module for each group of commands. Each imports what is slow only when it runs."""
+"""One module for each group of commands, imported when `app.COMMANDS` leads to it."""

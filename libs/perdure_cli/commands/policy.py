@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 commands = typer.Typer()
 settings = typer.Typer(help="See and change the workspace's settings.", no_args_is_help=True)
+commands.add_typer(group, name="rules")
 commands.add_typer(settings, name="settings")
 
 Note = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept with the change.")]

@@ -12,13 +12,9 @@ from perdure_cli.output import AsJson
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.rules import Rule
 
-commands = typer.Typer()
 group = typer.Typer(help="Write, test and apply the workspace's rules.", no_args_is_help=True)
-commands.add_typer(group, name="rules")
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A rule file.")]
-
-# The rules' own modules are imported late, so that `perdure --help` does not wait for them.
 
 
 @group.command()

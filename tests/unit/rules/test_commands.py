@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from perdure_cli.commands.rules import commands
+from perdure_cli.app import app
 from perdure_contracts.problems import Refusal
 
 RULES = """rules:
@@ -24,9 +24,7 @@ def file(tmp_path):
 
 
 def run(*args, **options):
-    return CliRunner().invoke(
-        commands, ["rules", *map(str, args)], catch_exceptions=False, **options
-    )
+    return CliRunner().invoke(app, ["rules", *map(str, args)], catch_exceptions=False, **options)
 
 
 def line(command):
