@@ -16,6 +16,7 @@ from perdure_contracts import (
     executor_api,
     frames,
     holds,
+    models_api,
     oplog_api,
     policy,
     policy_api,
@@ -56,6 +57,7 @@ SCHEMAS: dict[str, type[BaseModel]] = {
 ENDPOINTS: tuple[Endpoint[Any, Any], ...] = (
     *executor_api.ENDPOINTS,
     *holds.ENDPOINTS,
+    *models_api.ENDPOINTS,
     *oplog_api.ENDPOINTS,
     *policy_api.ENDPOINTS,
     *secrets.ENDPOINTS,

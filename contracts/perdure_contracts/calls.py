@@ -37,6 +37,8 @@ class Returned(Contract):
 
     text: str = ""
     injection_score: float = 0.0
+    injection_coverage: float = 0.0
+    """The share of `text` that the score is of. Both are 0 if no model has read it."""
     findings: tuple[str, ...] = ()
 
 

@@ -10,6 +10,7 @@ from perdure_contracts import (
     backups,
     executor_api,
     holds,
+    models_api,
     oplog_api,
     policy,
     policy_api,
@@ -81,6 +82,7 @@ RIGHTS = {
             *oplog_api.ENDPOINTS,
             *holds.FOR_PEOPLE,
             *policy_api.ENDPOINTS,
+            *models_api.ENDPOINTS,
         ],
         publishes=[executor_api.ROLL_CALL, executor_api.PROBE],
         subscribes=[executor_api.PRESENCE],
@@ -88,7 +90,7 @@ RIGHTS = {
         writes=[BLOBS, bucket(streams.TOKENS)],
     ),
     "executor": Rights(
-        asks=[*executor_api.ENDPOINTS, *holds.FOR_ENFORCEMENT_POINTS],
+        asks=[*executor_api.ENDPOINTS, *holds.FOR_ENFORCEMENT_POINTS, models_api.SCORE],
         answers=_EXECUTORS,
         publishes=[
             executor_api.ROLL_CALL,

@@ -88,6 +88,10 @@ class Settings(Contract):
     """What a restricted session may still call: `tool`, `server/tool` and kinds, as `kind:read`."""
     reviewer: ReviewerModel | None = None
     """The reviewer agent is off without one."""
+    injection_score: bool = False
+    """Whether a model scores results, for the rules that read the score."""
+    injection_seconds: float = 2
+    """How long a result may wait for that."""
 
 
 class SettingsChange(Change):

@@ -70,6 +70,9 @@ class Verdict(Contract):
     """Whether a `redact` rule matched, even if the action is a stricter one."""
     contained: Measure | None = None
     """The containment that refused the call, whatever the rules said."""
+    injection_score: float | None = None
+    injection_coverage: float | None = None
+    """As the rules saw them, on a result, if any rule reads them."""
 
 
 class Terms(Contract):

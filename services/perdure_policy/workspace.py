@@ -54,7 +54,8 @@ def _checked(request: SetSettings) -> dict[str, object]:
         given["safe"] = tuple(dict.fromkeys(map(_safe_entry, patch.safe)))
     if patch.reviewer or request.reviewer_off:
         given["reviewer"] = patch.reviewer and _reviewer(patch.reviewer)
-    return given
+    scoring = {"injection_score", "injection_seconds"}
+    return given | patch.model_dump(include=scoring, exclude_none=True)
 
 
 def _seconds(wait: float | str) -> float:

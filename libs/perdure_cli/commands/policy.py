@@ -138,6 +138,13 @@ def set_settings(
     reviewer_secret: Annotated[
         str | None, typer.Option(metavar="NAME", help="The stored secret with its API key.")
     ] = None,
+    injection_score: Annotated[
+        Literal["on", "off"] | None,
+        typer.Option(help="Whether a model scores results for prompt injection."),
+    ] = None,
+    injection_seconds: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="How long a result waits for that.")
+    ] = None,
     note: Note = "",
     as_json: AsJson = False,
 ) -> None:
@@ -145,6 +152,10 @@ def set_settings(
     given = {"wait": wait, "on_timeout": on_timeout, "safe": safe and list(filter(None, safe))}
     patch: Document = {name: value for name, value in given.items() if value is not None}
     patch |= _reviewer(reviewer, reviewer_url, reviewer_model, reviewer_secret)
+    if injection_score:
+        patch["injection_score"] = injection_score == "on"
+    if injection_seconds is not None:
+        patch["injection_seconds"] = injection_seconds
     if not patch:
         raise typer.BadParameter("Give a setting, such as --wait 10m.")
     _print_settings(ask_policy(lambda policy: policy.set_settings(**patch, note=note)), as_json)
@@ -173,6 +184,8 @@ def _print_settings(found: "Document", as_json: bool) -> None:
         "safe": ", ".join(found["safe"]) or "nothing",
         "reviewer": reviewer.get("api", "off"),
         **{f"reviewer-{name}": reviewer.get(name) for name in ("url", "model", "secret")},
+        "injection-score": "on" if found["injection_score"] else "off",
+        "injection-seconds": found["injection_score"] and f"{found['injection_seconds']:g}",
         "changed": found["at"] and f"{found['at']} by {found['by']}",
         "note": found["note"],
     }

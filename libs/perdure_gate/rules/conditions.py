@@ -19,20 +19,32 @@ _EXCERPT_CHARS = 24
 class Condition(NamedTuple):
     holds: Closure
     needs: Needs
+    reads_score: bool
 
 
 @lru_cache(limits.COMPILED_RULES)
 def compile_condition(text: str, stage: Stage) -> Condition:
     """Raises `Invalid`. A new revision has mostly the old one's rules, so these are remembered."""
     tree, evaluate = compile_expression(text, VARIABLES, lambda tree: _faults_of(tree, stage))
-    return Condition(condition(tree, evaluate), needs_of(tree))
+    return Condition(condition(tree, evaluate), needs_of(tree), _reads_score(tree))
+
+
+def _reads_score(node: Node) -> bool:
+    """`result` as a whole counts, since any field may then be taken from it."""
+    if node.form == "field" and _is_result(node.operands[0]):
+        return node.name.startswith("injection_")
+    return _is_result(node) or any(map(_reads_score, node.operands))
+
+
+def _is_result(node: Node) -> bool:
+    return (node.form, node.name) == ("variable", "result")
 
 
 def _faults_of(tree: Node, stage: Stage) -> Iterator[Fault]:
     if not tree.type.may_be(bool):
         yield Fault(0, on_condition(tree.type))
     for node in tree.walk():
-        if stage == "call" and (node.form, node.name) == ("variable", "result"):
+        if stage == "call" and _is_result(node):
             yield Fault(node.at, 'There is no result before the call is made. Add "stage: result".')
 
 

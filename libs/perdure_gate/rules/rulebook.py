@@ -46,12 +46,22 @@ class Rulebook:
         """If not, nobody need prepare a result for it."""
         return bool(self._results.rules)
 
+    @property
+    def reads_score(self) -> bool:
+        """If not, no model need score a result for it."""
+        return self._results.reads_score
+
     def judge(self, call: Call) -> Verdict:
         """By the rules of the result stage if the call has a result, or else by the others."""
         findings = (self._calls if call.result is None else self._results).findings(call)
-        return (
+        verdict = (
             verdict_of(findings, self._revision) if findings else Verdict(revision=self._revision)
         )
+        if call.result is not None and self.reads_score:
+            # Nobody could work them out again, so they go wherever the verdict is kept.
+            verdict.injection_score = call.result.injection_score
+            verdict.injection_coverage = call.result.injection_coverage
+        return verdict
 
 
 class _Chapter:
@@ -64,6 +74,7 @@ class _Chapter:
         )
         conditions = [condition_of(rule) for rule in self.rules]
         self._holds = [each.holds for each in conditions]
+        self.reads_score = any(each.reads_score for each in conditions)
         self._index = Index(each.needs for each in conditions)
 
     def findings(self, call: Call) -> list[Finding]:

@@ -9,6 +9,7 @@ TYPES = ("Counter", "Gauge", "Histogram", "Summary")
 FOLLOWERS = "executor, policy, reviewer"
 ON_THE_BUS = {
     "rpc": "executor, oplog, policy, reviewer",
+    "models": "executor, gateway",
     "policy": FOLLOWERS,
     "policy_stream": FOLLOWERS,
 }

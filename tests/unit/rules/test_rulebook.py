@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from perdure_contracts.calls import Call, Returned
+from perdure_contracts.calls import Call, Returned, Tool
 from perdure_contracts.problems import Refusal
 from perdure_contracts.rules import Ask, Verdict
 from perdure_gate.rules import Rulebook, diff, failed_examples, variables
@@ -157,3 +157,22 @@ def test_a_diff_goes_by_id_and_not_by_order():
     changes = diff(old, new)
     assert (changes.added, changes.removed) == ((new[0],), (old[1],))
     assert changes.changed == ((old[2], new[1]),)
+
+
+@pytest.mark.parametrize(
+    ("when", "reads"),
+    [
+        ("result.injection_score > 0.9", True),
+        ('tool.name == "x" && result.injection_coverage < 1', True),
+        ("[result].exists(r, r.injection_score > 0.9)", True),
+        ('result.text.contains("injection_score") || has(args.injection_score)', False),
+    ],
+)
+def test_a_verdict_keeps_the_injection_score_only_if_a_rule_reads_it(when, reads):
+    book = Rulebook([rule("late", when, stage="result")])
+    result = Returned(injection_score=0.25, injection_coverage=0.5)
+    verdict = book.judge(Call(tool=Tool(name="y"), result=result))
+    assert book.reads_score is reads
+    kept = (verdict.injection_score, verdict.injection_coverage)
+    assert kept == ((0.25, 0.5) if reads else (None, None))
+    assert book.judge(Call(tool=Tool(name="y"))).injection_score is None
