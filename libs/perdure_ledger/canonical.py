@@ -82,10 +82,9 @@ def storable(value: Any, depth: int = limits.RECORD_DEPTH) -> Any:
         return value
     if not depth:
         return "[nested too deeply]"
-    if isinstance(value, int) and value.bit_length() > _DECIMAL_BITS:
-        return {_NUMBER: hex(value)}
     if isinstance(value, int | float):
-        return {_NUMBER: json.dumps(value)}
+        huge = isinstance(value, int) and value.bit_length() > _DECIMAL_BITS
+        return {_NUMBER: f"{value:#x}" if huge else json.dumps(value)}
     if isinstance(value, list | tuple):
         return [storable(item, depth - 1) for item in value]
     if not isinstance(value, dict) or not all(isinstance(name, str) for name in value):
