@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ssl
 from collections.abc import AsyncGenerator, Mapping
 from http import HTTPStatus
 from urllib.parse import urlencode
@@ -38,12 +39,16 @@ class Connection:
         self._token = token
         self._address = find_address(url, token)
         self._reached = False
+        is_near = self._address.is_local or self._address.is_loopback
+        is_plain = is_near and self._address.url.startswith("http:")
         self._http = httpx.AsyncClient(
             timeout=_TIMEOUT,
             # Each invocation that is waited for holds a connection, and must not queue others.
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=100),
             # A proxy from the environment would see the token, and has no way to our loopback.
-            trust_env=not (self._address.is_local or self._address.is_loopback),
+            trust_env=not is_near,
+            # Where there is no TLS, trusting nobody saves reading every authority's certificate.
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,
         )
 
     async def close(self) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hmac
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
@@ -54,10 +55,13 @@ def serve_health(settings: ServiceSettings, unready: Callable[[], str | None]) -
             """Probes come every few seconds, and are not worth a line each."""
 
     with ThreadingHTTPServer((settings.health_host, settings.health_port), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
+        threading.Thread(
+            target=server.serve_forever, args=(limits.REQUEST_SECONDS,), daemon=True
+        ).start()
         try:
             yield
         finally:
+            server.socket.shutdown(socket.SHUT_RDWR)  # Wakes its thread.
             server.shutdown()
 
 

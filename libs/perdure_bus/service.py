@@ -1,6 +1,7 @@
 """The skeleton of a service: settings, logs, health, the NATS connection, signals."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -78,6 +79,8 @@ def run(name: str, settings_type: type[Settings], wiring: Wiring[Settings]) -> N
         raise SystemExit(2) from None
     configure_logs(name, settings.log_level)
     keep_cancellations()
+    gc.freeze()  # What has been imported stays, so no collection need look at it again.
+    gc.enable()
     try:
         uvloop.run(_serve(name, settings, wiring))
     except* (CannotStart, HalfRestored, NewerFormat) as faults:

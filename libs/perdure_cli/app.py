@@ -1,7 +1,10 @@
 """The `perdure` command: exit status 0 is done, 1 is refused or failed, 2 is wrong usage."""
 
+import atexit
 import functools
+import gc
 import importlib
+import sys
 from typing import Any
 
 import typer
@@ -79,6 +82,9 @@ def _perdure() -> None:
 
 
 def main() -> None:
+    # httpx would import a command line of its own, and the last collection would walk every module.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    atexit.register(gc.freeze)
     try:
         app(prog_name="perdure")
     except Exception as error:

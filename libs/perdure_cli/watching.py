@@ -36,10 +36,10 @@ def watch(stack: LocalStack, folder: Path) -> None:
 
 def checks_reads(status: Status) -> bool:
     """Whether the executors of a running stack were started with PERDURE_CHECK_READS."""
-    for executor in (process for process in status.processes if process.role == "executor"):
-        with contextlib.suppress(OSError):
-            settings = Path(f"/proc/{executor.pid}/environ").read_bytes().lower().split(b"\0")
-            return not {b"perdure_check_reads=1", b"perdure_check_reads=true"}.isdisjoint(settings)
+    supervisor = status.processes[0]  # It passes its own settings on to them.
+    with contextlib.suppress(OSError):
+        settings = Path(f"/proc/{supervisor.pid}/environ").read_bytes().lower().split(b"\0")
+        return not {b"perdure_check_reads=1", b"perdure_check_reads=true"}.isdisjoint(settings)
     return False
 
 

@@ -1,11 +1,16 @@
 """One real service, as a process, without the rest of the stack."""
 
+import atexit
 import contextlib
 import tempfile
 from pathlib import Path
 
+from perdure_cli.stack.forks import Forks
 from perdure_cli.stack.ports import Ports
 from perdure_cli.stack.services import Service
+
+_FORKS = Forks()
+atexit.register(_FORKS.close)
 
 
 @contextlib.contextmanager
@@ -24,7 +29,7 @@ def run_service(name, env):
     with tempfile.TemporaryDirectory(prefix="perdure-test-") as folder, free_port() as port:
         settings = {variable: str(value) for variable, value in env.items()}
         port = int(settings.get("PERDURE_HEALTH_PORT", port))
-        service = Service(name, settings, port, Path(folder, f"{name}.log"))
+        service = Service(name, settings, port, Path(folder, f"{name}.log"), forks=_FORKS)
         try:
             service.start()
             yield service

@@ -8,9 +8,14 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import psutil
 
 from perdure_cli import servers
 from perdure_cli.stack import LocalStack, files
+from perdure_cli.stack.plan import Order, draw_up
 from tests.support.servers import off_loop
 from tests.support.waiting import eventually
 
@@ -48,6 +53,15 @@ class Stack(LocalStack):
     def pids(self, role):
         status = self.status()
         return [process.pid for process in status.processes if process.role == role]
+
+    def env_of(self, role):
+        """The settings that a service of this role was given, with which to run one more."""
+        supervisor = psutil.Process(*self.pids("supervisor"))
+        order = Order.model_validate_json(supervisor.cmdline()[-1])
+        with mock.patch.dict(os.environ, supervisor.environ(), clear=True):
+            plan = draw_up(self._home, order, SimpleNamespace(claim=lambda port: port))
+        env = next(one.env for tier in plan.tiers for one in tier if one.role == role)
+        return {name: value for name, value in env.items() if name != "PERDURE_HEALTH_PORT"}
 
     async def restart(self, role):
         """SIGKILL the one process of this role, and wait for the supervisor to start another."""

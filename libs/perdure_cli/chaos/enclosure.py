@@ -19,8 +19,8 @@ from perdure.errors import PerdureError
 from perdure_cli.chaos.options import Options
 from perdure_cli.chaos.targets import Lacks, Power
 from perdure_cli.chaos.targets.machine import find_ip
+from perdure_cli.stack.forks import python_command
 from perdure_cli.stack.program import describe_exit
-from perdure_cli.stack.services import python_command
 from perdure_contracts.base import Contract
 from perdure_contracts.problems import Code, Refusal
 

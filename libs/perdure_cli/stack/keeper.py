@@ -1,8 +1,10 @@
 """Keeping one program running."""
 
 import logging
+import signal
 import threading
 import time
+from collections.abc import Callable
 
 import tenacity
 
@@ -20,7 +22,11 @@ class Keeper(threading.Thread):
     """Until `established` is set, a program that keeps failing is given up. After it, never."""
 
     def __init__(
-        self, program: Program, established: threading.Event, stopping: threading.Event
+        self,
+        program: Program,
+        established: threading.Event,
+        stopping: threading.Event,
+        on_change: Callable[[], None],
     ) -> None:
         super().__init__(name=program.name, daemon=True)
         self.program = program
@@ -28,6 +34,7 @@ class Keeper(threading.Thread):
         self.failure = ""
         self._established = established
         self._stopping = stopping
+        self._on_change = on_change
 
     def run(self) -> None:
         retrying = tenacity.Retrying(
@@ -43,6 +50,7 @@ class Keeper(threading.Thread):
                 retrying(self._run_once)
         except Exception as error:  # noqa: BLE001 - the supervisor reports it, and stops
             self.failure = str(error) or repr(error)
+            self._on_change()
 
     def finish(self) -> None:
         """Stop the program for good. `stopping` must be set."""
@@ -59,11 +67,15 @@ class Keeper(threading.Thread):
         self.program.start()
         log.info("%s is ready", self.name)
         self.ready, since = True, time.monotonic()
-        ending = describe_exit(self.program.wait())
+        self._on_change()
+        status = self.program.wait()
         self.ready = False
+        self._on_change()
         if self._stopping.is_set():
             return
-        if time.monotonic() - since < limits.STEADY_SECONDS:
+        ending = describe_exit(status)
+        # SIGKILL comes from outside, and is no sign that the next start will fail too.
+        if status != -signal.SIGKILL and time.monotonic() - since < limits.STEADY_SECONDS:
             raise StartFailed(self.program, f"{ending} just after it started")
         log.warning("%s %s", self.name, ending)
 

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from perdure_cli import servers
 from perdure_cli.stack import files
+from perdure_cli.stack.forks import python_command
 from perdure_cli.stack.home import Home, State
 from perdure_cli.stack.plan import Order, role_of, url_of
 from perdure_cli.stack.processes import Process, kill_trees, writing_to
 from perdure_cli.stack.program import Site, describe_exit
-from perdure_cli.stack.services import SERVICES, python_command
+from perdure_cli.stack.services import SERVICES
 from perdure_cli.stack.waiting import poll, wait_for
 from perdure_contracts import limits
 from perdure_contracts.local import Connection

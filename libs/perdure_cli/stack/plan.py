@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from perdure_cli.servers import Binary
+from perdure_cli.stack.forks import Forks
 from perdure_cli.stack.home import Home
 from perdure_cli.stack.nats import Nats, Routes, node_names
 from perdure_cli.stack.ports import LOOPBACK, Ports
@@ -60,7 +61,7 @@ class Plan(NamedTuple):
     connection: Connection
 
 
-def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
+def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None) -> Plan:
     executors = [f"executor-{number}" for number in range(1, order.executors + 1)]
     last = home.state().ports
     nodes = node_names(order.nats_nodes)
@@ -122,7 +123,8 @@ def draw_up(home: Home, order: Order, claims: Ports) -> Plan:
         login = nats[0].env_of(role_of(name))
         login["PERDURE_NATS_URL"] = ",".join(node.url for node in nats)
         env = {**_callers_settings(), **login, **settings[role_of(name)]}
-        return Service(role_of(name), env, ports[name], home.log(name), order.sites.get(name, HERE))
+        site = order.sites.get(name, HERE)
+        return Service(role_of(name), env, ports[name], home.log(name), site, forks)
 
     tiers: list[list[Program]] = [
         [service("gateway")],

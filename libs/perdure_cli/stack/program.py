@@ -7,7 +7,7 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from perdure_cli.stack import files
 from perdure_cli.stack.ports import LOOPBACK
@@ -32,6 +32,16 @@ class Site(NamedTuple):
 HERE = Site()
 
 
+class Child(Protocol):
+    """A process that was started for a program."""
+
+    pid: int
+
+    def poll(self) -> int | None: ...
+
+    def wait(self, timeout: float | None = None) -> int: ...
+
+
 class StartFailed(Refusal):
     def __init__(self, program: "Program", what: str) -> None:
         super().__init__(Code.UNAVAILABLE, f"{program.name} {what}. {files.tail(program.log)}")
@@ -47,14 +57,14 @@ class Program(abc.ABC):
         self.log = log
         self.process: Process | None = None
         """The latest one, which may have died since."""
-        self._child: subprocess.Popen[bytes] | None = None
+        self._child: Child | None = None
 
     @property
     def name(self) -> str:
         return self.log.stem
 
     @abc.abstractmethod
-    def _launch(self) -> subprocess.Popen[bytes]:
+    def _launch(self) -> Child:
         """Prepare its files, and spawn it."""
 
     @abc.abstractmethod
@@ -69,8 +79,8 @@ class Program(abc.ABC):
         if not wait_for(lambda: child.poll() is not None or self.is_ready(), limit):
             self.kill()
             raise StartFailed(self, f"was not ready after {limit} s")
-        if child.returncode is not None:
-            raise StartFailed(self, f"{describe_exit(child.returncode)} while it started")
+        if (status := child.poll()) is not None:
+            raise StartFailed(self, f"{describe_exit(status)} while it started")
 
     def wait(self) -> int:
         assert self._child
@@ -93,17 +103,20 @@ class Program(abc.ABC):
     def _spawn(
         self, command: Sequence[str | Path], env: Mapping[str, str], stdin: int = subprocess.DEVNULL
     ) -> subprocess.Popen[bytes]:
-        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         with files.open_private(self.log) as log:
             return subprocess.Popen(
                 [*self.site.launcher, *command],
-                env={**inherited, **env},
+                env={**inherited_environment(), **env},
                 cwd="/",
                 stdin=stdin,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
             )
+
+
+def inherited_environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in _INHERITED if name in os.environ}
 
 
 def describe_exit(status: int) -> str:

@@ -1,19 +1,13 @@
 """Our own services. The CLI knows them only by name, and runs each as a process."""
 
 import http.client
-import subprocess
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from perdure_cli.stack.program import HERE, Program, Site
+from perdure_cli.stack.forks import Forks, python_command
+from perdure_cli.stack.program import HERE, Child, Program, Site
 
 SERVICES = ("oplog", "executor", "gateway", "policy", "reviewer")
-
-
-def python_command(module: str) -> list[str]:
-    # -P keeps the working folder off sys.path, where a user's nats.py would shadow the real one.
-    return [sys.executable, "-P", "-m", module]
 
 
 def service_command(name: str) -> list[str]:
@@ -24,9 +18,16 @@ class Service(Program):
     """`port` is where it answers health probes."""
 
     def __init__(
-        self, role: str, env: Mapping[str, str], port: int, log: Path, site: Site = HERE
+        self,
+        role: str,
+        env: Mapping[str, str],
+        port: int,
+        log: Path,
+        site: Site = HERE,
+        forks: Forks | None = None,
     ) -> None:
         super().__init__(role, port, log, site)
+        self._forks = None if site.launcher else forks
         self.env = {**env, "PERDURE_HEALTH_HOST": site.host, "PERDURE_HEALTH_PORT": str(port)}
 
     def is_ready(self) -> bool:
@@ -41,5 +42,6 @@ class Service(Program):
             connection.close()
         return response.status == http.HTTPStatus.OK
 
-    def _launch(self) -> subprocess.Popen[bytes]:
-        return self._spawn(service_command(self.role), self.env)
+    def _launch(self) -> Child:
+        forked = self._forks and self._forks.fork(f"perdure_{self.role}", self.env, self.log)
+        return forked or self._spawn(service_command(self.role), self.env)

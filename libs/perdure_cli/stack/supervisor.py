@@ -3,14 +3,15 @@
 import contextlib
 import logging
 import os
+import queue
 import signal
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from perdure_cli.stack import files
+from perdure_cli.stack.forks import Forks
 from perdure_cli.stack.home import Home, State
 from perdure_cli.stack.keeper import Keeper
 from perdure_cli.stack.plan import Order, Plan, draw_up
@@ -19,7 +20,7 @@ from perdure_cli.stack.processes import Process
 
 log = logging.getLogger(__name__)
 
-_TICK_SECONDS = 0.05
+_TICK_SECONDS = 0.5
 
 
 class Supervisor:
@@ -29,8 +30,10 @@ class Supervisor:
         self._ports = plan.ports
         self._established = threading.Event()
         self._stopping = threading.Event()
+        # Not an Event, which a signal handler cannot safely set.
+        self._news: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._tiers = [
-            [Keeper(program, self._established, self._stopping) for program in tier]
+            [Keeper(program, self._established, self._stopping, self._wake) for program in tier]
             for tier in plan.tiers
         ]
         self._keepers = [keeper for tier in reversed(self._tiers) for keeper in tier]
@@ -47,13 +50,18 @@ class Supervisor:
         try:
             while not (reason := self._reason_to_stop()):
                 self._tick()
-                time.sleep(_TICK_SECONDS)
+                with contextlib.suppress(queue.Empty):
+                    self._news.get(timeout=_TICK_SECONDS)
             log.info("Stopping: %s", reason)
         finally:
             self._stop()
 
     def _on_signal(self, *_: object) -> None:
         self._signalled = True
+        self._wake()
+
+    def _wake(self) -> None:
+        self._news.put(None)
 
     def _reason_to_stop(self) -> str:
         if self._signalled:
@@ -112,8 +120,8 @@ class Supervisor:
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     home, order = Home(Path(sys.argv[1])), Order.model_validate_json(sys.argv[2])
-    with Ports() as claims:
-        plan = draw_up(home, order, claims)
+    with Ports() as claims, Forks() as forks:
+        plan = draw_up(home, order, claims, forks)
         files.write_private(home.connection, plan.connection.model_dump_json(indent=2))
         Supervisor(home, order, plan).run()
 

@@ -7,13 +7,13 @@ import itertools
 import os
 import sys
 
-if "perdure_executor" in sys.orig_argv:
+if "perdure_bus.forkserver" in sys.orig_argv:
     from nats.aio.client import Client
 
     request, appends = Client.request, itertools.count(1)
 
     async def request_lossily(self, subject, *args, headers=None, **options):
-        is_append = subject.startswith("oplog.")
+        is_append = subject.startswith("oplog.") and os.environ["PERDURE_NATS_USER"] == "executor"
         if is_append and os.environ.get("PYTHON_BLIND_APPENDS"):
             headers = dict(headers)
             del headers["Nats-Expected-Last-Subject-Sequence"]

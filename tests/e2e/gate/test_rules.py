@@ -3,7 +3,6 @@
 import os
 import signal
 
-import psutil
 import pytest
 
 import perdure
@@ -133,8 +132,7 @@ async def test_with_no_policy_service_a_new_executor_blocks_and_locks_down(
     governed, remote, citizen, outside, restart
 ):
     (supervisor,), (policy,) = governed.pids("supervisor"), governed.pids("policy")
-    env = psutil.Process(*governed.pids("executor")).environ()
-    del env["PERDURE_HEALTH_PORT"]
+    env = governed.env_of("executor")
     os.kill(supervisor, signal.SIGSTOP)
     try:
         for pid in (policy, *governed.pids("executor")):

@@ -1,6 +1,5 @@
 import contextlib
 
-import psutil
 import pytest
 
 from tests.support.apps import APPS, Remote
@@ -26,8 +25,7 @@ async def remote(town):
 @pytest.fixture
 def another_executor(town):
     """`another_executor(**settings)` starts one that nobody restarts."""
-    env = psutil.Process(*town.pids("executor")).environ()
-    del env["PERDURE_HEALTH_PORT"]
+    env = town.env_of("executor")
     with contextlib.ExitStack() as running:
         yield lambda **settings: running.enter_context(run_service("executor", env | settings))
 
