@@ -29,6 +29,16 @@ def caller_of(request: Request) -> Caller:
     return caller
 
 
+def require(request: Request, permission: Permission) -> None:
+    caller = caller_of(request)
+    if not caller.may(permission):
+        raise Refusal(
+            Code.FORBIDDEN,
+            f'The token "{caller.name}" may not {permission}: its role is '
+            f"{caller.role}. Use a token with the role {' or '.join(ROLES_WITH[permission])}.",
+        )
+
+
 def open_router() -> APIRouter:
     """A router whose routes need no token."""
     return APIRouter(generate_unique_id_function=lambda route: route.name)
@@ -47,13 +57,7 @@ def router_for(permission: Permission) -> APIRouter:
             handle = super().get_route_handler()
 
             async def guarded(request: Request) -> Response:
-                caller = caller_of(request)
-                if not caller.may(permission):
-                    raise Refusal(
-                        Code.FORBIDDEN,
-                        f'The token "{caller.name}" may not {permission}: its role is '
-                        f"{caller.role}. Use a token with the role {' or '.join(roles)}.",
-                    )
+                require(request, permission)
                 # The route was matched on the raw path, so its parameters are still escaped.
                 request.path_params.update({k: unquote(v) for k, v in request.path_params.items()})
                 return await handle(request)

@@ -23,17 +23,22 @@ async def poll(request: Request, agent: AgentId, key: str, wait: float = 0) -> P
     return await cluster_of(request).roster.ask(agent, AWAIT, query, wait)
 
 
-async def answer(
-    request: Request, agent: AgentId, key: str, result: Result | None, deadline: float
-) -> Response:
-    """Poll on until there is a result or the deadline passes, and say which it was."""
+async def wait_for(request: Request, agent: AgentId, key: str, deadline: float) -> Result | None:
+    result = None
     while result is None and (wait := deadline - time.monotonic()) > 0:
         if await request.is_disconnected():
             raise ClientDisconnect
         # A wait can last for days, and must not outlive its token.
         await authenticate(request)
         result = (await poll(request, agent, key, wait)).finished
+    return result
 
+
+async def answer(
+    request: Request, agent: AgentId, key: str, result: Result | None, deadline: float
+) -> Response:
+    """Poll on until there is a result or the deadline passes, and say which it was."""
+    result = result or await wait_for(request, agent, key, deadline)
     if result is None:
         return accepted(agent, key)
     if result.outcome != "ok":

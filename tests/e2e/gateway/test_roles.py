@@ -21,6 +21,7 @@ WHO_MAY = {
     ("GET", "/openapi.json"): ANYONE,
     ("GET", "/v1/apps"): HOLDERS,
     ("GET", "/v1/apps/{app}"): HOLDERS,
+    ("POST", "/v1/mcp"): HOLDERS,
     ("GET", "/v1/agents"): HOLDERS,
     ("GET", AGENT): HOLDERS,
     ("POST", AGENT + "/invoke/{method}"): OPERATORS,
@@ -103,6 +104,7 @@ def prepare(web):
         ("POST", AGENT + "/complete"): {"params": {"promise": "p"}, "json": 1},
         ("POST", AGENT + "/fork"): {"params": {"into": fresh_name()}},
         ("POST", AGENT + "/cards"): {"json": {}},
+        ("POST", "/v1/mcp"): {"json": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}},
         # The stack is shared, so these leave its rules and settings as they are.
         ("POST", "/v1/rules/diff"): {"content": "rules: []"},
         ("PUT", "/v1/rules"): {"content": "rules: []"},
