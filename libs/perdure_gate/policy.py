@@ -50,6 +50,11 @@ class Policy:
         return self.settings.injection_score and self._book is not None and self._book.reads_score
 
     @property
+    def searches_results(self) -> bool:
+        """Whether a result is to get its findings before it is judged."""
+        return self._book is not None and self._book.reads_findings
+
+    @property
     def is_empty(self) -> bool:
         """Whether every call is allowed, so that nobody need prepare one."""
         return not (self._contained or (self._book and self._book.rules))

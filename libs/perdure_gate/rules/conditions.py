@@ -20,20 +20,22 @@ class Condition(NamedTuple):
     holds: Closure
     needs: Needs
     reads_score: bool
+    reads_findings: bool
 
 
 @lru_cache(limits.COMPILED_RULES)
 def compile_condition(text: str, stage: Stage) -> Condition:
     """Raises `Invalid`. A new revision has mostly the old one's rules, so these are remembered."""
     tree, evaluate = compile_expression(text, VARIABLES, lambda tree: _faults_of(tree, stage))
-    return Condition(condition(tree, evaluate), needs_of(tree), _reads_score(tree))
+    reads = _reads(tree, "injection_"), _reads(tree, "findings")
+    return Condition(condition(tree, evaluate), needs_of(tree), *reads)
 
 
-def _reads_score(node: Node) -> bool:
+def _reads(node: Node, prefix: str) -> bool:
     """`result` as a whole counts, since any field may then be taken from it."""
     if node.form == "field" and _is_result(node.operands[0]):
-        return node.name.startswith("injection_")
-    return _is_result(node) or any(map(_reads_score, node.operands))
+        return node.name.startswith(prefix)
+    return _is_result(node) or any(_reads(each, prefix) for each in node.operands)
 
 
 def _is_result(node: Node) -> bool:

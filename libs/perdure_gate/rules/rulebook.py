@@ -51,6 +51,11 @@ class Rulebook:
         """If not, no model need score a result for it."""
         return self._results.reads_score
 
+    @property
+    def reads_findings(self) -> bool:
+        """If not, nobody need search a result for it."""
+        return self._results.reads_findings
+
     def judge(self, call: Call) -> Verdict:
         """By the rules of the result stage if the call has a result, or else by the others."""
         findings = (self._calls if call.result is None else self._results).findings(call)
@@ -75,6 +80,7 @@ class _Chapter:
         conditions = [condition_of(rule) for rule in self.rules]
         self._holds = [each.holds for each in conditions]
         self.reads_score = any(each.reads_score for each in conditions)
+        self.reads_findings = any(each.reads_findings for each in conditions)
         self._index = Index(each.needs for each in conditions)
 
     def findings(self, call: Call) -> list[Finding]:

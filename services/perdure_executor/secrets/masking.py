@@ -3,25 +3,20 @@
 This catches echoes and slips. Code that may see a value can always disguise it.
 """
 
-import base64
-import itertools
 import json
 import re
-from collections.abc import Iterator
-from urllib.parse import quote, quote_plus
 
 from perdure_contracts import limits
 from perdure_contracts.entries import Remark, Report
 from perdure_contracts.files import Change
 from perdure_contracts.payloads import Failure, Result, exceeds, storable
 from perdure_contracts.secrets import handle_of
+from perdure_gate.redaction.spellings import spellings
 from perdure_replay.attempts import BAD_VALUE
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _FREE_TEXT = ("text", "resource", "reason")
 _GREW = "With handles in the place of secrets, this value is too large to keep."
-_SHORTEST_PART = 8
-"""Less of a value than this would also match text that has nothing to do with it."""
 
 
 class Mask:
@@ -34,7 +29,7 @@ class Mask:
     def hide(self, name: str, value: str) -> None:
         handle = handle_of(name)
         self.swap(handle, handle)  # A short value may occur inside its own handle.
-        for spelling in _spellings(value):
+        for spelling in spellings(value):
             self.swap(spelling, handle)
 
     def swap(self, text: str, stand_in: str) -> None:
@@ -83,23 +78,3 @@ class Mask:
         text = json.loads(literal[0])
         masked = self.text(text)
         return literal[0] if masked == text else json.dumps(masked, ensure_ascii=False)
-
-
-def _spellings(value: str) -> Iterator[str]:
-    yield from (value, value.strip(), quote(value), quote(value, safe=""), quote_plus(value))
-    yield from (repr(value)[1:-1], repr(value.encode())[2:-1])
-    as_header = value.encode().decode("latin-1")  # So most servers read one.
-    for text, ascii_only in itertools.product((value, as_header), (True, False)):
-        escaped = json.dumps(text, ensure_ascii=ascii_only)[1:-1]
-        yield from (text, escaped, escaped.replace("/", "\\/"))
-    # What is printed is logged a line at a time.
-    parts = (*map(str.strip, value.splitlines()), *_in_base64(value.encode()))
-    yield from (part for part in parts if len(part) >= _SHORTEST_PART)
-
-
-def _in_base64(value: bytes) -> Iterator[str]:
-    """The characters that depend on the value alone, for each offset at which it may begin."""
-    for offset in range(3):
-        first, last = (offset * 8 + 5) // 6, (offset + len(value)) * 8 // 6
-        for encode in (base64.b64encode, base64.urlsafe_b64encode):
-            yield encode(bytes(offset) + value)[first:last].decode()

@@ -1,0 +1,111 @@
+"""Runs many patterns over a text for little more than the price of one."""
+
+import functools
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import re2
+
+from perdure_contracts import limits
+from perdure_gate.redaction.finds import Find
+
+Reader = Callable[[bytes, int, int], Iterable[Find]]
+"""Given the text and where a pattern matched, says what is there. Its work must be bounded, or in
+proportion to what it finds."""
+
+_BLOCK_BYTES = 8 * limits.KIB
+_BLOCK_END = r'[\n\0]|",|\\n'
+"""No value is matched across one of these, though the words that announce a value may be."""
+_ANNOUNCEMENT_BYTES = 256
+_SHORT_MATCH_BYTES = 40
+
+
+@functools.cache
+def near(pattern: str) -> re.Pattern[bytes]:
+    """For a look at one place, which RE2 is slow to start on. Compiled when first needed."""
+    return re.compile(pattern.encode())
+
+
+def options(*, utf8: bool = False) -> Any:
+    chosen = re2.Options()
+    chosen.encoding = re2.Options.Encoding.UTF8 if utf8 else re2.Options.Encoding.LATIN1
+    chosen.max_mem = limits.PATTERN_BYTES
+    chosen.never_capture = True  # But for groups with a name.
+    chosen.log_errors = False  # It would print the pattern, which may be a secret.
+    return chosen
+
+
+class Sieve:
+    """Says, in one pass, which of its patterns match somewhere."""
+
+    def __init__(self, patterns: Sequence[bytes], *, utf8: bool = False) -> None:
+        self._count = len(patterns)
+        self._set = re2.Set.SearchSet(options(utf8=utf8))
+        # RE2 answers "none" when it runs out of memory. The empty pattern tells the two apart.
+        for pattern in (*patterns, b""):
+            self._set.Add(pattern)
+        try:
+            self._set.Compile()
+        except re2.error:
+            self._set = None
+
+    def matching(self, data: bytes) -> Sequence[int]:
+        """Their positions, or those of all if that cannot be told."""
+        found: list[int] | None = self._set and self._set.Match(data)
+        if not found:
+            return range(self._count)
+        found.remove(self._count)
+        return found
+
+
+class Finder:
+    def __init__(self, pattern: str, read: Reader, *, cue: str | None = None) -> None:
+        """`cue` is a smaller pattern, which matches wherever `pattern` does."""
+        self.cue = (cue or pattern).encode()
+        self._pattern = pattern
+        self._read = read
+
+    @functools.cached_property
+    def _search(self) -> Any:
+        return re2.compile(self._pattern.encode(), options()).search
+
+    def find(self, data: bytes, at: int, until: int, finds: list[Find]) -> int:
+        """Add what begins between the two offsets. Returns where to go on."""
+        while at < until and (match := self._search(data, at, until + _ANNOUNCEMENT_BYTES)):
+            start, end = match.span()
+            if start >= until:
+                break
+            if found := list(self._read(data, start, end)):
+                finds += found
+                at = max(start + 1, found[-1].end)
+            else:
+                # A near miss may overlap the real thing, as a year before a card's number does.
+                at = start + 1 if end - start <= _SHORT_MATCH_BYTES else end
+        return at
+
+
+class Finders:
+    """Each finder runs only on the blocks of a text that hold its cue."""
+
+    def __init__(self, finders: Iterable[Finder]) -> None:
+        self._finders = tuple(finders)
+        self._sieve = Sieve([finder.cue for finder in self._finders])
+
+    def __call__(self, data: bytes) -> list[Find]:
+        finds: list[Find] = []
+        reached: dict[int, int] = {}
+        for start, end in _blocks(data) if len(data) > _BLOCK_BYTES else ((0, len(data)),):
+            for index in self._sieve.matching(data[start : end + _ANNOUNCEMENT_BYTES]):
+                at = max(start, reached.get(index, 0))
+                reached[index] = self._finders[index].find(data, at, end, finds)
+        return finds
+
+
+def _blocks(data: bytes) -> Iterator[tuple[int, int]]:
+    start = 0
+    while start < len(data):
+        boundary = near(_BLOCK_END).search(data, start + _BLOCK_BYTES)
+        end = boundary.end() if boundary else len(data)
+        yield start, end
+        start = end

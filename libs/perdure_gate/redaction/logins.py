@@ -1,0 +1,110 @@
+"""Credentials that their place gives away: in a URL, a header, a command or a statement."""
+
+from collections.abc import Iterator
+
+from perdure_gate.redaction import values
+from perdure_gate.redaction.finders import Finder, near
+from perdure_gate.redaction.finds import PASSWORD, SECRET, Find
+from perdure_gate.redaction.values import value_at
+
+_GAP = r"""(?: +|["'], ?["']?)"""
+"""Between the words of a command, whether it is a line or a list."""
+_WORDS = r"[^\n\x00|;&]{0,200}?"
+# Each is a program, and what comes last before the password.
+_COMMANDS = (
+    (r"mysql(?:dump|admin|sh)?|mariadb(?:-dump)?|7za?|unrar", r"-p"),
+    (r"sshpass", rf"-p{_GAP}?"),
+    (rf"(?:docker|podman|buildah|skopeo|registry|oras|az|oc|cf){_GAP}login", rf"-p{_GAP}"),
+    (r"mongo(?:sh|dump|restore|export|import)?", rf"-p{_GAP}"),
+    (r"redis-cli", rf"-a{_GAP}"),
+    (r"sqlcmd|bcp|zip|unzip|mosquitto_[ps]ub", rf"-P{_GAP}"),
+    (r"ldap(?:search|add|modify|delete)", rf"-w{_GAP}"),
+    (r"keytool|jarsigner", rf"-(?:store|key)pass{_GAP}"),
+    (r"openssl", r"pass:"),
+    (
+        r"curl|https?",
+        rf"""(?:-[uUa]{_GAP}?|--(?:proxy-user|user|auth)(?:=|{_GAP}))["']?[\w.@+-]*:""",
+    ),
+)
+_SCHEME = r"(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws|splunk|oauth) ++"
+_HEADER_SIGN = r"""(?:["']\]? ?[:=,]| ?[:=]) ?\[?["']?"""
+
+
+def finders() -> Iterator[Finder]:
+    yield Finder(r"""://[^\s\x00/"\\]*[^\s\x00/"\\:]@|://[\w.+-]*:[^\s\x00"\\@]{1,80}@""", _url)
+    yield Finder(rf"(?i)authorization{_HEADER_SIGN}\w", _authorization)
+    yield Finder(r"\b[Bb]earer [\w.~+/-]{16}", _bearer)
+    yield Finder(rf"(?i)cookie{_HEADER_SIGN}[\w.-]{{1,80}}=", _cookies)
+    programs = "|".join(program for program, _ in _COMMANDS)
+    yield Finder(rf"""\b(?:{programs})(?: |["'],)""", _command)
+    statement = r"(?:IDENTIFIED (?:WITH \w+ )?BY|(?:WITH|LOGIN|ENCRYPTED) PASSWORD) '"
+    yield Finder(rf"(?i:{statement})|PASSWORD '", _statement)
+    yield Finder(r"\blogin [^\s]{1,80}\s{1,20}password \S", _statement)  # As in .netrc
+    yield Finder(r"(?i)pass(?:word|phrase|code) (?:is|was|to):? \S", _sentence)
+    yield Finder(r"""(?i)[\[(]["']x-[a-z-]{0,30}(?:key|token|secret)["'], ?["']""", _statement)
+
+
+def _url(data: bytes, start: int, end: int) -> Iterator[Find]:
+    user, colon, password = data[start + 3 : end - 1].partition(b":")
+    if not colon:
+        if values.is_random(user) and not values.is_stand_in(user):
+            yield Find(start + 3, end - 1, SECRET)
+    elif not (values.is_stand_in(password) or near(r"\d*[/?#]|\$?\{").match(password)):
+        yield Find(end - 1 - len(password), end - 1, PASSWORD)
+
+
+def _authorization(data: bytes, start: int, end: int) -> Iterator[Find]:
+    match = near(rf"({_SCHEME})?+([\w.~+/:|-]{{4,}}+=*+)(?![(\[{{$\x03])").match(data, end - 1)
+    if not match or values.is_stand_in(text := match[2]):
+        return
+    is_word = values.is_word(text) and (len(text) < 8 or not match[1] or b"_" in text)
+    is_prose = near(r"(?i)credentials|authentication|authorization").fullmatch(text)
+    if not (is_word or is_prose) if match[1] else values.is_random(text):
+        yield Find(*match.span(2), SECRET)
+
+
+def _bearer(data: bytes, start: int, end: int) -> Iterator[Find]:
+    match = near(r"[\w.~+/-]*[\w~+/-]=*").match(data, start + len("bearer "))
+    if match and values.is_random(match[0]) and not values.is_stand_in(match[0]):
+        yield Find(*match.span(), SECRET)
+
+
+def _cookies(data: bytes, start: int, end: int) -> Iterator[Find]:
+    first = near(rf"(?i)cookie{_HEADER_SIGN}").match(data, start)
+    assert first
+    at = first.end()
+    for _ in range(50):
+        if not (cookie := near(r"""([\w.-]{1,80})=([^\s\0;,"'\\]*+)(; ?)?""").match(data, at)):
+            return
+        is_login = near(r"(?i)sess|sid|auth|token|jwt").search(cookie[1]) and len(cookie[2]) >= 6
+        if (is_login or values.is_random(cookie[2])) and not values.is_stand_in(cookie[2]):
+            yield Find(*cookie.span(2), SECRET)
+        at = cookie.end()
+
+
+def _command(data: bytes, start: int, end: int) -> Iterator[Find]:
+    for program, option in _COMMANDS:
+        if not near(f"(?:{program})\\b").match(data, start):
+            continue
+        if match := near(rf"""{_WORDS}[ "']{option}""").match(data, end - 1):
+            at = match.end() - (data[match.end() - 1] in b"\"'")
+            value = value_at(data, at)
+            if value and not value.text.startswith((b"-", b",")):
+                yield value.find(data, PASSWORD)
+        return
+
+
+def _statement(data: bytes, start: int, end: int) -> Iterator[Find]:
+    if value := value_at(data, end - 1):
+        yield value.find(data, SECRET if data[start] in b"[(" else PASSWORD)
+
+
+def _sentence(data: bytes, start: int, end: int) -> Iterator[Find]:
+    """Only what no sentence would have there otherwise."""
+    value = value_at(data, end - 1)
+    if not value or not near(r"(?=.*[A-Za-z])(?=.*\d)\S{6,}|\d{6,}").match(value.text, 0, 64):
+        return
+    if value.is_quoted:
+        yield value.find(data, PASSWORD)
+    elif not values.is_code(value.text):
+        yield Find(value.start, value.start + len(value.text.rstrip(b".")), PASSWORD)

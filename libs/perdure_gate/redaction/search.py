@@ -1,0 +1,38 @@
+"""One search of one text, by every finder and through every layer of escapes."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+
+from perdure_contracts import limits
+from perdure_gate.redaction import assignments, logins, personal, private_keys, providers
+from perdure_gate.redaction.escapes import Unescaped
+from perdure_gate.redaction.finders import Finders
+from perdure_gate.redaction.finds import Find, covered
+from perdure_gate.redaction.framing import Place, framed
+
+
+@functools.cache
+def _built_in() -> Finders:
+    modules = (providers, private_keys, assignments, logins, personal)
+    return Finders(finder for module in modules for finder in module.finders())
+
+
+class Search:
+    def __init__(self, patterns: Mapping[str, str], secrets: Iterable[str]) -> None:
+        self._own: list[Callable[[bytes], Iterable[Find]]] = []
+        if (secrets := list(secrets)) or patterns:
+            # Imported late, since a hook and a service's log have neither.
+            from perdure_gate.redaction.workspace import KnownValues, OwnPatterns
+
+            self._own += [OwnPatterns(patterns)] if patterns else []
+            self._own += [KnownValues(secrets)] if secrets else []
+
+    def __call__(self, data: bytes, place: Place | None = None, depth: int = 0) -> list[Find]:
+        """In no order, and they may overlap. `place` is that of the first byte, if it is known."""
+        data = covered(data)
+        finds = _built_in()(data)
+        for finder in self._own:
+            finds += finder(data)
+        if b"\\" in data and depth < limits.REDACTION_DEPTH and (inner := Unescaped(data)).differs:
+            finds += inner.lift(self(inner.data, None, depth + 1))
+        return framed(data, finds, place or Place.first(data)) if finds else finds
