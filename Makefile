@@ -15,6 +15,7 @@ test: .venv/.dev servers
 
 test-full: .venv/.dev servers
 	$(BIN)/python -m tests.k8s.programs
+	$(BIN)/python -m tests.support.tpm
 	$(BIN)/python -m pytest -m full
 
 # In a real cluster, which KEEP=1 leaves running. docs/kubernetes.md says what it needs.
@@ -26,6 +27,7 @@ bench: .venv/.runtime
 	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.rules
 	$(BIN)/python -m benchmarks.starter
+	$(BIN)/python -m benchmarks.ledger
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -6,7 +6,6 @@ Store a batch whole, and only then go on from its state. If the store refuses it
 import base64
 import os
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 from perdure_contracts import limits
@@ -41,9 +40,9 @@ class Batch(NamedTuple):
 
 
 def begin(signer: Signer, body: dict[str, Any], origin: str | None = None) -> Batch:
-    """A new log and its first entry. Unless it is given a name, it is named after its key."""
+    """A new log and its first entry. Its name must be one that no other log has had."""
     key = signer.public_key
-    state = LogState(origin or f"perdure/{sha256(key.encode()).hexdigest()[:24]}", key)
+    state = LogState(origin or f"perdure/{os.urandom(12).hex()}", key)
     return extend(state, signer, [Draft(body, Start(key=key))])
 
 

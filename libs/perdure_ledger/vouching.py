@@ -41,12 +41,15 @@ class Window:
     def settle(self) -> None:
         """Raises Found. Call it at each change of keys: the new key cannot vouch for the old."""
         chains, self._runs = self._runs, defaultdict(list)
-        if failed := [run for runs in chains.values() if (run := _first_failed(runs))]:
-            # A source is to blame only where the record's own signature holds.
-            own = [run for run in failed if run.head.log == self._origin]
-            bound = own[0].first if own else float("inf")
-            forged = [run for run in failed if run.last < bound]
-            raise Found(_forged(min(forged)) if forged else _changed(own[0]))
+        if failed := _first_failed(chains.pop(self._origin, [])):
+            raise Found(_changed(failed))
+        for origin, runs in chains.items():
+            if failed := _first_failed(runs):
+                if runs[-1].head.keys:
+                    raise Found(_forged(failed.first, runs[-1]))
+                # Of an upload, the record checks only the last signature. So a bad one counts as
+                # none, or else a single guard could make the whole record fail for ever.
+                self.unsigned[origin] = failed.first
 
 
 def _first_failed(runs: list[_Run]) -> _Run | None:
@@ -66,9 +69,6 @@ def _changed(run: _Run) -> Fault:
     return Fault(Kind.CHANGED, run.first, run.last, detail, run.line)
 
 
-def _forged(run: _Run) -> Fault:
-    detail = (
-        f"What the record says came from {run.head.log} in {entries_named(run.first, run.last)} "
-        "is not signed by that source's key."
-    )
-    return Fault(Kind.FORGED, run.first, run.last, detail, run.line)
+def _forged(first: int, run: _Run) -> Fault:
+    detail = f"Entry {run.last} changes the keys of {run.head.log} without that source's signature."
+    return Fault(Kind.FORGED, first, run.last, detail, run.line)

@@ -26,23 +26,27 @@ _NO_HOOKS = """
 
 
 def install(server: Server, root: Path, scratch: Path) -> Binary:
-    if not (shutil.which("apt-get") and _KEYRING.exists()):
-        raise Unusable("this machine has no apt-get with Debian's keyring")
-    release = platform.freedesktop_os_release().get("VERSION_CODENAME", "")
-    apt = _private_apt(scratch, _mirror(release), server.debian_suite or release)
-    _run([*apt, "update", "--error-on=any"], scratch)
-    # From another suite only the package itself will do: the rest would bring a second libc.
-    with_dependencies = ["install", "--download-only", "--reinstall", "--no-install-recommends"]
-    fetch = ["download"] if server.debian_suite else with_dependencies
-    _run([*apt, *fetch, "--yes", server.debian_package], scratch)
-    for package in scratch.rglob("*.deb"):
-        _run(["dpkg-deb", "--extract", str(package), str(root)], scratch)
+    unpack(server.debian_package, server.debian_suite, root, scratch)
     programs = sorted(root.glob(f"{server.debian_folder}/{server.program}"))
     if not programs:
         raise Unusable(f"its package holds no {server.program}")
     folders = (*root.glob("lib/*-linux-gnu*"), *root.glob("usr/lib/*-linux-gnu*"))
     libraries = ":".join(map(str, folders))
     return examine(server, programs[-1], {"LD_LIBRARY_PATH": libraries} if libraries else {})
+
+
+def unpack(pattern: str, suite: str | None, root: Path, scratch: Path) -> None:
+    if not (shutil.which("apt-get") and _KEYRING.exists()):
+        raise Unusable("this machine has no apt-get with Debian's keyring")
+    release = platform.freedesktop_os_release().get("VERSION_CODENAME", "")
+    apt = _private_apt(scratch, _mirror(release), suite or release)
+    _run([*apt, "update", "--error-on=any"], scratch)
+    # From another suite only the package itself will do: the rest would bring a second libc.
+    with_dependencies = ["install", "--download-only", "--reinstall", "--no-install-recommends"]
+    fetch = ["download"] if suite else with_dependencies
+    _run([*apt, *fetch, "--yes", pattern], scratch)
+    for package in scratch.rglob("*.deb"):
+        _run(["dpkg-deb", "--extract", str(package), str(root)], scratch)
 
 
 def _mirror(release: str) -> str:

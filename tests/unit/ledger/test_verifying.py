@@ -1,5 +1,6 @@
 import copy
 import json
+from unittest import mock
 
 import pytest
 
@@ -10,6 +11,7 @@ from perdure_ledger.checkpoints import read_checkpoint
 from perdure_ledger.exports import header_line
 from perdure_ledger.sequencing import Draft
 from perdure_ledger.verifying import verify
+from tests.unit.ledger import independent
 from tests.unit.ledger.logs import Log, edited, new_signer, rehashed
 
 SIZE = 20
@@ -228,6 +230,25 @@ def test_the_record_cannot_make_up_an_entry_of_a_source(signed, window):
     made_up.sig = made_up.sig if signed else None
     log.write(Draft(made_up.body, source=made_up))
     assert found(log.lines(), log.first_key) == ("forged", 4, 4)
+
+
+def test_the_record_cannot_make_up_a_rotation_of_a_source():
+    log, guard = Log(), Log()
+    log.enrol(guard)
+    guard.signer = new_signer()
+    guard.state.own = guard.state.own._replace(key=guard.signer.public_key)
+    log.write(*(Draft(entry.body, source=entry) for entry in [*guard.rotate(), *guard.add()]))
+    assert found(log.lines(), log.first_key) == ("forged", 2, 2)
+
+
+def test_a_guard_cannot_spoil_the_record_with_bad_signatures_inside_an_upload(window):
+    log, guard = Log(), Log()
+    log.enrol(guard)
+    with mock.patch.object(guard.signer, "sign", return_value=bytes(64)):
+        sent = guard.add(10)
+    log.relay([*sent, *guard.add()])
+    assert found(log.lines(), log.first_key) is None
+    assert independent.verify(log.lines(), log.first_key) == 13
 
 
 def test_under_a_slow_key_the_batch_is_named():
