@@ -1,20 +1,14 @@
 import array
 import asyncio
 import collections
-import dataclasses
 import datetime as dt
-import enum
-import functools
-import io
 import ipaddress
 import json
 import logging
 import math
 import random
 import re
-import socket
 import struct
-import threading
 import typing
 import uuid
 from decimal import Decimal
@@ -23,163 +17,34 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from types import MappingProxyType, SimpleNamespace
 from zoneinfo import ZoneInfo
 
-import httpx
 import pydantic
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import perdure
-from perdure._state import CannotHold, capture, restore
-
-T = typing.TypeVar("T")
-
-
-class Agent:
-    def __init__(self, **attributes):
-        vars(self).update(attributes)
-
-    def greet(self):
-        return self.name
-
-    @classmethod
-    def create(cls):
-        return cls()
-
-
-class Slotted:
-    __slots__ = ("__hidden", "shown", "unset")
-
-    def __init__(self):
-        self.__hidden, self.shown = [1], None
-
-    def hidden(self):
-        return self.__hidden
-
-
-class Colour(enum.Enum):
-    RED = (1, 2)
-
-
-class Level(enum.IntEnum):
-    LOW = 1
-
-
-class Mode(enum.StrEnum):
-    ON = "on"
-
-
-class Access(enum.Flag):
-    READ = 1
-    WRITE = 2
-
-
-class Point(typing.NamedTuple):
-    x: int
-    y: object = 0
-
-
-@dataclasses.dataclass(frozen=True, slots=True)
-class Frozen:
-    value: object
-
-
-@dataclasses.dataclass
-class Pair(typing.Generic[T]):
-    left: T
-
-
-class Model(pydantic.BaseModel, extra="allow"):
-    count: int = 0
-    label: str = "none"
-    _notes: list = pydantic.PrivateAttr(default_factory=list)
-
-    @pydantic.field_validator("count")
-    @classmethod
-    def double(cls, count):
-        return count * 2
-
-
-class Box(pydantic.BaseModel, typing.Generic[T]):
-    item: T
-
-
-class Numbers(pydantic.RootModel[list[int]]):
-    pass
-
-
-class Account(pydantic.BaseModel, frozen=True):
-    key: pydantic.SecretStr
-    site: pydantic.HttpUrl
-    database: pydantic.PostgresDsn
-    opened: dt.datetime
-
-
-class Text(str):
-    def __str__(self):
-        return "overridden"
-
-
-class Count(int):
-    pass
-
-
-class Guarded(dict):
-    def __setitem__(self, key, value):
-        raise AssertionError
-
-    def items(self):
-        raise AssertionError
-
-
-class Moment(dt.datetime):
-    pass
-
-
-class Dotted(dict):
-    def __init__(self):
-        self.__dict__ = self
-
-
-class Town:
-    def __init__(self, name):
-        self.roads = set()
-        self.name = name
-
-    def __hash__(self):
-        return hash(self.name)
-
-    def __eq__(self, other):
-        return self.name == other.name
-
-
-class Owner:
-    def __del__(self):
-        pass
-
-
-class Folder(PurePosixPath):
-    pass
-
-
-@perdure.tool
-async def knife(target: str) -> str:
-    return target
-
-
-def fails():
-    raise AssertionError
-
-
-def again(agent):
-    text = capture(agent)
-    json.loads(text.encode(), parse_constant=pytest.fail)
-    return restore(type(agent), text)
-
-
-def copied(value):
-    return again(Agent(value=value)).value
-
+from perdure._state import CannotHold, capture
+from tests.unit.sdk.specimens import (
+    Access,
+    Account,
+    Agent,
+    Box,
+    Colour,
+    Count,
+    Frozen,
+    Guarded,
+    Level,
+    Mode,
+    Model,
+    Moment,
+    Numbers,
+    Pair,
+    Point,
+    Slotted,
+    Text,
+    again,
+    copied,
+    fails,
+    knife,
+)
 
 OLD_STYLE = [typing.Optional[typing.List[Model]]]  # noqa: UP006, UP045
 VALUES = [
@@ -298,69 +163,6 @@ def test_a_history_of_pydantic_ai_can_be_carried_on():
     asyncio.run(chat())
 
 
-@pytest.mark.parametrize(
-    "shared",
-    [
-        *([], {}, {1}, bytearray(1), (1, []), Model(), Frozen(1), collections.deque()),
-        *(random.Random(1), SimpleNamespace(), "a" * 1000, Decimal(1), Slotted()),
-    ],
-    ids=lambda value: type(value).__name__,
-)
-def test_a_shared_object_stays_shared_and_equal_ones_stay_apart(shared):
-    copy = again(Agent(a=shared, b={"in": (shared,)}, other=copied(shared)))
-    assert copy.a is copy.b["in"][0]
-    assert copy.a is not copy.other
-    assert copy.a is not shared
-
-
-def test_cycles_lead_back_through_tuples_and_to_the_agent():
-    agent = Agent(loop=([],), name="a")
-    agent.loop[0].extend([agent.loop, agent, agent.greet])
-    copy = again(agent)
-    loop, itself, greet = copy.loop[0]
-    assert loop is copy.loop
-    assert itself is copy
-    assert greet.__self__ is copy
-
-
-@pytest.mark.parametrize("holder", [set, frozenset, dict.fromkeys, lambda s: (frozenset(s),)])
-def test_keys_that_hash_by_their_attributes_may_lie_on_a_cycle(holder):
-    a, b = Town(("a", 1)), Town(("b", 2))
-    a.roads, b.roads = holder([a, b]), holder([a])
-    copy = copied(a)
-    assert copy.roads == holder([Town(("a", 1)), Town(("b", 2))])
-
-
-def test_an_objects_dictionary_may_itself_be_shared():
-    inner, space = Agent(a=1), SimpleNamespace(a=[1])
-    copy = again(Agent(views=[vars(inner), vars(space)], inner=inner, space=space, dot=Dotted()))
-    assert copy.views[0] is vars(copy.inner)
-    assert copy.views[1] is vars(copy.space)
-    assert vars(copy.dot) is copy.dot
-
-
-def test_methods_and_partials_act_on_the_restored_objects():
-    items = []
-    copy = again(Agent(items=items, add=items.append, one=functools.partial(items.insert, 0)))
-    copy.add(2)
-    copy.one(1)
-    assert (copy.items, items) == ([1, 2], [])
-
-
-@pytest.mark.parametrize(
-    ("link", "follow"),
-    [(Pair, lambda pair: pair.left), (lambda rest: (rest,), lambda pair: pair[0])],
-)
-def test_a_chain_of_a_hundred_thousand_does_not_reach_the_recursion_limit(link, follow):
-    chain = "end"
-    for _ in range(100_000):
-        chain = link(chain)
-    chain = copied(chain)
-    for _ in range(100_000):
-        chain = follow(chain)
-    assert chain == "end"
-
-
 def test_a_generator_of_random_numbers_carries_on_where_it_was():
     generator = random.Random(1)
     generator.gauss()
@@ -408,130 +210,3 @@ def test_idle_locks_and_queues_work_on_another_loop():
     agent.others = [asyncio.Lock(), asyncio.Condition(), asyncio.PriorityQueue()]
     asyncio.run(use(agent))
     asyncio.run(use(again(agent)))
-
-
-def local_instance():
-    class Local:
-        pass
-
-    return Local()
-
-
-@pytest.mark.parametrize(
-    ("make", "said"),
-    [
-        (
-            lambda: {"a": [0, threading.Lock()]},
-            'self.value["a"][1]: it is of the type _thread.lock',
-        ),
-        (lambda: Frozen(x for x in ()), "self.value.value: it is of the type generator"),
-        (lambda: {3: iter([])}, "self.value[3]: it is of the type list_iterator"),
-        (lambda: Model(other=io.StringIO()), "self.value.other: it is of the type _io.StringIO"),
-        (lambda: collections.defaultdict(lambda: 0), "self.value.default_factory: it is a lambda"),
-        (lambda: {object()}, "self.value<a member>: it is a bare object()"),
-        (lambda: {"a": httpx.AsyncClient()}, 'self.value["a"]._'),
-        (lambda: socket.socket.__new__(socket.socket), "it is of the type socket.socket"),
-        (lambda: {}.keys(), "it is of the type dict_keys"),
-        (lambda: ExceptionGroup("a", [ValueError()]), "it is of the type ExceptionGroup"),
-        (lambda: Box[typing.Annotated[int, "a"]](item=1), "cannot be rebuilt"),
-        (local_instance, "Local, which cannot be imported"),
-        (Owner, "__del__"),
-        (Folder, "a subclass of PurePosixPath"),
-    ],
-)
-def test_what_cannot_be_held_is_refused_with_the_way_to_it(make, said):
-    with pytest.raises(CannotHold) as refusal:
-        capture(Agent(value=make()))
-    assert said in str(refusal.value)
-    assert "@perdure.save and @perdure.load" in str(refusal.value)
-
-
-def test_the_way_to_something_very_deep_is_cut_short():
-    chain = threading.Lock()
-    for _ in range(5000):
-        chain = [chain]
-    with pytest.raises(CannotHold, match=r"self\.value(\[0\]){11}<4977 more steps>"):
-        capture(Agent(value=chain))
-
-
-keys = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.integers()
-    | st.floats(allow_nan=False)
-    | st.text(st.characters(exclude_categories=()))
-    | st.binary()
-    | st.decimals(allow_nan=False)
-    | st.fractions()
-    | st.uuids()
-    | st.datetimes(timezones=st.none() | st.timezones())
-    | st.timedeltas()
-    | st.sampled_from([*Colour, *Level, *Access]),
-    lambda inner: st.tuples(inner, inner) | st.frozensets(inner, max_size=1) | inner.map(Frozen),
-    max_leaves=4,
-)
-values = st.recursive(
-    keys | st.floats() | st.complex_numbers(),
-    lambda inner: (
-        st.lists(inner)
-        | st.lists(inner).map(collections.deque)
-        | st.dictionaries(keys, inner)
-        | st.dictionaries(st.text(), inner).map(collections.OrderedDict)
-        | st.builds(Point, inner, inner)
-        | st.builds(Model, other=inner)
-    ),
-    max_leaves=10,
-)
-
-
-@settings(deadline=None, database=None, max_examples=200)
-@given(values)
-def test_any_value_comes_back_the_same(value):
-    assert repr(copied(value)) == repr(value)
-
-
-@settings(deadline=None, database=None)
-@given(st.sets(keys), st.sets(st.integers()))
-def test_every_restoration_of_a_set_has_the_same_order(kept, removed):
-    members = kept | removed
-    members -= removed
-    text = capture(Agent(members=members))
-    first, second = restore(Agent, text).members, restore(Agent, text).members
-    assert first == members
-    assert list(first) == list(second)
-
-
-def shape(root):
-    """Which objects lead to which, whatever their addresses."""
-    numbers, queue, edges = {id(root): 0}, [root], []
-    for each in queue:
-        if type(each) is Town:
-            assert all(town in each.roads for town in each.roads)
-            parts = [*sorted(each.roads, key=lambda town: town.name), *each.cargo]
-        else:
-            parts = list(each.values() if type(each) is dict else each)
-        for part in parts:
-            if numbers.setdefault(id(part), len(queue)) == len(queue):
-                queue.append(part)
-        edges.append((type(each), [numbers[id(part)] for part in parts]))
-    return edges
-
-
-@settings(deadline=None, database=None, max_examples=200)
-@given(st.randoms(use_true_random=True))
-def test_any_tangle_of_objects_keeps_its_shape(chance):
-    towns = [Town((number,)) for number in range(4)]
-    lists, dicts = [[], []], [{}, {}]
-    everything = [*towns, *lists, *dicts]
-    for _ in range(4):
-        everything.append(tuple(chance.sample(everything, 2)))
-        everything.append(frozenset(chance.sample(towns, 1)))
-    for town in towns:
-        town.roads = chance.choice([set, frozenset])(chance.sample(towns, 2))
-        town.cargo = tuple(chance.sample(everything, 2))
-    for each in lists:
-        each += chance.sample(everything, 3)
-    for each in dicts:
-        each[chance.choice([*towns, "text"])] = chance.choice(everything)
-    root = chance.sample(everything, 3)
-    assert shape(copied(root)) == shape(root)
