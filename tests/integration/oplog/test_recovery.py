@@ -5,6 +5,7 @@ import contextlib
 import shutil
 from functools import partial
 
+import asyncpg
 import pytest
 
 from perdure_bus.patience import Patience
@@ -135,6 +136,21 @@ async def test_a_backlog_of_many_batches_is_indexed_unasked_and_only_once(url, s
     assert metric(service, "frames_indexed_total") == 0
     sessions = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database()"
     assert len(await execute(url, sessions)) <= limits.DATABASE_CONNECTIONS + 1
+
+
+async def test_the_service_is_ready_while_it_builds_its_index(url, service, oplog):
+    service.stop()
+    writer = await oplog.agent()
+    holder = await asyncpg.connect(url)
+    try:
+        # The indexer can read how far it has come, and cannot write its first batch.
+        await holder.execute("BEGIN; LOCK TABLE oplog.entries IN SHARE MODE")
+        await asyncio.to_thread(service.start)  # It returns once /readyz says so.
+        assert metric(service, "frames_indexed_total") == 0
+        assert await oplog.history(writer) == writer.entries
+    finally:
+        await holder.close()
+    assert (await patiently(oplog.show, writer)).entries == len(writer.entries)
 
 
 async def test_a_removed_last_frame_does_not_keep_queries_waiting(service, oplog):
