@@ -1,6 +1,8 @@
 # Every target does its own set-up. PYTHON=/path/to/python3 chooses the interpreter for a new .venv.
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
+# More workers than cores, since many tests wait for a timer or an election.
+PARALLEL := --numprocesses 3
 
 # Tests start hundreds of Python processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -11,18 +13,19 @@ demo: .venv/.runtime
 	$(BIN)/perdure demo
 
 test: .venv/.dev servers
-	$(BIN)/python -m pytest -m "not full" --numprocesses 2
+	$(BIN)/python -m pytest -m "not full" $(PARALLEL)
 
 test-full: .venv/.dev servers
 	$(BIN)/python -m tests.k8s.programs
 	$(BIN)/python -m tests.support.tpm
-	$(BIN)/python -m pytest -m full
+	$(BIN)/python -m pytest -m full $(PARALLEL)
 
 # In a real cluster, which KEEP=1 leaves running. docs/kubernetes.md says what it needs.
 k8s-test: .venv/.dev
 	$(BIN)/python -m tests.k8s test
 
 bench: .venv/.runtime
+	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.rules

@@ -1,10 +1,27 @@
 """Fixtures for every level of test. The servers and the stacks are real."""
 
+import gc
+
+import hypothesis
 import pytest
 
+from perdure_bus.storage import Storage
+from tests.support.apps import Remote
 from tests.support.outside import run_outside
 from tests.support.servers import run_nats, run_postgres
 from tests.support.stack import stack_factory
+
+pytest_plugins = ["tests.support.scheduling"]
+
+# A busy machine is no fault of the code under test.
+hypothesis.settings.register_profile(
+    "untimed", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("untimed")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would walk all that the tests have imported.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -42,6 +59,25 @@ def new_stack():
     """`new_stack(executors=1, env=None, start=True)` gives a stack of the test's own."""
     with stack_factory() as new_stack:
         yield new_stack
+
+
+@pytest.fixture
+async def remote(stack):
+    """Like `nats` and `storage`, it follows a `stack` that a file or a folder defines itself."""
+    async with Remote.of(stack) as api:
+        yield api
+
+
+@pytest.fixture
+async def nats(stack):
+    """The admin's connection."""
+    async with stack.nats() as client:
+        yield client
+
+
+@pytest.fixture
+async def storage(nats):
+    return await Storage.open(nats)
 
 
 @pytest.fixture

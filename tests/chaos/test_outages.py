@@ -13,12 +13,11 @@ from perdure._holds import Holds
 from perdure._policy import Policy
 from perdure_bus.messages import from_leader
 from perdure_bus.patience import Patience
-from perdure_bus.storage import Storage
 from perdure_cli.stack.processes import kill_trees
 from perdure_contracts import limits
 from perdure_contracts.names import AgentId
 from perdure_contracts.tokens import Role
-from tests.support.apps import APPS, Remote, assert_each_start_has_one_end, unique
+from tests.support.apps import APPS, assert_each_start_has_one_end, unique
 from tests.support.holds import held
 from tests.support.stack import stack_factory
 from tests.support.waiting import SECONDS, eventually
@@ -43,29 +42,12 @@ def stack():
 
 
 @pytest.fixture
-async def remote(stack):
-    async with Remote.of(stack) as api:
-        yield api
-
-
-@pytest.fixture
 async def web(stack):
     """Unlike `remote`, it never tries again."""
     headers = {"Authorization": f"Bearer {stack.token}"}
     options = {"headers": headers, "timeout": SECONDS, "trust_env": False}
     async with httpx.AsyncClient(base_url=f"{stack.url}/v1", **options) as client:
         yield client
-
-
-@pytest.fixture
-async def nats(stack):
-    async with stack.nats() as client:
-        yield client
-
-
-@pytest.fixture
-async def storage(nats):
-    return await Storage.open(nats)
 
 
 class Errand:

@@ -51,9 +51,13 @@ def repository(folder):
     return path
 
 
+def pip(venv, *arguments):
+    run(venv / "bin" / "python", "-m", "pip", "--disable-pip-version-check", *arguments)
+
+
 def install(venv, requirement):
-    run("sh", CHECKOUT / ".ci" / "make-venv", venv, env={**os.environ, "PYTHON": PYTHON})
-    run(venv / "bin" / "pip", "install", "--constraint", CHECKOUT / "constraints.txt", requirement)
+    # The first demo compiles what it imports, which is a small part of the whole.
+    pip(venv, "install", "--no-compile", "--constraint", CHECKOUT / "constraints.txt", requirement)
     return venv / "bin" / "perdure"
 
 
@@ -61,11 +65,13 @@ def install(venv, requirement):
 def from_wheel(folder, repository):
     run(sys.executable, "-m", "build", "--outdir", folder / "dist", repository)
     [wheel] = (folder / "dist").glob("*.whl")
-    return install(folder / "wheel-venv", wheel)
+    venv = folder / "wheel-venv"
+    run("sh", CHECKOUT / ".ci" / "make-venv", venv, env={**os.environ, "PYTHON": PYTHON})
+    return install(venv, wheel)
 
 
 def demo(perdure, cwd, env=os.environ, **options):
-    env = {name: value for name, value in env.items() if name != "PYTHONPATH"}
+    env = {name: value for name, value in env.items() if not name.startswith("PYTHON")}
     result = run(perdure, "demo", "--json", cwd=cwd, env=env, **options)
     assert json.loads(result.stdout)["ok"] is True
     return result
@@ -75,8 +81,12 @@ def test_the_wheel_runs_the_demo(from_wheel, tmp_path):
     demo(from_wheel, tmp_path)
 
 
-def test_an_install_from_git_runs_the_demo(folder, repository, tmp_path):
-    demo(install(folder / "git-venv", f"git+{repository.as_uri()}"), tmp_path)
+def test_an_install_from_git_runs_the_demo(from_wheel, folder, repository, tmp_path):
+    venv = folder / "git-venv"  # It starts with the dependencies, which are the same.
+    run("cp", "--archive", from_wheel.parents[1], venv)
+    pip(venv, "uninstall", "--yes", "perdure")
+    assert not list(venv.glob("lib/*/site-packages/perdure*/*.py"))
+    demo(install(venv, f"git+{repository.as_uri()}"), tmp_path)
 
 
 def test_an_ordinary_user_with_an_empty_home_runs_the_demo(from_wheel, folder):

@@ -1,9 +1,12 @@
 """Real servers, found and started by the product's own code."""
 
 import asyncio
+import atexit
 import contextlib
+import functools
 import secrets
 import shutil
+import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -48,6 +51,23 @@ def run_nats():
 def run_postgres():
     """A context manager. The server has .create_database(), .kill() and .start()."""
     return _running(PostgresServer, servers.POSTGRES)
+
+
+def copy_new_database(folder):
+    """Put in a home's `postgres` folder what initdb would, in far less time. Gives its password."""
+    data, password = _new_database()
+    folder.mkdir(mode=0o700)
+    subprocess.run(["cp", "--archive", data, folder], check=True)
+    return password
+
+
+@functools.cache
+def _new_database():
+    kept = Path(tempfile.mkdtemp(prefix="perdure-test-"))
+    atexit.register(shutil.rmtree, kept)
+    with run_postgres() as server:
+        server.stop()
+        return (server.folder / "data").rename(kept / "data"), server.password
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ import psutil
 from perdure_cli import servers
 from perdure_cli.stack import LocalStack, files
 from perdure_cli.stack.plan import Order, draw_up
-from tests.support.servers import off_loop
+from tests.support.servers import copy_new_database, off_loop
 from tests.support.waiting import eventually
 
 PERDURE = (sys.executable, "-m", "perdure_cli")
@@ -45,6 +45,12 @@ class Stack(LocalStack):
     def up(self, executors=1, env=None, nats_nodes=None):
         env = {**self.settings, **(env or {})}
         return super().up(executors, env, owner_pid=os.getpid(), nats_nodes=nats_nodes)
+
+    def skip_initdb(self):
+        self._home.create()
+        secrets = self._home.secrets()
+        secrets.postgres_password = copy_new_database(self._home.postgres)
+        self._home.keep_secrets(secrets)
 
     def nats(self):
         """`async with stack.nats() as client` connects to the stack's NATS as its admin."""
@@ -101,6 +107,7 @@ def stack_factory():
             stack = Stack(folder / name, env)
             cleanup.callback(_end, stack)
             if start:
+                stack.skip_initdb()
                 stack.up(executors, nats_nodes=nats_nodes)
             return stack
 

@@ -22,7 +22,7 @@ def go_wrong(how):
         ctypes.string_at(0)
     hoard = []
     while how == "eat":
-        hoard.append(bytearray(32 << 20))
+        hoard.append(bytes(32 << 20))  # Untouched, so that it is quick on a busy machine too.
     while how == "spin":
         pass
 

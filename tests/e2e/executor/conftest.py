@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.apps import APPS, Remote
+from tests.support.apps import APPS
 from tests.support.stack import stack_factory
 
 TIGHT = {
@@ -12,26 +12,13 @@ TIGHT = {
 
 
 @pytest.fixture(scope="package")
-def workshop():
+def stack():
     """A stack whose executor these tests may kill, one test at a time."""
     with stack_factory() as new_stack:
         stack = new_stack(env=TIGHT)
         for app in ("workshop", "town"):
             stack.cli("deploy", APPS / app)
         yield stack
-
-
-@pytest.fixture
-async def remote(workshop):
-    async with Remote.of(workshop) as api:
-        yield api
-
-
-@pytest.fixture
-async def bus(workshop):
-    """A connection to the stack's own NATS server."""
-    async with workshop.nats() as connection:
-        yield connection
 
 
 @pytest.fixture
@@ -50,5 +37,5 @@ def citizen(remote):
 
 
 @pytest.fixture
-def kill_executor(workshop):
-    return lambda: workshop.restart("executor")
+def kill_executor(stack):
+    return lambda: stack.restart("executor")

@@ -165,8 +165,8 @@ async def test_an_async_tool_that_blocks_is_not_taken_for_one_that_spins(retryin
 
 
 @pytest.mark.full
-async def test_values_of_up_to_64_mib_pass_and_a_larger_one_fails_once(stack):
-    async with Remote.of(stack) as remote:
+async def test_values_of_up_to_64_mib_pass_and_a_larger_one_fails_once(new_stack):
+    async with Remote.of(new_stack()) as remote:
         app = await remote.deploy_code(
             """
             import perdure
@@ -190,8 +190,8 @@ async def test_values_of_up_to_64_mib_pass_and_a_larger_one_fails_once(stack):
         assert len(await agent.log("log")) == 2
 
 
-async def test_metrics_count_steps_replays_and_the_queue(workshop, citizen, outside):
-    port = Home(workshop.home).state().ports["executor-1"]
+async def test_metrics_count_steps_replays_and_the_queue(stack, citizen, outside):
+    port = Home(stack.home).state().ports["executor-1"]
 
     def metrics():
         headers = {"Authorization": "Bearer for-metrics"}

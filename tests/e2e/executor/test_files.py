@@ -89,15 +89,13 @@ async def test_a_child_process_of_a_tool_cannot_harm_a_protected_file(scribe):
     assert await scribe.read("/protected/cable.txt") == "intact\n"
 
 
-async def test_a_tool_without_file_access_sees_neither_the_agents_files_nor_the_home(
-    scribe, workshop
-):
-    for path in ("/protected/cable.txt", str(workshop.home / "client.json")):
+async def test_a_tool_without_file_access_sees_neither_the_agents_files_nor_the_home(scribe, stack):
+    for path in ("/protected/cable.txt", str(stack.home / "client.json")):
         assert "PermissionError" in await scribe.call("use", tool="peek", args={"path": path})
 
 
-async def test_a_link_out_of_the_agents_files_is_not_followed_by_the_executor(scribe, workshop):
-    secret = workshop.home / "client.json"
+async def test_a_link_out_of_the_agents_files_is_not_followed_by_the_executor(scribe, stack):
+    secret = stack.home / "client.json"
     await scribe.call(
         "use", tool="shell", args={"script": f"ln -s {secret} s; ln -s {secret.parent} d"}
     )

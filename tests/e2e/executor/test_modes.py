@@ -76,11 +76,13 @@ async def test_an_ephemeral_agent_starts_afresh_and_has_no_log(remote):
         await visitor.run("__import__('os')._exit(3)")
 
 
-async def test_an_ephemeral_agents_calls_pass_the_gate_and_are_audited(remote, bus, outside):
+async def test_an_ephemeral_agents_calls_pass_the_gate_and_are_audited(remote, nats, outside):
     visitor = remote.agent("town/Visitor")
     script = "await report(port, 'seen'); await perdure.ref(Citizen, 'x', app='other').keep(1)"
     assert (await visitor.run(script, outside.port)).startswith("Denied: ")
-    frames = await bus.jetstream().subscribe(audit_subject(AgentId.parse(visitor.id)), stream=AUDIT)
+    frames = await nats.jetstream().subscribe(
+        audit_subject(AgentId.parse(visitor.id)), stream=AUDIT
+    )
     entries = []
     while [entry.kind for entry in entries].count("end") < 2:
         entries += decode_frame((await frames.next_msg(30)).data).entries

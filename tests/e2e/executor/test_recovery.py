@@ -48,9 +48,9 @@ async def test_unloading_an_agent_does_not_run_its_finally_block(worker, outside
     assert len(outside.keys("clean-up")) == 1
 
 
-async def append_behind_its_back(bus, agent, entry, *, damaged=False):
+async def append_behind_its_back(nats, agent, entry, *, damaged=False):
     """Under the owner's own name, so that only a refused append can tell it."""
-    storage, name = await Storage.open(bus), AgentId.parse(agent.id)
+    storage, name = await Storage.open(nats), AgentId.parse(agent.id)
     head, _ = [frame async for frame in storage.logs.read(name)][-1]
     entry.index, entry.at = head.length, now()
     body = encode_frame("wrong" if damaged else head.hash, [encode_entry(entry)])
@@ -59,7 +59,7 @@ async def append_behind_its_back(bus, agent, entry, *, damaged=False):
     await storage.logs.append(name, head.sequence, body, headers)
 
 
-async def test_a_refused_append_stops_that_copy_whatever_its_code_catches(bus, citizen, outside):
+async def test_a_refused_append_stops_that_copy_whatever_its_code_catches(nats, citizen, outside):
     outside.hold("first")
     script = """
         for what in ("first", "second", "third"):
@@ -70,7 +70,7 @@ async def test_a_refused_append_stops_that_copy_whatever_its_code_catches(bus, c
     """
     await citizen.begin(script, outside.port)
     await outside.seen("first")
-    await append_behind_its_back(bus, citizen, Park(reason="It was taken over.", by="another"))
+    await append_behind_its_back(nats, citizen, Park(reason="It was taken over.", by="another"))
     before = await citizen.log()
     outside.release()
     # The first copy's append of this is refused, so it is the next copy that accepts it.
@@ -79,9 +79,9 @@ async def test_a_refused_append_stops_that_copy_whatever_its_code_catches(bus, c
     assert [effect.what for effect in outside.effects] == ["first"]
 
 
-async def test_an_agent_is_never_replayed_across_a_break_in_its_chain(bus, citizen):
+async def test_an_agent_is_never_replayed_across_a_break_in_its_chain(nats, citizen):
     await citizen.call("keep", value=1)
-    await append_behind_its_back(bus, citizen, Wake(), damaged=True)
+    await append_behind_its_back(nats, citizen, Wake(), damaged=True)
     with pytest.raises(perdure.RequestError, match="stopped as corrupt"):
         await citizen.call("keep", value=2)
     assert await citizen.status() == "corrupt"
@@ -139,9 +139,9 @@ async def test_code_that_does_otherwise_on_replay_stops_and_leaves_the_log_alone
     assert await worker.status() == "diverged"
 
 
-async def test_workers_and_their_children_die_with_their_executor(workshop, scribe, kill_executor):
+async def test_workers_and_their_children_die_with_their_executor(stack, scribe, kill_executor):
     key = await scribe.send("use", tool="shell", args={"script": "sleep 5; true"})
-    executor = psutil.Process(*workshop.pids("executor"))
+    executor = psutil.Process(*stack.pids("executor"))
 
     def family():
         children = executor.children(recursive=True)

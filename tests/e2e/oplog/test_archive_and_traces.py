@@ -7,11 +7,10 @@ import pytest
 
 import perdure
 from perdure_bus.roster import Roster
-from perdure_bus.storage import Storage
 from perdure_contracts.executor_api import DELETE, FORK, REVERT
 from perdure_contracts.names import AgentId
 from tests.integration.oplog.otlp_collector import attributes, run_collector
-from tests.support.apps import APPS, Remote, unique
+from tests.support.apps import APPS, unique
 from tests.support.outside import run_outside
 from tests.support.stack import stack_factory
 from tests.support.waiting import eventually
@@ -45,23 +44,6 @@ def stack(collector):
     }
     with stack_factory() as new_stack:
         yield new_stack(env=settings)
-
-
-@pytest.fixture
-async def remote(stack):
-    async with Remote.of(stack) as api:
-        yield api
-
-
-@pytest.fixture
-async def nats(stack):
-    async with stack.nats() as client:
-        yield client
-
-
-@pytest.fixture
-async def storage(nats):
-    return await Storage.open(nats)
 
 
 @pytest.fixture

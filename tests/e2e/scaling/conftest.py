@@ -2,13 +2,13 @@ import contextlib
 
 import pytest
 
-from tests.support.apps import APPS, Remote
+from tests.support.apps import APPS
 from tests.support.services import run_service
 from tests.support.stack import stack_factory
 
 
 @pytest.fixture(scope="package")
-def town():
+def stack():
     """A stack with one executor, which the tests' own executors join."""
     with stack_factory() as new_stack:
         stack = new_stack(env={"PERDURE_BACKLOG_BYTES": "50000"})
@@ -17,20 +17,8 @@ def town():
 
 
 @pytest.fixture
-async def remote(town):
-    async with Remote.of(town) as api:
-        yield api
-
-
-@pytest.fixture
-def another_executor(town):
+def another_executor(stack):
     """`another_executor(**settings)` starts one that nobody restarts."""
-    env = town.env_of("executor")
+    env = stack.env_of("executor")
     with contextlib.ExitStack() as running:
         yield lambda **settings: running.enter_context(run_service("executor", env | settings))
-
-
-@pytest.fixture
-async def bus(town):
-    async with town.nats() as connection:
-        yield connection

@@ -24,11 +24,11 @@ def id_of(log):
 
 
 @pytest.fixture
-def owned_by(town, remote):
+def owned_by(stack, remote):
     """A new agent on a shard of this executor, or else of the stack's own."""
 
     def choose(other, *, kind="Citizen", its=True):
-        owners = assign([id_of(other.log), id_of(town.home / "logs/executor-1.log")])
+        owners = assign([id_of(other.log), id_of(stack.home / "logs/executor-1.log")])
         while True:
             agent = remote.agent(f"town/{kind}")
             if (owners[AgentId.parse(agent.id).shard] == id_of(other.log)) == its:
@@ -38,9 +38,9 @@ def owned_by(town, remote):
 
 
 @pytest.fixture
-async def run_once(town, outside):
-    headers = {"Authorization": f"Bearer {town.token}"}
-    async with httpx.AsyncClient(base_url=town.url, headers=headers, timeout=90) as http:
+async def run_once(stack, outside):
+    headers = {"Authorization": f"Bearer {stack.token}"}
+    async with httpx.AsyncClient(base_url=stack.url, headers=headers, timeout=90) as http:
 
         async def run(agent, script):
             app, kind, name = agent.id.split("/")
@@ -66,14 +66,14 @@ async def logs(service, text):
 
 
 async def test_a_draining_executor_finishes_its_calls_and_the_next_makes_the_rest(
-    town, another_executor, owned_by, outside, run_once
+    stack, another_executor, owned_by, outside, run_once
 ):
     leaver = another_executor()
     durable = [owned_by(leaver) for _ in range(3)]
     agents = [*durable, owned_by(leaver, kind="Visitor")]
     results = await held_in_first_call(agents, outside, run_once)
     os.kill(leaver.process.pid, signal.SIGTERM)
-    await logs(town.home / "logs/gateway.log", f"{id_of(leaver.log)} is leaving")
+    await logs(stack.home / "logs/gateway.log", f"{id_of(leaver.log)} is leaving")
     assert await run_once(owned_by(leaver), "return 'served'") == "served"
     queued = asyncio.ensure_future(run_once(durable[0], "return 'after'"))
     outside.release()
@@ -87,7 +87,7 @@ async def test_a_draining_executor_finishes_its_calls_and_the_next_makes_the_res
 
 
 async def test_an_agent_keeps_waiting_where_its_ephemeral_callee_began(
-    town, another_executor, owned_by, outside, run_once
+    stack, another_executor, owned_by, outside, run_once
 ):
     leaver = another_executor()
     caller, callee = owned_by(leaver, its=False), owned_by(leaver, kind="Visitor")
@@ -97,16 +97,16 @@ async def test_an_agent_keeps_waiting_where_its_ephemeral_callee_began(
     result = asyncio.ensure_future(run_once(caller, script))
     await outside.seen("visit")
     os.kill(leaver.process.pid, signal.SIGTERM)
-    await logs(town.home / "logs/executor-1.log", f"{id_of(leaver.log)} is leaving")
+    await logs(stack.home / "logs/executor-1.log", f"{id_of(leaver.log)} is leaving")
     outside.release()
     assert await result == 1
 
 
-async def test_a_join_interrupts_no_call(town, remote, another_executor, outside, run_once):
+async def test_a_join_interrupts_no_call(stack, remote, another_executor, outside, run_once):
     agents = [remote.agent("town/Citizen") for _ in range(24)]
     results = await held_in_first_call(agents, outside, run_once)
     joiner = id_of(another_executor().log)
-    await logs(town.home / "logs/executor-1.log", f"{joiner} has joined")
+    await logs(stack.home / "logs/executor-1.log", f"{joiner} has joined")
     outside.release()
     assert await results == [[1, 1]] * len(agents)
     assert joiner in [(await agent.log("claim"))[-1]["executor"] for agent in agents]
@@ -128,14 +128,14 @@ async def test_a_call_that_outlasts_the_drain_runs_again_under_its_key(
 
 
 async def test_the_new_owner_does_not_wait_for_a_draining_executor_that_is_killed(
-    town, another_executor, owned_by, outside, run_once
+    stack, another_executor, owned_by, outside, run_once
 ):
     leaver = another_executor()
     outside.hold("slow")
     result = asyncio.ensure_future(run_once(owned_by(leaver), "return await report(port, 'slow')"))
     await outside.seen("slow")
     os.kill(leaver.process.pid, signal.SIGTERM)
-    await logs(town.home / "logs/executor-1.log", f"{id_of(leaver.log)} is leaving")
+    await logs(stack.home / "logs/executor-1.log", f"{id_of(leaver.log)} is leaving")
     leaver.kill()
     await outside.seen("slow", times=2)
     outside.release()
@@ -143,7 +143,7 @@ async def test_the_new_owner_does_not_wait_for_a_draining_executor_that_is_kille
 
 
 async def test_a_frozen_executor_wakes_to_no_stale_read_no_append_and_no_call(
-    another_executor, owned_by, outside, run_once, bus
+    another_executor, owned_by, outside, run_once, nats
 ):
     sleeper = another_executor()
     read, busy = owned_by(sleeper), owned_by(sleeper)
@@ -160,9 +160,9 @@ async def test_a_frozen_executor_wakes_to_no_stale_read_no_append_and_no_call(
         await read.call("keep", value="new")
         before = await busy.log()
         look = api.InvokeRequest(agent=read.id, key=unique(), method="look", args="{}", caller="t")
-        asked = rpc.ask(bus, api.INVOKE, look, executor=id_of(sleeper.log), timeout=60)
+        asked = rpc.ask(nats, api.INVOKE, look, executor=id_of(sleeper.log), timeout=60)
         answer = asyncio.ensure_future(asked)
-        await bus.flush()
+        await nats.flush()
     finally:
         os.kill(sleeper.process.pid, signal.SIGCONT)
     (outcome,) = await asyncio.gather(answer, return_exceptions=True)

@@ -7,13 +7,13 @@ from perdure_contracts import limits
 from tests.support.waiting import eventually
 
 
-async def test_a_full_backlog_refuses_the_busy_agent_and_nobody_else(town, remote, outside):
+async def test_a_full_backlog_refuses_the_busy_agent_and_nobody_else(stack, remote, outside):
     busy = remote.agent("town/Citizen", "overloaded")
     outside.hold("work")
     await busy.begin("await report(port, 'work')", outside.port)
     await outside.seen("work")
-    headers = {"Authorization": f"Bearer {town.token}", "Prefer": "respond-async"}
-    async with httpx.AsyncClient(base_url=town.url, headers=headers, timeout=60) as http:
+    headers = {"Authorization": f"Bearer {stack.token}", "Prefer": "respond-async"}
+    async with httpx.AsyncClient(base_url=stack.url, headers=headers, timeout=60) as http:
         for accepted in itertools.count():
             path = "/v1/apps/town/agents/Citizen/overloaded/invoke/keep"
             response = await http.post(path, json={"value": accepted})

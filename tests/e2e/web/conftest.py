@@ -2,13 +2,13 @@ import gzip
 
 import pytest
 
-from tests.support.apps import APPS, Remote
+from tests.support.apps import APPS
 from tests.support.stack import stack_factory
 from tests.support.websites import Answer, as_json, run_site
 
 
 @pytest.fixture(scope="package")
-def own_stack():
+def stack():
     """These tests kill its executor, and search all its files, one test at a time."""
     with stack_factory() as new_stack:
         stack = new_stack()
@@ -17,19 +17,13 @@ def own_stack():
 
 
 @pytest.fixture
-async def remote(own_stack):
-    async with Remote.of(own_stack) as api:
-        yield api
-
-
-@pytest.fixture
 def surfer(remote):
     return remote.agent("surfer/Surfer")
 
 
 @pytest.fixture
-def kill_executor(own_stack):
-    return lambda: own_stack.restart("executor")
+def kill_executor(stack):
+    return lambda: stack.restart("executor")
 
 
 def _echo(visit):

@@ -19,9 +19,9 @@ SCRIPT = scripted_model(
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _thinkers(own_stack):
-    own_stack.cli("deploy", APPS / "thinkers")
-    own_stack.cli("secret", "set", "model", "--host", "127.0.0.1", input=f"{KEY}\n")
+def _thinkers(stack):
+    stack.cli("deploy", APPS / "thinkers")
+    stack.cli("secret", "set", "model", "--host", "127.0.0.1", input=f"{KEY}\n")
 
 
 @pytest.fixture

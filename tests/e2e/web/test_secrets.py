@@ -23,18 +23,18 @@ def body_of(seen):
     return json.loads(bytes.fromhex(seen[2]))
 
 
-def test_the_commands_set_list_and_delete_and_never_print_a_value(own_stack):
+def test_the_commands_set_list_and_delete_and_never_print_a_value(stack):
     def listed():
-        printed = own_stack.cli("secret", "list", "--json").stdout
+        printed = stack.cli("secret", "list", "--json").stdout
         assert "hunter2" not in printed
         return {each["name"]: (each["version"], each["hosts"]) for each in json.loads(printed)}
 
     hosts = ("--host", "*.example.com", "--host", "example.org:8443")
-    assert "version 1" in own_stack.cli("secret", "set", "a/b.c", *hosts, input="hunter2\n").stdout
+    assert "version 1" in stack.cli("secret", "set", "a/b.c", *hosts, input="hunter2\n").stdout
     assert listed()["a/b.c"] == (1, ["*.example.com", "example.org:8443"])
-    own_stack.cli("secret", "delete", "a/b.c")
+    stack.cli("secret", "delete", "a/b.c")
     assert "a/b.c" not in listed()
-    refused = own_stack.cli("secret", "set", "a/b.c", input="\n", check=False)
+    refused = stack.cli("secret", "set", "a/b.c", input="\n", check=False)
     assert (refused.returncode, "is empty" in refused.stderr) == (1, True)
 
 
@@ -141,9 +141,7 @@ async def test_a_worker_that_saw_a_value_serves_no_other_authority_or_version(re
     assert await surfer.call("use", tool="remember", args={}) == 1
 
 
-async def test_a_value_is_in_no_store_and_no_log_however_it_is_spilt(
-    own_stack, remote, surfer, site
-):
+async def test_a_value_is_in_no_store_and_no_log_however_it_is_spilt(stack, remote, surfer, site):
     async def use(tool, **args):
         return await surfer.call("use", tool=tool, args=args)
 
@@ -159,9 +157,9 @@ async def test_a_value_is_in_no_store_and_no_log_however_it_is_spilt(
     assert {f"printed {HANDLE}", f"signed {HANDLE}"} <= lines
 
     def holders(text):
-        stored = (p for d in ("nats", "postgres", "logs") for p in (own_stack.home / d).rglob("*"))
+        stored = (p for d in ("nats", "postgres", "logs") for p in (stack.home / d).rglob("*"))
         found = (path for path in stored if path.is_file() and text.encode() in path.read_bytes())
-        return {path.relative_to(own_stack.home).parts[0] for path in found}
+        return {path.relative_to(stack.home).parts[0] for path in found}
 
     # The marker went the same way as the value, and shows that this search can find something.
     await eventually(lambda: holders(marker) >= {"nats", "postgres"})

@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import ssl
 import subprocess
 import sys
 
 import httpx
 
 from tests.support.services import free_port
+
+_NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # The default takes long to make, at each poll.
 
 
 class Launched(subprocess.Popen):
@@ -38,7 +41,7 @@ def get(service, path, token=None):
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     url = f"http://127.0.0.1:{service.port}{path}"
     try:
-        response = httpx.get(url, headers=headers, timeout=30, trust_env=False)
+        response = httpx.get(url, headers=headers, timeout=30, trust_env=False, verify=_NO_TLS)
     except httpx.TransportError:
         return 0, ""
     return response.status_code, response.text

@@ -1,11 +1,13 @@
+import importlib
 import json
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from perdure_contracts import executor_api, holds, oplog_api, policy_api, secrets
+import perdure_contracts
 
 SCRIPT = Path(__file__).parents[3] / "contracts/generate.py"
 
@@ -58,8 +60,9 @@ def test_every_reference_leads_somewhere(documents):
 def test_every_endpoint_has_a_channel_and_a_reply(documents):
     document = json.loads(documents["asyncapi.json"])
     with_reply = [name for name, each in document["operations"].items() if "reply" in each]
+    modules = pkgutil.iter_modules(perdure_contracts.__path__, "perdure_contracts.")
     assert {document["channels"][name]["address"] for name in with_reply} == {
         endpoint.subject
-        for api in (executor_api, holds, oplog_api, policy_api, secrets)
-        for endpoint in api.ENDPOINTS
+        for module in modules
+        for endpoint in getattr(importlib.import_module(module.name), "ENDPOINTS", ())
     }
