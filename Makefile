@@ -15,7 +15,7 @@ demo: .venv/.runtime
 test: .venv/.dev servers
 	$(BIN)/python -m pytest -m "not full" $(PARALLEL)
 
-test-full: .venv/.dev servers
+test-full: .venv/.dev .venv/.models servers
 	$(BIN)/python -m tests.k8s.programs
 	$(BIN)/python -m tests.support.tpm
 	$(BIN)/python -m pytest -m full $(PARALLEL)
@@ -46,9 +46,9 @@ contracts: .venv/.runtime
 constraints:
 	set -e; venv=$$(mktemp -d); trap 'rm -rf "$$venv"' EXIT; \
 	sh .ci/make-venv "$$venv"; \
-	"$$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile '.[dev]'; \
+	"$$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile '.[dev,models]' 'torch==2.13.0'; \
 	echo '# Written by `make constraints`.' > "$$venv/pins"; \
-	"$$venv/bin/python" -m pip freeze --exclude perdure >> "$$venv/pins"; \
+	"$$venv/bin/python" -m pip freeze --exclude perdure | sed 's/+cpu$$//' >> "$$venv/pins"; \
 	cp "$$venv/pins" constraints.txt
 
 # Ahead of pytest, which would hide a download's progress and count it against a test's time.
@@ -65,4 +65,13 @@ servers: .venv/.dev
 .venv/.dev: .venv/.runtime
 	@echo "Installing the test and lint tools in .venv."
 	$(INSTALL) --quiet --editable '.[dev]'
+	touch $@
+
+# Apart from the rest, or every stack that a test starts would load a model. PYTHONPATH brings it in.
+.venv/.models: .venv/.runtime
+	@echo "Installing perdure[models] in .venv/extra."
+	rm -rf .venv/extra
+	$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	print(*project["optional-dependencies"]["models"], sep="\n")' > .venv/extra.txt
+	$(INSTALL) --quiet --no-compile --no-warn-conflicts --target .venv/extra -r .venv/extra.txt
 	touch $@

@@ -30,8 +30,6 @@ class Budgeted(Contract):
 
 class FindNames(Budgeted):
     texts: list[str] = Field(max_length=limits.MODEL_TEXTS)
-    patient: bool = False
-    """Whether to spend the time on waiting for a model that is still loading."""
 
 
 class NamesFound(Contract):
@@ -46,8 +44,8 @@ class Names(Contract):
     """In order, and none overlaps another."""
 
 
-class ScoreText(Budgeted, Text):
-    pass
+class ScoreText(Budgeted):
+    text: str
 
 
 class Score(Contract):
@@ -58,16 +56,27 @@ class Score(Contract):
 
 
 class ModelState(Contract):
-    state: Literal["off", "loading", "ready", "failed"]
-    model: str
+    state: Literal["absent", "off", "loading", "ready", "failed"]
+    """`absent` is the gateway's word for a service that does not answer."""
+    model: str = ""
     """Its name on the hub, or its folder."""
     detail: str = ""
-    """If it has failed: why, and the fix."""
+    """If it will not become ready by itself: why, and the fix."""
+
+    def sentence(self, job: str) -> str:
+        named = f", {self.model}," if self.state not in ("absent", "off") else ""
+        verb = "has" if self.state == "failed" else "is"
+        return f"The {job} model{named} {verb} {self.state}. {self.detail}".rstrip()
 
 
 class Models(Contract):
     names: ModelState
     injection: ModelState
+
+
+def sendable(text: str) -> str:
+    """JSON cannot carry a lone surrogate. One character takes its place, so offsets hold."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 FIND_NAMES = Endpoint("models.names", FindNames, NamesFound, "Find names and addresses in texts.")

@@ -105,6 +105,7 @@ RIGHTS = {
         follows=[LOGS],
     ),
     "policy": Rights(answers=policy_api.ENDPOINTS, writes=[POLICY], scans=[POLICY]),
+    "redaction": Rights(answers=models_api.ENDPOINTS, reads=[POLICY], scans=[POLICY]),
     "oplog": Rights(
         answers=oplog_api.ENDPOINTS,
         subscribes=[f"{oplog_api.APPENDED}>"],

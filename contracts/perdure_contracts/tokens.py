@@ -27,6 +27,7 @@ class Permission(StrEnum):
     CONTAIN = "quarantine, restrict and lock down"
     GOVERN = "change rules and settings, and lift containment"
     OPERATE = "invoke and operate agents"
+    USE_MODELS = "have the models read text"
     DEPLOY = "deploy apps"
     GRANT = "grant and revoke cards"
     ISSUE = "create, list and revoke tokens"
@@ -42,6 +43,7 @@ ROLES_WITH = {
     Permission.CONTAIN: (Role.APPROVER, Role.OPERATOR, Role.ADMIN),
     Permission.GOVERN: (Role.ADMIN,),
     Permission.OPERATE: (Role.OPERATOR, Role.ADMIN),
+    Permission.USE_MODELS: (Role.OPERATOR, Role.ADMIN),
     Permission.DEPLOY: (Role.ADMIN,),
     Permission.GRANT: (Role.ADMIN,),
     Permission.ISSUE: (Role.ADMIN,),

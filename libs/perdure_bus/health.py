@@ -5,7 +5,7 @@ import contextlib
 import hmac
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -18,14 +18,19 @@ Answer = tuple[HTTPStatus, bytes]
 
 
 @contextlib.contextmanager
-def serve_health(settings: ServiceSettings, unready: Callable[[], str | None]) -> Iterator[None]:
+def serve_health(
+    settings: ServiceSettings,
+    unready: Callable[[], str | None],
+    remarks: Callable[[], Iterable[str]] = tuple,
+) -> Iterator[None]:
     """Serve from threads, but ask the event loop, so that a stuck loop fails both probes."""
     loop = asyncio.get_running_loop()
 
     async def probe(path: str) -> Answer:
         if path == "/readyz" and (reason := unready()):
             return HTTPStatus.SERVICE_UNAVAILABLE, reason.encode()
-        return HTTPStatus.OK, b"ok"
+        lines = ["ok", *remarks()] if path == "/readyz" else ["ok"]
+        return HTTPStatus.OK, "\n".join(lines).encode()
 
     def answer(path: str, authorization: str) -> Answer:
         if path == "/metrics":

@@ -9,7 +9,7 @@ from prometheus_client import Counter
 
 from perdure_bus import rpc
 from perdure_contracts import limits, models_api
-from perdure_contracts.models_api import FindNames, Name, Score, ScoreText
+from perdure_contracts.models_api import FindNames, Name, Score, ScoreText, sendable
 from perdure_contracts.problems import Refusal
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class NameFinder:
         if not sent or len(sent) > limits.MODEL_TEXTS:
             return {}
         began = time.monotonic()
-        request = FindNames(texts=[_sendable(text) for text in sent], seconds=self._seconds)
+        request = FindNames(texts=[sendable(text) for text in sent], seconds=self._seconds)
         try:
             found = await rpc.ask(
                 self._nats, models_api.FIND_NAMES, request, timeout=with_margin(self._seconds)
@@ -63,7 +63,7 @@ async def injection_score(nats: Client, text: str, seconds: float) -> Score:
     """With a coverage of 0 if the service is away, busy or still loading its model."""
     if not text:
         return Score(coverage=1)
-    sent = _sendable(text[: limits.MODEL_TEXT_CHARS])
+    sent = sendable(text[: limits.MODEL_TEXT_CHARS])
     request = ScoreText(text=sent, seconds=seconds)
     try:
         found = await rpc.ask(nats, models_api.SCORE, request, timeout=with_margin(seconds))
@@ -78,8 +78,3 @@ async def injection_score(nats: Client, text: str, seconds: float) -> Score:
 def with_margin(seconds: float) -> float:
     """How long to wait for an answer that the service gives after `seconds` at the latest."""
     return seconds + limits.MODEL_MARGIN_SECONDS
-
-
-def _sendable(text: str) -> str:
-    """JSON cannot carry a lone surrogate. One character takes its place, so offsets hold."""
-    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -47,6 +47,8 @@ class Service(Generic[Settings]):
         self.nats = nats
         self.readiness: list[Callable[[], str | None]] = []
         """Further checks for /readyz. Each returns what is wrong, or nothing."""
+        self.remarks: list[Callable[[], str]] = []
+        """Lines that /readyz adds to its "ok"."""
         self._tasks = tasks
         self._running: set[asyncio.Task[None]] = set()
 
@@ -136,11 +138,14 @@ async def _serve(name: str, settings: Settings, wiring: Wiring[Settings]) -> Non
             return "not connected to NATS"
         return next(filter(None, (check() for check in serving.readiness)), None)
 
+    def remarks() -> list[str]:
+        return [remark() for remark in serving.remarks] if serving else []
+
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, on_signal)
     broker = make_broker(name, settings)
     try:
-        with serve_health(settings, unready):
+        with serve_health(settings, unready, remarks):
             async with asyncio.TaskGroup() as tasks:
                 service = Service(settings, broker, await broker.connect(), tasks)
                 service.spawn(_end_with_connection(service.nats))

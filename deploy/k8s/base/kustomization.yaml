@@ -12,6 +12,7 @@ resources:
   - services/gateway.yaml
   - services/oplog.yaml
   - services/policy.yaml
+  - services/redaction.yaml
   - services/reviewer.yaml
 
 patches:

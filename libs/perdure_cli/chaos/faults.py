@@ -153,7 +153,8 @@ async def _drop_database(scene: Scene, role: str, dice: Random) -> str:
     return role
 
 
-_OTHER_SERVICES = [service for service in SERVICES if service not in ("executor", "gateway")]
+# The redaction service is left alone: it keeps nothing, and a local stack may not have one.
+_OTHER_SERVICES = [one for one in SERVICES if one not in ("executor", "gateway", "redaction")]
 
 FAULTS = {
     "kill-executor": Fault("executor", _end_one, 44),

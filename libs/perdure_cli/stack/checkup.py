@@ -1,5 +1,6 @@
 """What works on this machine, and the fix for what does not."""
 
+import contextlib
 import os
 import stat
 import tempfile
@@ -8,10 +9,15 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
+import httpx
+
 from perdure_cli import servers
 from perdure_cli.stack import unprivileged
 from perdure_cli.stack.home import Home
 from perdure_cli.stack.local import LocalStack
+from perdure_cli.stack.services import has_models
+from perdure_contracts import limits
+from perdure_contracts.models_api import Models
 from perdure_contracts.problems import Refusal
 from perdure_sandbox import landlock
 from perdure_sandbox.layers import Layer, Support, parse_layers, probe
@@ -41,6 +47,7 @@ def examine(home: Path) -> list[Finding]:
         _server(servers.POSTGRES),
         _home(Home(home)),
         _stack(LocalStack(home)),
+        *_models(LocalStack(home)),
         *_confinement(),
     ]
 
@@ -86,6 +93,34 @@ def _stack(stack: LocalStack) -> Finding:
         detail = f"its supervisor died and left {len(left)} processes"
         return Finding("stack", Grade.ABSENT, detail, "`perdure up` or `perdure down` ends them.")
     return Finding("stack", Grade.ABSENT, "not running", "`perdure up` starts it.")
+
+
+def _models(stack: LocalStack) -> Iterator[Finding]:
+    if found := _ask_for_models(stack):
+        for job, model in (("names", found.names), ("injection", found.injection)):
+            grade = Grade.OK if model.state == "ready" else Grade.ABSENT
+            fix = "Give it time to download." if model.state == "loading" else model.detail
+            yield Finding(f"{job} model", grade, f"{model.state} {model.model}".strip(), fix)
+    elif has_models():
+        yield Finding("models", Grade.ABSENT, "installed, not loaded", "`perdure up` loads them.")
+    else:
+        fix = "For names and injection scores, run `pip install 'perdure[models]'`."
+        yield Finding("models", Grade.ABSENT, "not installed", fix)
+
+
+def _ask_for_models(stack: LocalStack) -> Models | None:
+    """Nothing, unless the stack has a redaction service and can be asked."""
+    with contextlib.suppress(OSError, Refusal, httpx.HTTPError):
+        if any(process.role == "redaction" for process in stack.processes()):
+            reach = stack.connection()
+            response = httpx.get(
+                f"{reach.url}/v1/models",
+                headers={"Authorization": f"Bearer {reach.token}"},
+                timeout=limits.REQUEST_SECONDS,
+                trust_env=False,
+            )
+            return Models.model_validate_json(response.raise_for_status().content)
+    return None
 
 
 def _confinement() -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from perdure_cli.stack.ports import LOOPBACK, Ports
 from perdure_cli.stack.postgres import Postgres
 from perdure_cli.stack.processes import Process
 from perdure_cli.stack.program import HERE, Program, Site
-from perdure_cli.stack.services import Service
+from perdure_cli.stack.services import Service, has_models
 from perdure_contracts.base import Contract
 from perdure_contracts.local import Connection
 from perdure_ledger.signing import signer_of
@@ -21,6 +21,8 @@ from perdure_ledger.signing import signer_of
 HTTP_PORT = "http"
 
 _PASSED_ON = ("PERDURE_", "PYTHON", "SSL_CERT_")
+# Where models are kept, and how to reach the hub. They may hold its token, or a proxy's password.
+_FOR_HUB = ("HF_", "XDG_CACHE_HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _HOLD_WEBHOOK = (
     "PERDURE_HOLD_WEBHOOK_URL",
     "PERDURE_HOLD_WEBHOOK_FORMAT",
@@ -66,6 +68,7 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
     last = home.state().ports
     nodes = node_names(order.nats_nodes)
     routes = [_route_of(node) for node in nodes if order.nats_nodes > 1]
+    optional = ["redaction"] if has_models() else []
     names = (
         HTTP_PORT,
         *nodes,
@@ -75,6 +78,7 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
         "gateway",
         "policy",
         "reviewer",
+        *optional,
         *executors,
     )
     ports = {name: claims.claim(last.get(name)) for name in names}
@@ -109,6 +113,8 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
         },
         "reviewer": follows_policy
         | {name: os.environ[name] for name in _HOLD_WEBHOOK if name in os.environ},
+        "redaction": follows_policy
+        | {name: value for name, value in os.environ.items() if name.upper().startswith(_FOR_HUB)},
         "executor": {
             "PERDURE_HOME": str(home.path),
             "PERDURE_WORK_DIR": str(home.work),
@@ -129,7 +135,7 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
     tiers: list[list[Program]] = [
         [service("gateway")],
         [service(name) for name in executors],
-        [service("oplog"), service("policy"), service("reviewer")],
+        [service("oplog"), service("policy"), service("reviewer"), *map(service, optional)],
         [*nats, postgres],
     ]
     return Plan(tiers, ports, Connection(url=url_of(ports), token=secrets.admin_token))

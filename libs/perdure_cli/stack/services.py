@@ -2,12 +2,18 @@
 
 import http.client
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 
 from perdure_cli.stack.forks import Forks, python_command
 from perdure_cli.stack.program import HERE, Child, Program, Site
 
-SERVICES = ("oplog", "executor", "gateway", "policy", "reviewer")
+SERVICES = ("oplog", "executor", "gateway", "policy", "reviewer", "redaction")
+
+
+def has_models() -> bool:
+    """Whether `perdure[models]` is installed. If not, a redaction service would only idle."""
+    return all(map(find_spec, ("torch", "transformers")))
 
 
 def service_command(name: str) -> list[str]:

@@ -63,6 +63,9 @@ WHO_MAY = {
     ("GET", "/v1/containment/history"): HOLDERS,
     ("POST", "/v1/containment"): ACTORS,
     ("POST", "/v1/containment/lift"): ADMINS,
+    ("GET", "/v1/models"): HOLDERS,
+    ("POST", "/v1/models/names"): OPERATORS,
+    ("POST", "/v1/models/injection-score"): OPERATORS,
     ("POST", "/v1/apps"): ADMINS,
     ("POST", "/v1/tokens"): ADMINS,
     ("GET", "/v1/tokens"): ADMINS,
@@ -112,6 +115,8 @@ def prepare(web):
         ("PATCH", "/v1/settings"): {"json": {}},
         ("POST", "/v1/containment"): {"json": machine | {"measure": "quarantine"}},
         ("POST", "/v1/containment/lift"): {"json": machine},
+        ("POST", "/v1/models/names"): {"json": {"text": "Ada"}},
+        ("POST", "/v1/models/injection-score"): {"json": {"text": "Ada", "seconds": 1}},
         ("POST", "/v1/apps"): {"content": read_app(MIRROR_APP)},
         ("POST", "/v1/tokens"): {"json": {"name": name, "role": "viewer"}},
         ("PUT", "/v1/secrets/{name}"): {"json": {"value": "a secret", "hosts": []}},
@@ -133,6 +138,8 @@ def test_every_route_admits_just_the_roles_that_it_should(stack, web, role):
             request.headers["Authorization"] = f"Bearer {token}"
         response = web.send(request)
         expected = (200, 201, 202, 204) if role in allowed else (403,) if role else (401,)
+        if route[1] == "/v1/models/names" and role in allowed:
+            expected = (503,)  # This stack has no model.
         if response.status_code not in expected:
             wrong.append((route, response.status_code, response.text))
     assert wrong == []

@@ -27,8 +27,9 @@ def test_a_seed_decides_the_invocations():
     assert first(1) == first(1) != first(2)
 
 
-def test_every_service_is_killed_and_frozen():
-    assert {f"{how}-{one}" for how in ("kill", "freeze") for one in SERVICES} <= FAULTS.keys()
+def test_every_service_that_a_stack_must_have_is_killed_and_frozen():
+    needed = set(SERVICES) - {"redaction"}
+    assert {f"{how}-{one}" for how in ("kill", "freeze") for one in needed} <= FAULTS.keys()
 
 
 def test_a_fault_that_the_target_lacks_is_named_with_the_reason():

@@ -6,9 +6,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
 TYPES = ("Counter", "Gauge", "Histogram", "Summary")
-FOLLOWERS = "executor, policy, reviewer"
+FOLLOWERS = "executor, policy, redaction, reviewer"
 ON_THE_BUS = {
-    "rpc": "executor, oplog, policy, reviewer",
+    "rpc": "executor, oplog, policy, redaction, reviewer",
     "models": "executor, gateway",
     "policy": FOLLOWERS,
     "policy_stream": FOLLOWERS,

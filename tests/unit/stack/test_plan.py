@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from perdure_cli.servers import Binary
 from perdure_cli.stack.home import Home
 from perdure_cli.stack.plan import Order, draw_up
@@ -36,3 +38,19 @@ def test_each_service_gets_the_callers_settings_and_only_its_own_secrets(tmp_pat
         "oplog": {"postgres_password"},
         "reviewer": set(),
     }
+
+
+@pytest.mark.parametrize("installed", [False, True])
+def test_a_stack_has_a_redaction_service_only_with_the_models(tmp_path, monkeypatch, installed):
+    monkeypatch.setattr("perdure_cli.stack.plan.has_models", lambda: installed)
+    monkeypatch.setenv("HF_TOKEN", "the hub's")
+    home = Home(tmp_path)
+    home.create()
+    binary = Binary(path=Path("/unused"), version="0", env={})
+    with Ports() as ports:
+        plan = draw_up(
+            home, Order(executors=1, nats=binary, postgres=binary, owner=None, lock=-1), ports
+        )
+    services = [one for tier in plan.tiers for one in tier if isinstance(one, Service)]
+    assert ("redaction" in {one.role for one in services}) is installed
+    assert [one.role for one in services if "HF_TOKEN" in one.env] == ["redaction"] * installed

@@ -18,6 +18,9 @@ spec:
             - name: PASSWORD_POLICY_BARE
               valueFrom: {secretKeyRef: {name: perdure, key: nats-password-policy}}
             - {name: PASSWORD_POLICY, value: "'$(PASSWORD_POLICY_BARE)'"}
+            - name: PASSWORD_REDACTION_BARE
+              valueFrom: {secretKeyRef: {name: perdure, key: nats-password-redaction}}
+            - {name: PASSWORD_REDACTION, value: "'$(PASSWORD_REDACTION_BARE)'"}
             - name: PASSWORD_OPLOG_BARE
               valueFrom: {secretKeyRef: {name: perdure, key: nats-password-oplog}}
             - {name: PASSWORD_OPLOG, value: "'$(PASSWORD_OPLOG_BARE)'"}

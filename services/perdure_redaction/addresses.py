@@ -1,0 +1,96 @@
+"""What a model of names misses in an address: house numbers, flats and postcodes.
+
+A street or a postcode that could be nothing else is an address by itself. It takes in the places,
+numbers and flats next to it. Every repeat is bounded, so the time is linear.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from perdure_contracts.models_api import Name
+
+_WORD = r"[A-ZÀ-ÖØ-ÞĀ-Ž][\w'\u2019.-]{0,30}"
+_NUMBER = r"\d{1,5}[A-Za-z]?(?:[-/]\d{1,4})?"
+_LINKED = (
+    rf"(?:(?:de|du|des|la|le|del|della|dei|di|da|do|das|dos|los) |[dl]['\u2019]){{0,2}}{_WORD}"
+)
+_AFTER_THE_NAME = (
+    "Street|St|Road|Rd|Avenue|Ave|Boulevard|Blvd|Lane|Ln|Drive|Dr|Court|Ct|Place|Pl|Square|Sq|Way"
+    "|Terrace|Close|Crescent|Parkway|Pkwy|Highway|Hwy|Circle|Gardens|Grove|Row|Trail|Plaza|Mews"
+)
+_BEFORE_THE_NAME = (
+    r"[Rr]ue|[Aa]venue|[Bb]oulevard|[Cc]hemin|[Qq]uai|[Ii]mpasse|Via|Viale|Corso|Piazza|Calle"
+    r"|Paseo|Plaza|Avenida|Avda\.|Rua|Praça|[Uu]l\."
+)
+_ENDINGS = (
+    r"stra(?:ß|ss)e|str\.|weg|gasse|platz|allee|damm|straat|laan|gracht|plein|gatan|vägen|vej"
+    r"|veien|gade|gata|katu"
+)
+_STATES = (
+    "A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ALN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HK]|PA|RI|S[CD]|T[NX]"
+    "|UT|V[AT]|W[AIVY]"
+)
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w.:-])(?:{'|'.join(patterns)})(?![\w-]|[.:]\d)")
+
+
+_CERTAIN = _any_of(
+    rf"{_NUMBER},? (?:(?:{_WORD}|\d{{1,3}}(?:st|nd|rd|th)) ){{1,4}}(?:{_AFTER_THE_NAME})"
+    r"(?: [NS]?[EW]| [NS])?",
+    rf"{_NUMBER},? (?:{_BEFORE_THE_NAME})(?: {_LINKED}){{1,4}}",
+    rf"(?:{_BEFORE_THE_NAME})(?: {_LINKED}){{1,4}},? {_NUMBER}",
+    rf"(?:{_WORD}(?:{_ENDINGS})|{_WORD} (?:Stra(?:ß|ss)e|Str\.|Weg|Platz|Allee)) {_NUMBER}",
+    r"P\.? ?O\.? Box \d{1,6}",
+    rf"(?:{_STATES}),? \d{{5}}(?:-\d{{4}})?",  # Without ID and OR, which precede other numbers.
+    r"[A-Z]{1,2}\d[A-Z\d]? \d[ABD-HJLNP-UW-Z]{2}",  # The United Kingdom's
+    r"[ABCEGHJ-NPRSTVXY]\d[A-Z] \d[A-Z]\d",  # Canada's
+)
+_POSTCODE = _any_of(r"\d{5}(?:-\d{3,4})?", r"\d{4} ?[A-Z]{2}", r"\d{2,4}-\d{3}")
+_PART = _any_of(r"(?:Apartment|Apt\.?|Flat|Suite|Ste\.?|Unit|Floor) #?\d{1,5}[A-Z]?", r"\d{4,6}")
+_BETWEEN_PARTS = re.compile(r"\.?,?\s{0,8}")
+
+
+class _Piece(NamedTuple):
+    start: int
+    end: int
+    what: Literal["name", "place", "address", "postcode", "part"]
+
+
+def with_addresses(text: str, names: Iterable[Name]) -> list[Name]:
+    """The model's names and the text's addresses, in order, with none overlapping another."""
+    pieces = [_Piece(*name) for name in names]
+    pieces += (_Piece(*match.span(), "address") for match in _CERTAIN.finditer(text))
+    if any(piece.what != "name" for piece in pieces):
+        pieces += (_Piece(*match.span(), "postcode") for match in _POSTCODE.finditer(text))
+        pieces += (_Piece(*match.span(), "part") for match in _PART.finditer(text))
+    return [name for run in _runs(text, sorted(pieces)) for name in _names_in(run)]
+
+
+def _runs(text: str, pieces: Iterable[_Piece]) -> Iterator[list[_Piece]]:
+    """Pieces that overlap, or stand side by side. A person beside an address is not part of it."""
+    run: list[_Piece] = []
+    end, ends_in_a_name = 0, False
+    for piece in pieces:
+        may_join = piece.what != "name" and not ends_in_a_name
+        joins = piece.start < end or (may_join and _BETWEEN_PARTS.fullmatch(text, end, piece.start))
+        if run and not joins:
+            yield run
+            run = []
+        run.append(piece)
+        if piece.end > end:
+            end, ends_in_a_name = piece.end, piece.what == "name"
+    if run:
+        yield run
+
+
+def _names_in(run: list[_Piece]) -> Iterator[Name]:
+    has = {piece.what for piece in run}
+    if "address" in has or {"place", "postcode"} <= has:
+        yield Name(run[0].start, max(piece.end for piece in run), "address")
+        return
+    for start, end, what in run:
+        if what == "name" or what == "place":
+            yield Name(start, end, what)
