@@ -88,6 +88,8 @@ class Settings(Contract):
     """What a restricted session may still call: `tool`, `server/tool` and kinds, as `kind:read`."""
     reviewer: ReviewerModel | None = None
     """The reviewer agent is off without one."""
+    patterns: dict[str, str] = Field(default_factory=dict)
+    """What is redacted beside the built-in kinds: for each further kind, a pattern for RE2."""
     injection_score: bool = False
     """Whether a model scores results, for the rules that read the score."""
     injection_seconds: float = 2

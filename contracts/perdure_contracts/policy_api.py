@@ -104,6 +104,9 @@ class SettingsPatch(Noted, Exact):
     on_timeout: OnTimeout | None = None
     safe: tuple[str, ...] | None = Field(default=None, max_length=limits.SAFE_TOOLS)
     reviewer: NewReviewer | None = Field(default=None, description="`null` turns it off.")
+    patterns: dict[str, str | None] | None = Field(
+        default=None, description="By kind. `null` removes one, and the others stay."
+    )
     injection_score: bool | None = None
     injection_seconds: StrictFloat | None = Field(default=None, gt=0, le=limits.MODEL_SECONDS)
 

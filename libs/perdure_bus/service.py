@@ -79,7 +79,7 @@ def run(name: str, settings_type: type[Settings], wiring: Wiring[Settings]) -> N
         for fault in faults_of(error):
             print(f"The {name} service cannot start. {fault}", file=sys.stderr)
         raise SystemExit(2) from None
-    configure_logs(name, settings.log_level)
+    configure_logs(name, settings.log_level, settings.redactor())
     keep_cancellations()
     gc.freeze()  # What has been imported stays, so no collection need look at it again.
     gc.enable()

@@ -1,6 +1,7 @@
 """The settings that every service has. Each is read from `PERDURE_<NAME>`."""
 
 import contextlib
+import secrets
 import ssl
 from pathlib import Path
 from typing import Literal
@@ -8,6 +9,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from perdure_gate.redaction import Redactor
 
 
 class NatsSettings(BaseSettings):
@@ -52,6 +55,14 @@ class ServiceSettings(NatsSettings):
     metrics_token: SecretStr | None = None
     """The bearer token for /metrics, which is closed without one."""
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    redaction_key: SecretStr = Field(
+        default_factory=lambda: SecretStr(secrets.token_hex(32)), min_length=32
+    )
+    """The workspace's. Without it, placeholders are those of this process alone."""
+
+    def redactor(self) -> Redactor:
+        """It knows only the built-in patterns. A `RedactorFollower` knows the workspace's too."""
+        return Redactor(self.redaction_key.get_secret_value())
 
 
 def faults_of(error: ValidationError) -> list[str]:

@@ -37,6 +37,7 @@ COMMANDS = {
     "settings": ("policy", "See and change the workspace's settings."),
     "contain": ("containment", "Quarantine, restrict, lock down, and lift that."),
     "holds": ("holds", "See, approve and deny held calls."),
+    "redact": ("redact", "Replace secrets and personal data in standard input."),
     "oplog": ("oplog", "Print an agent's log, an entry a line."),
     "logs": ("oplog", "Print what an agent and its tools have printed and logged."),
     "search": ("oplog", "Search all agents' logs."),

@@ -1,4 +1,4 @@
-"""What several commands take: a method, JSON, a key and a time."""
+"""What several commands take: a method, JSON, a key, a time and patterns."""
 
 import os
 import sys
@@ -25,3 +25,10 @@ def read_json(argument: str) -> bytes:
     if argument.startswith("@"):
         return Path(argument[1:]).read_bytes()
     return os.fsencode(argument)
+
+
+def patterns_of(options: list[str] | None) -> dict[str, str]:
+    pairs = [option.partition("=") for option in options or ()]
+    if not all(equals for _, equals, _ in pairs):
+        raise typer.BadParameter(r"Write --pattern KIND=REGEX, such as 'employee=EMP-\d{6}'.")
+    return {kind: pattern for kind, _, pattern in pairs}

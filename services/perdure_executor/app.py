@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 
 from perdure_bus import rpc
 from perdure_bus.policy import PolicyFollower
+from perdure_bus.redaction import RedactorFollower
 from perdure_bus.roster import Roster
 from perdure_bus.service import Service
 from perdure_bus.storage import Storage
@@ -40,12 +41,16 @@ async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
     ):
         storage = await Storage.open(service.nats)
         vault = await Vault.attach(storage.jetstream, settings.secrets_key)
+        policy = PolicyFollower(storage, settings.policy_public_key)
         node = Node(
             id=executor,
             settings=settings,
             nats=service.nats,
             storage=storage,
-            policy=PolicyFollower(storage, settings.policy_public_key),
+            policy=policy,
+            redactors=RedactorFollower(
+                storage, policy, settings.redaction_key, settings.secrets_key
+            ),
             roster=Roster(service.nats),
             spawn=service.spawn,
             scratch=scratch,
@@ -68,6 +73,7 @@ async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
         service.readiness.append(ownership.unready)
         service.readiness.append(lambda: node.policy.fault)
         service.spawn(node.policy.keep())
+        service.spawn(node.redactors.keep())
         service.spawn(node.roster.keep())
         service.spawn(ownership.take_part())
         service.spawn(ownership.residents.unload_idle())

@@ -9,6 +9,7 @@ from nats.aio.client import Client
 
 from perdure_bus.patience import Patience
 from perdure_bus.policy import PolicyFollower, Unusable
+from perdure_bus.redaction import RedactorFollower
 from perdure_bus.roster import Roster
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
@@ -21,6 +22,7 @@ from perdure_executor.settings import ExecutorSettings
 from perdure_executor.web.egress import Egress
 from perdure_executor.workers.pool import Pool
 from perdure_gate.policy import Policy
+from perdure_gate.redaction import Redactor
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Node:
     nats: Client
     storage: Storage
     policy: PolicyFollower
+    redactors: RedactorFollower
     roster: Roster
     spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
     """Runs work that may outlast the copy of the agent that asks for it."""
@@ -54,3 +57,6 @@ class Node:
             return await self.policy.current()
         except Unusable:
             return await Patience()(self.policy.current)
+
+    async def current_redactor(self) -> Redactor:
+        return await Patience()(self.redactors.current)

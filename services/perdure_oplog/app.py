@@ -67,7 +67,9 @@ async def wire(service: Service[Settings]) -> AsyncIterator[None]:
         service.spawn(indexer.keep())
         _keep_tidy(service, database, storage)
         if destination:
-            exporter = await resources.enter_async_context(Exporter.open(database, destination))
+            exporter = await resources.enter_async_context(
+                Exporter.open(database, destination, service.settings.redactor())
+            )
             service.spawn(every(_EXPORT_SECONDS, exporter.export, "Traces are not being sent."))
         await service.broker.start()
         yield

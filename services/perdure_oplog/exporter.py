@@ -19,6 +19,7 @@ from perdure_bus.postgres import Connection, Database
 from perdure_contracts import limits
 from perdure_contracts.entries import Entry
 from perdure_contracts.problems import Code, Refusal
+from perdure_gate.redaction import Redactor
 from perdure_oplog.otlp import Destination
 from perdure_oplog.spans import EVENTS, Stretch, encode_spans
 
@@ -64,19 +65,24 @@ _STRETCHES = f"""
 
 
 class Exporter:
-    def __init__(self, database: Database, client: httpx.AsyncClient, url: httpx.URL) -> None:
+    def __init__(
+        self, database: Database, client: httpx.AsyncClient, url: httpx.URL, redactor: Redactor
+    ) -> None:
         self._database = database
         self._client = client
         self._url = url
+        self._redactor = redactor
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, database: Database, destination: Destination) -> AsyncIterator[Self]:
+    async def open(
+        cls, database: Database, destination: Destination, redactor: Redactor
+    ) -> AsyncIterator[Self]:
         # Or it would log a line, with the URL, for each request.
         logging.getLogger("httpx").setLevel(logging.WARNING)
         headers = destination.headers | {"content-type": "application/x-protobuf"}
         async with httpx.AsyncClient(headers=headers, timeout=None) as client:
-            yield cls(database, client, destination.url)
+            yield cls(database, client, destination.url, redactor)
 
     async def export(self) -> None:
         """Send all that is waiting. Raises a `Refusal` if the collector does not take it."""
@@ -89,7 +95,9 @@ class Exporter:
         found = await self._database.read(lambda connection: connection.fetch(_STRETCHES, ids))
         # A call outside any invocation has no trace, and a deleted agent's entries may have gone.
         rows = [row for row in found if None not in row.values()]
-        status = await self._post(encode_spans(map(_stretch, rows))) if rows else 200
+        status = (
+            await self._post(encode_spans(map(_stretch, rows), self._redactor)) if rows else 200
+        )
         later = status is None or status in _WORTH_RETRYING
         settle = _RELEASE if later else _REMOVE
         await self._database.write(lambda connection: connection.execute(settle, ids))

@@ -1,10 +1,12 @@
 """The OpenTelemetry span of an invocation or a call, from its entries. There is no I/O here.
 
-A span holds names, outcomes and the types of errors. It holds no argument, result or message.
+A span holds names, outcomes and the types of errors. It holds no argument, result or message,
+and its names are redacted.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -17,6 +19,7 @@ from perdure_contracts.entries import Branch, Entry, Invoke, Start
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result, storable
 from perdure_contracts.traces import is_traceparent, span_id, trace_id
+from perdure_gate.redaction import Redactor
 from perdure_oplog.batch import bigint
 from perdure_oplog.projection import continued
 
@@ -48,12 +51,12 @@ class Stretch(NamedTuple):
     events: Sequence[Entry]
 
 
-def encode_spans(stretches: Iterable[Stretch]) -> bytes:
+def encode_spans(stretches: Iterable[Stretch], redactor: Redactor) -> bytes:
     """The body of an OTLP request, in which each app is a service."""
     by_app = defaultdict(list)
     for stretch in stretches:
         if span := _span(stretch):
-            by_app[AgentId.parse(stretch.agent).app].append(span)
+            by_app[AgentId.parse(stretch.agent).app].append(_redacted(span, redactor))
     scope = InstrumentationScope(name="perdure")
     resources = [
         ResourceSpans(
@@ -94,6 +97,14 @@ def _span(stretch: Stretch) -> Span | None:
         events=map(_event, events),
         status=None if outcome == "ok" else Status(code=Status.STATUS_CODE_ERROR, message=outcome),
     )
+
+
+def _redacted(span: Span, redactor: Redactor) -> Span:
+    span.name = redactor.text(span.name).value
+    for fact in chain(span.attributes, *(event.attributes for event in span.events)):
+        if text := fact.value.string_value:
+            fact.value.string_value = redactor.text(text).value
+    return span
 
 
 def _event(entry: Entry) -> Span.Event:

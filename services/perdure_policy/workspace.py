@@ -15,6 +15,7 @@ from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.secrets import checked_secret_name
 from perdure_gate.policy import Policy
 from perdure_gate.quoting import quoted
+from perdure_gate.redaction.workspace import OwnPatterns
 from perdure_policy.notary import Notary, Store
 
 _DAY = 86400
@@ -32,6 +33,9 @@ class Workspace:
 
         async def edit(policy: Policy, store: Store) -> SettingsView:
             settings = policy.settings.model_copy(update=given)
+            if request.patch.patterns:
+                patterns = settings.patterns | request.patch.patterns
+                settings.patterns = await asyncio.to_thread(_patterns, patterns, settings.patterns)
             if settings == policy.settings:
                 return _view_of(policy.settings_change)
             note = request.patch.note
@@ -56,6 +60,16 @@ def _checked(request: SetSettings) -> dict[str, object]:
         given["reviewer"] = patch.reviewer and _reviewer(patch.reviewer)
     scoring = {"injection_score", "injection_seconds"}
     return given | patch.model_dump(include=scoring, exclude_none=True)
+
+
+def _patterns(wanted: dict[str, str | None], before: dict[str, str]) -> dict[str, str]:
+    for kind, pattern in wanted.items():
+        if pattern is None and kind not in before:
+            fault = f"The workspace has no pattern {quoted(kind)}. See `perdure settings show`."
+            raise Refusal(Code.NOT_FOUND, fault)
+    patterns = {kind: pattern for kind, pattern in wanted.items() if pattern is not None}
+    OwnPatterns(patterns)
+    return patterns
 
 
 def _seconds(wait: float | str) -> float:

@@ -1,6 +1,7 @@
 """What the webhook says of an event. No I/O.
 
-It never carries arguments, a folder, a result or a note: any of them may hold a secret.
+It never carries arguments, a folder, a result or a note: any of them may hold a secret. So may a
+name, which is redacted.
 """
 
 import base64
@@ -13,13 +14,15 @@ from perdure_contracts.base import SECOND, Instant
 from perdure_contracts.holds import HoldEvent
 from perdure_contracts.http import rfc3339
 from perdure_gate.quoting import quoted
+from perdure_gate.redaction import Redactor
 from perdure_reviewer.life import outcome
 
 Format = Literal["json", "slack"]
 
 
-def body_of(event: HoldEvent, form: Format) -> bytes:
-    return json.dumps(_for_slack(event) if form == "slack" else _for_programs(event)).encode()
+def body_of(event: HoldEvent, form: Format, redactor: Redactor) -> bytes:
+    body = _for_slack(event, redactor) if form == "slack" else _for_programs(event)
+    return json.dumps(redactor.value(body).value).encode()
 
 
 def headers_of(event: HoldEvent, body: bytes, key: bytes | None, at: Instant) -> dict[str, str]:
@@ -55,9 +58,10 @@ def _for_programs(event: HoldEvent) -> dict[str, object]:
     }
 
 
-def _for_slack(event: HoldEvent) -> dict[str, object]:
+def _for_slack(event: HoldEvent, redactor: Redactor) -> dict[str, object]:
     hold = event.hold
-    caller = hold.call.session.id or hold.credential
+    # Before it is quoted, which may cut it through a secret.
+    caller = redactor.text(hold.call.session.id or hold.credential).value
     call = f"The call to {quoted(hold.call.tool.name)} by {quoted(caller)}"
     if hold.ruling:
         lines = [f"{call} was {outcome(hold.ruling)} (hold {hold.id})."]

@@ -46,5 +46,5 @@ async def _announce(service: Service[Settings], storage: Storage) -> None:
     from perdure_reviewer.webhook import Webhook
 
     url = str(settings.hold_webhook_url.get_secret_value())
-    webhook = Webhook(url, settings.hold_webhook_format, settings.signing_key)
+    webhook = Webhook(url, settings.hold_webhook_format, settings.signing_key, settings.redactor())
     service.spawn(webhook.keep(await webhook.subscribe(storage.jetstream)))

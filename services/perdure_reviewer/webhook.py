@@ -19,6 +19,7 @@ from perdure_contracts import limits
 from perdure_contracts.base import SECOND, now
 from perdure_contracts.holds import WEBHOOK_CONSUMER, HoldEvent
 from perdure_contracts.streams import HOLDS
+from perdure_gate.redaction import Redactor
 from perdure_reviewer.announcements import Format, body_of, headers_of
 from perdure_reviewer.tending import persistently
 
@@ -45,13 +46,14 @@ _QUEUE = ConsumerConfig(
 
 
 class Webhook:
-    def __init__(self, url: str, form: Format, key: bytes | None) -> None:
+    def __init__(self, url: str, form: Format, key: bytes | None, redactor: Redactor) -> None:
         # httpx logs each request's URL, and this one is a credential.
         for library in ("httpx", "httpcore"):
             logging.getLogger(library).setLevel(logging.WARNING)
         self._url = url
         self._form = form
         self._key = key
+        self._redactor = redactor
 
     async def subscribe(self, jetstream: JetStreamContext) -> JetStreamContext.PullSubscription:
         await Patience()(jetstream.add_consumer, HOLDS, _QUEUE)
@@ -91,7 +93,7 @@ class Webhook:
         """How it went, and why, in words that hold nothing of the URL."""
         if now() - event.at > limits.ANNOUNCE_HOURS * 3600 * SECOND:
             return "dropped", f"it is over {limits.ANNOUNCE_HOURS} hours old"
-        body = body_of(event, self._form)
+        body = body_of(event, self._form, self._redactor)
         headers = headers_of(event, body, self._key, now())
         try:
             async with (

@@ -48,7 +48,7 @@ async def test_a_backup_of_dev_is_restored_in_the_new_installation(installation,
     async with calling(dev, clients=4) as callers:
         pass
     backup = dev.administer("backup", "-")
-    names = ("secrets-key", "webhook-key", "policy-key", "policy-public-key")
+    names = ("secrets-key", "webhook-key", "redaction-key", "policy-key", "policy-public-key")
     keys = {name: dev.secret(name) for name in names}
 
     installation.scale(0, *SERVICES)

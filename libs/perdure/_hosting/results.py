@@ -13,6 +13,9 @@ from perdure_replay.attempts import BAD_VALUE
 T = TypeVar("T")
 
 _OUR_PACKAGES = ("perdure", "perdure_replay", "perdure_executor", "perdure_sandbox", "importlib")
+_AFTER_REDACTION = (
+    "\nA rule has put placeholders in this result. Let such a field be any str, or narrow the rule."
+)
 
 
 def failure(error: BaseException) -> Failure:
@@ -48,7 +51,8 @@ def value_of(result: Result, decode: Callable[[str], T]) -> T:
         try:
             return decode(result.result)
         except BadValue as error:
-            raise ToolError(BAD_VALUE, str(error)) from None
+            advice = _AFTER_REDACTION if "[REDACTED:" in result.result else ""
+            raise ToolError(BAD_VALUE, f"{error}{advice}") from None
     if result.outcome == "denied":
         raise Denied(result.error.message)
     if result.outcome == "unknown":

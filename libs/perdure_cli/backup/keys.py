@@ -17,6 +17,7 @@ _FIELDS = {
 }
 _AT_STAKE = {
     "PERDURE_SECRETS_KEY": "stored secrets cannot be read until they are set again",
+    "PERDURE_REDACTION_KEY": "a value gets another placeholder than it has had so far",
     "PERDURE_WEBHOOK_KEY": "the webhook URLs that were given out are refused",
     "PERDURE_POLICY_KEY": "the new key must take the policy over, as a local stack's does unasked",
 }

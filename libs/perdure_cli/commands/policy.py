@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 import typer
 
 from perdure_cli import output
+from perdure_cli.arguments import patterns_of
 from perdure_cli.commands.rules import File, group
 from perdure_cli.output import AsJson
 from perdure_cli.remote import ask
@@ -138,6 +139,14 @@ def set_settings(
     reviewer_secret: Annotated[
         str | None, typer.Option(metavar="NAME", help="The stored secret with its API key.")
     ] = None,
+    patterns: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--pattern",
+            metavar="KIND=REGEX",
+            help="Redact this too. May be repeated. KIND= removes a pattern.",
+        ),
+    ] = None,
     injection_score: Annotated[
         Literal["on", "off"] | None,
         typer.Option(help="Whether a model scores results for prompt injection."),
@@ -152,6 +161,8 @@ def set_settings(
     given = {"wait": wait, "on_timeout": on_timeout, "safe": safe and list(filter(None, safe))}
     patch: Document = {name: value for name, value in given.items() if value is not None}
     patch |= _reviewer(reviewer, reviewer_url, reviewer_model, reviewer_secret)
+    if patterns:
+        patch["patterns"] = {kind: text or None for kind, text in patterns_of(patterns).items()}
     if injection_score:
         patch["injection_score"] = injection_score == "on"
     if injection_seconds is not None:
@@ -186,6 +197,7 @@ def _print_settings(found: "Document", as_json: bool) -> None:
         **{f"reviewer-{name}": reviewer.get(name) for name in ("url", "model", "secret")},
         "injection-score": "on" if found["injection_score"] else "off",
         "injection-seconds": found["injection_score"] and f"{found['injection_seconds']:g}",
+        **{f"pattern {kind}": pattern for kind, pattern in found["patterns"].items()},
         "changed": found["at"] and f"{found['at']} by {found['by']}",
         "note": found["note"],
     }

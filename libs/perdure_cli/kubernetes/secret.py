@@ -20,6 +20,7 @@ _RANDOM = (
     "metrics-token",
     "policy-key",
     "postgres-password",
+    "redaction-key",
     "secrets-key",
     "webhook-key",
     *(f"nats-password-{user}" for user in USERS),

@@ -37,6 +37,7 @@ class Secrets(Contract):
     admin_token: str = Field(repr=False)
     webhook_key: str = Field(repr=False)
     secrets_key: str = Field(repr=False)
+    redaction_key: str = Field(repr=False)
     policy_key: str = Field(repr=False, pattern="^[0-9a-f]{64}$")
 
 
@@ -138,6 +139,9 @@ class Home:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield file.fileno()
 
+    def has_secrets(self) -> bool:
+        return os.path.exists(self._secrets)
+
     def secrets(self) -> Secrets:
         """Made on first use, and kept."""
         if not self._secrets.exists():
@@ -149,6 +153,7 @@ class Home:
                 admin_token=_new_secret(),
                 webhook_key=_new_secret(),
                 secrets_key=_new_secret(),
+                redaction_key=_new_secret(),
                 policy_key=_new_secret(),
             )
             self.keep_secrets(fresh)

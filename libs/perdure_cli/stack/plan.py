@@ -37,6 +37,7 @@ _WITHHELD = (
     *_HOLD_WEBHOOK,
     "PERDURE_NATS_CA_FILE",
     "PERDURE_POLICY_KEY",
+    "PERDURE_REDACTION_KEY",
     "PERDURE_SECRETS_KEY",
     "PERDURE_WEBHOOK_KEY",
 )
@@ -129,6 +130,7 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
         login = nats[0].env_of(role_of(name))
         login["PERDURE_NATS_URL"] = ",".join(node.url for node in nats)
         env = {**_callers_settings(), **login, **settings[role_of(name)]}
+        env["PERDURE_REDACTION_KEY"] = secrets.redaction_key
         site = order.sites.get(name, HERE)
         return Service(role_of(name), env, ports[name], home.log(name), site, forks)
 

@@ -427,6 +427,23 @@ rules:
         - perdure deploy .
         - vim perdure.yaml
 
+  # What comes back
+
+  - id: key-in-result
+    # The kinds listed here are common in honest work, so they do not set it off. Once it is set
+    # off, they are replaced as well.
+    stage: result
+    when: |
+      result.findings.exists(kind, !(kind in [
+        "password", "secret", "jwt", "email", "phone", "card_number", "iban", "us_ssn"]))
+    action: redact
+    reason: The result holds a key or a token, which the agent need not read.
+    examples:
+      match:
+        - {tool: {name: Read}, result: {findings: [email, github_token]}}
+      no_match:
+        - {tool: {name: Read}, result: {findings: [email, password]}}
+
   # What cannot be read
 
   - id: opaque

@@ -1,18 +1,22 @@
 """The workspace's policy, applied to one attempt at a call and to its result."""
 
+import functools
+
 import pydantic_core
 
+from perdure_bus.models import injection_score
 from perdure_contracts import limits
 from perdure_contracts.base import now
-from perdure_contracts.calls import Call, Returned, Session, Tool
-from perdure_contracts.entries import Held, Judged
+from perdure_contracts.calls import Call, Session, Tool
+from perdure_contracts.entries import Held, Judged, Setback
 from perdure_contracts.holds import hold_id
 from perdure_contracts.payloads import Result
 from perdure_contracts.policy import Lockdown
 from perdure_contracts.rules import Ask, Verdict
 from perdure_contracts.web import HttpResponse
-from perdure_executor.calls import holding
+from perdure_executor.calls import cleaning, holding
 from perdure_executor.calls.context import CallContext
+from perdure_gate import screening
 from perdure_gate.policy import Policy
 from perdure_gate.terms import terms_of
 from perdure_replay import attempts
@@ -70,20 +74,55 @@ class Gate:
         return attempts.refused(holding.explain(hold, call.denial), may_have_run=may_have_run)
 
     async def screen(self, result: Result) -> Result:
-        """The result as the agent may have it."""
-        if result.outcome not in ("ok", "error"):
+        """The result as the agent may have it, and as it is logged."""
+        verdict, policy = Verdict(), await self._node.current_policy()
+        if policy.judges_results and result.outcome in ("ok", "error"):
+            scorer = functools.partial(injection_score, self._node.nats)
+            call, verdict = await self._judge_result(policy, result, scorer)
+            await self._heed(verdict, call)
+        fate = screening.fate_of(verdict, redact=self._redaction is not None)
+        if fate == "kept":
             return result
-        verdict = self._redaction
-        if (policy := await self._node.current_policy()).judges_results:
-            call = self._call(self._args)
-            call.result = Returned(text=await self._text_of(result))
-            if (on_result := await self._judge(policy, call)).action not in ("allow", "flag"):
-                verdict = on_result
-        if verdict is None:
-            return result
-        # A result can be neither held nor cleaned here, and must not get through as it is.
+        if fate == "withheld":
+            return self._withheld(_explain(verdict))
+        try:
+            return await self._cleaned(result)
+        except cleaning.Uncleanable as why:
+            return self._withheld(f"A rule has it redacted, and {why}.")
+
+    async def screen_setback(self, setback: Setback) -> Setback:
+        """No agent reads a failed attempt's error, so it needs no verdict. But it is logged."""
+        if setback.cause != "error":
+            return setback
+        verdict, policy = Verdict(), await self._node.current_policy()
+        if policy.judges_results:
+            failed = Result(outcome="error", error=setback.error)
+            _, verdict = await self._judge_result(policy, failed, None)
+        if screening.fate_of(verdict, redact=self._redaction is not None) != "kept":
+            redactor = await self._node.current_redactor()
+            setback.error = cleaning.clean_failure(setback.error, redactor)
+        return setback
+
+    async def _judge_result(
+        self, policy: Policy, result: Result, scorer: screening.Scorer | None
+    ) -> tuple[Call, Verdict]:
+        node, text = self._node, await self._text_of(result)
+        redactor = await node.current_redactor() if policy.searches_results else node.redactors.last
+        return await screening.judge_result(policy, self._call(self._args), text, redactor, scorer)
+
+    async def _cleaned(self, result: Result) -> Result:
+        redactor = await self._node.current_redactor()
+        if result.error:
+            error = cleaning.clean_failure(result.error, redactor)
+            return Result(outcome=result.outcome, error=error)
+        text = await self._journal.text(result.result or "null")
+        is_http = self._context.call.start.via == "http"
+        clean = cleaning.clean_response if is_http else cleaning.clean_value
+        return await screening.aside(len(text), lambda: clean(text, redactor))
+
+    def _withheld(self, reason: str) -> Result:
         self._context.changes = None
-        return attempts.withheld(self.tool.name, _explain(verdict))
+        return attempts.withheld(self.tool.name, reason)
 
     async def _judge_call(self, args: str, *, may_have_run: bool) -> Result | None:
         policy, context = await self._node.current_policy(), self._context
@@ -91,7 +130,8 @@ class Gate:
             self._args = args
             return None
         self.has_judged, call = True, self._call(args)
-        verdict = await self._judge(policy, call)
+        verdict = policy.judge(call)
+        await self._heed(verdict, call)
         if verdict.action in ("allow", "flag", "redact") or self._is_approved(verdict, call):
             self._args, self._redaction = args, verdict if verdict.redact else self._redaction
             return None
@@ -121,8 +161,8 @@ class Gate:
             )
         return None
 
-    async def _judge(self, policy: Policy, call: Call) -> Verdict:
-        verdict, state = policy.judge(call), self._journal.state
+    async def _heed(self, verdict: Verdict, call: Call) -> None:
+        state = self._journal.state
         if verdict.action == "lockdown":
             lockdown = Lockdown(
                 session=call.session.id, rules=verdict.rules, revision=verdict.revision, at=now()
@@ -133,7 +173,6 @@ class Gate:
         if is_news and (call.result or verdict != open_call.verdict):
             stage = "result" if call.result else "call"
             self._context.add(Judged(start=open_call.start.index, stage=stage, verdict=verdict))
-        return verdict
 
     def _is_approved(self, verdict: Verdict, call: Call) -> bool:
         """An approval answers the rules that asked then, and none that has come to match since."""

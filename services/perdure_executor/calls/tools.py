@@ -79,7 +79,9 @@ class _ToolCall:
                 return refusal
             async with context.attempt():
                 outcome = await self._attempt(chain, args, options, may_have_run)
-                return await gate.screen(outcome) if isinstance(outcome, Result) else outcome
+                if isinstance(outcome, Result):
+                    return await gate.screen(outcome)
+                return outcome and await gate.screen_setback(outcome)
 
     async def _attempt(
         self, chain: Chain, args: str, options: ToolOptions, may_have_run: bool

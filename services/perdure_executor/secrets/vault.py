@@ -13,6 +13,7 @@ from pydantic import SecretStr
 from perdure_bus import rpc
 from perdure_bus.buckets import Bucket
 from perdure_bus.patience import Patience
+from perdure_bus.sealing import Seal
 from perdure_contracts import limits, secrets, streams
 from perdure_contracts.base import SECOND, now
 from perdure_contracts.endpoints import Nothing
@@ -27,7 +28,6 @@ from perdure_contracts.secrets import (
     StoredSecret,
     checked_secret_name,
 )
-from perdure_executor.secrets.sealing import Seal
 from perdure_gate.cards.hosts import host_pattern
 
 

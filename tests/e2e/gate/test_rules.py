@@ -91,15 +91,15 @@ async def test_a_request_that_waits_for_room_is_judged_when_it_has_some(remote, 
     assert len(site.visits) == room
 
 
-async def test_another_agents_answer_is_withheld_though_its_caller_left_memory(remote, citizen):
+async def test_another_agents_answer_is_redacted_though_its_caller_left_memory(remote, citizen):
     callee = remote.agent("town/Citizen")
     await apply(remote, only_for(citizen, "true", "action: redact"))
     script = "return await perdure.promise('answer')"
     key = await citizen.begin(f"return await other({callee.id!r}).run({script!r})")
     await citizen.logged("wait")
     await citizen.reload()
-    await remote.complete(callee.id, "answer", b'"private"')
-    assert (await citizen.result(key)).startswith("ToolError: ResultWithheld")
+    await remote.complete(callee.id, "answer", b'"ann@example.com"')
+    assert (await citizen.result(key)).startswith("[REDACTED:email:")
 
 
 async def test_an_ephemeral_agent_is_judged_and_cannot_be_held(remote, outside):

@@ -153,6 +153,7 @@ def test_no_secret_is_rendered_and_each_goes_only_to_those_who_need_it(variant):
     assert holders["admin-token"] == {"gateway"}
     assert holders["secrets-key"] == {"executor", "admin"}
     assert holders["policy-key"] == {"policy", "admin"}
+    assert holders["redaction-key"] == {*SERVICES, "admin"}
     assert holders["nats.key"] <= {"nats"}
     assert holders["postgres-password"] <= {"postgres"}
     assert not holders["database-url"] & {"executor", "gateway"}

@@ -28,6 +28,8 @@ def test_each_service_gets_the_callers_settings_and_only_its_own_secrets(tmp_pat
     assert [one.role for one in services if "example.com/hook" in str(one.env)] == ["reviewer"]
     assert all(one.env["PERDURE_NATS_USER"] == one.role for one in services)
     assert len({one.env["PERDURE_NATS_PASSWORD"] for one in services}) == len(services)
+    redaction_key = secrets.pop("redaction_key")
+    assert {one.env["PERDURE_REDACTION_KEY"] for one in services} == {redaction_key}
     assert {
         one.role: {name for name, secret in secrets.items() if secret in str(one.env)}
         for one in services

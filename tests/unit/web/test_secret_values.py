@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perdure_bus.sealing import Seal
 from perdure_contracts.payloads import Result
 from perdure_contracts.problems import Refusal
 from perdure_contracts.secrets import StoredSecret, handle_of
 from perdure_executor.secrets.filling import check_binding
 from perdure_executor.secrets.masking import Mask
-from perdure_executor.secrets.sealing import Seal
 from perdure_executor.secrets.vault import OpenSecret
 
 HANDLE = handle_of("key")

@@ -16,6 +16,8 @@ spec:
             - {name: PERDURE_HEALTH_PORT, value: "9090"}
             - name: PERDURE_METRICS_TOKEN
               valueFrom: {secretKeyRef: {name: perdure, key: metrics-token}}
+            - name: PERDURE_REDACTION_KEY
+              valueFrom: {secretKeyRef: {name: perdure, key: redaction-key}}
           ports:
             - {name: health, containerPort: 9090}
           startupProbe:
