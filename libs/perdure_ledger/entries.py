@@ -43,11 +43,15 @@ def message_of(head: Head) -> bytes:
 
 
 def is_signed_by(head: Head, key: str) -> bool:
+    return head.sig is not None and is_signature(head.sig, message_of(head), key)
+
+
+def is_signature(sig: str, message: bytes, key: str) -> bool:
     try:
-        signature = base64.b64decode(head.sig or "")
+        signature = base64.b64decode(sig)
         # Base64 has spare bits, in which a signature could be changed and still verify.
-        exact = base64.b64encode(signature).decode() == head.sig
-        return exact and verifier_of(key).verifies(message_of(head), signature)
+        exact = base64.b64encode(signature).decode() == sig
+        return exact and verifier_of(key).verifies(message, signature)
     except ValueError:
         return False
 

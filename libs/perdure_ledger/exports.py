@@ -21,6 +21,8 @@ def header_line(checkpoint: str) -> bytes:
 def read_header(line: str) -> Checkpoint:
     """The checkpoint in an export's first line. Raises ValueError."""
     line = line.removeprefix("\ufeff")
+    if not line:
+        raise ValueError("it is empty")
     try:
         fields = parse(line)
     except ValueError:
@@ -30,8 +32,8 @@ def read_header(line: str) -> Checkpoint:
             "its first line is not the header that `perdure record export` writes. "
             "Only the whole record, as JSON Lines, can be verified"
         )
-    if fields.get("version") != 1:
-        raise ValueError("its format is not version 1. Verify it with a newer perdure")
+    if isinstance(version := fields.get("version"), int) and version > 1:
+        raise ValueError(f"its format is version {version}. Verify it with a newer perdure")
     return read_checkpoint(read(ExportHeader, line).checkpoint)
 
 

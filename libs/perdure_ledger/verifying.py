@@ -95,7 +95,6 @@ class _Verification:
         key = state.key
         source_key = state.source(source.log).key if source else ""
         state.admit(entry)
-        entry.body.clear()  # The window keeps the entry.
         self._window.add(entry, key, entry.index, self._line)
         if source:
             self._window.add(source, source_key, entry.index, self._line)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from perdure_contracts.ledger import Head
-from perdure_ledger.entries import is_signed_by
+from perdure_ledger.entries import is_signature, message_of
 from perdure_ledger.faults import Fault, Found, Kind, entries_named
 
 
@@ -18,7 +18,9 @@ class _Run(NamedTuple):
     first: int
     last: int
     line: int
-    head: Head
+    changes_keys: bool
+    sig: str
+    message: bytes
     key: str
 
 
@@ -34,7 +36,9 @@ class Window:
     def add(self, head: Head, key: str, index: int, line: int) -> None:
         if head.sig:
             first = self.unsigned.pop(head.log, index)
-            self._runs[head.log].append(_Run(first, index, line, head, key))
+            # Not `head` itself: thousands of models would keep the garbage collector busy.
+            run = _Run(first, index, line, bool(head.keys), head.sig, message_of(head), key)
+            self._runs[head.log].append(run)
         else:
             self.unsigned.setdefault(head.log, index)
 
@@ -45,8 +49,8 @@ class Window:
             raise Found(_changed(failed))
         for origin, runs in chains.items():
             if failed := _first_failed(runs):
-                if runs[-1].head.keys:
-                    raise Found(_forged(failed.first, runs[-1]))
+                if runs[-1].changes_keys:
+                    raise Found(_forged(origin, failed.first, runs[-1]))
                 # Of an upload, the record checks only the last signature. So a bad one counts as
                 # none, or else a single guard could make the whole record fail for ever.
                 self.unsigned[origin] = failed.first
@@ -55,7 +59,7 @@ class Window:
 def _first_failed(runs: list[_Run]) -> _Run | None:
     failed = None
     for run in reversed(runs):
-        if is_signed_by(run.head, run.key):
+        if is_signature(run.sig, run.message, run.key):
             break
         failed = run
     return failed
@@ -69,6 +73,6 @@ def _changed(run: _Run) -> Fault:
     return Fault(Kind.CHANGED, run.first, run.last, detail, run.line)
 
 
-def _forged(first: int, run: _Run) -> Fault:
-    detail = f"Entry {run.last} changes the keys of {run.head.log} without that source's signature."
+def _forged(origin: str, first: int, run: _Run) -> Fault:
+    detail = f"Entry {run.last} changes the keys of {origin} without that source's signature."
     return Fault(Kind.FORGED, first, run.last, detail, run.line)

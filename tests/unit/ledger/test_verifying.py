@@ -283,7 +283,7 @@ def test_few_signatures_are_checked(monkeypatch):
 @pytest.mark.parametrize(
     ("header", "advice"),
     [
-        ("", "not the header"),
+        ("", "is empty"),
         ("time,tool", "not the header"),
         ('{"format":"perdure-record","version":2}', "newer perdure"),
         ('{"format":"perdure-record","version":1,"checkpoint":"x"}', "checkpoint"),
