@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from perdure._address import UNREACHABLE, find_address
 from perdure._events import Event, read_events
+from perdure._http import HttpClient
 from perdure.errors import InvocationFailed, PerdureError, RequestError
 from perdure_contracts import limits
 from perdure_contracts.http import EVENTS_MEDIA_TYPE, LAST_EVENT_HEADER, ProblemDocument
@@ -41,7 +42,7 @@ class Connection:
         self._reached = False
         is_near = self._address.is_local or self._address.is_loopback
         is_plain = is_near and self._address.url.startswith("http:")
-        self._http = httpx.AsyncClient(
+        self._http = HttpClient(
             timeout=_TIMEOUT,
             # Each invocation that is waited for holds a connection, and must not queue others.
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=100),
