@@ -15,6 +15,7 @@ from asyncpg import Record
 from prometheus_client import Counter
 from pydantic import TypeAdapter
 
+from perdure._http import HttpClient
 from perdure_bus.postgres import Connection, Database
 from perdure_contracts import limits
 from perdure_contracts.entries import Entry
@@ -81,7 +82,7 @@ class Exporter:
         # Or it would log a line, with the URL, for each request.
         logging.getLogger("httpx").setLevel(logging.WARNING)
         headers = destination.headers | {"content-type": "application/x-protobuf"}
-        async with httpx.AsyncClient(headers=headers, timeout=None) as client:
+        async with HttpClient(headers=headers, timeout=None) as client:
             yield cls(database, client, destination.url, redactor)
 
     async def export(self) -> None:

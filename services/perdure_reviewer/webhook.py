@@ -14,6 +14,7 @@ from nats.js import JetStreamContext
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 from prometheus_client import Counter
 
+from perdure._http import HttpClient
 from perdure_bus.patience import Patience
 from perdure_contracts import limits
 from perdure_contracts.base import SECOND, now
@@ -60,7 +61,7 @@ class Webhook:
         return await jetstream.pull_subscribe_bind(WEBHOOK_CONSUMER, HOLDS)
 
     async def keep(self, queue: JetStreamContext.PullSubscription) -> None:
-        async with httpx.AsyncClient(timeout=None) as client:
+        async with HttpClient(timeout=None) as client:
             while True:
                 await persistently(self._take_one, queue, client)
 

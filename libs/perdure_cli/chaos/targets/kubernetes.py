@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 
 from perdure._api import Api, Document
+from perdure._http import HttpClient
 from perdure_cli.chaos.ledger import read_ledger
 from perdure_cli.chaos.targets import LOG_STREAM, Power, ledger_pod
 from perdure_cli.chaos.targets.kubectl import Kubectl, KubectlFailed
@@ -150,7 +151,7 @@ class Kubernetes:
             raise NotYet("No NATS pod is ready")
         async with (
             self._kubectl.forward(f"pod/{node}", _MONITOR_PORT) as (port, _),
-            httpx.AsyncClient(trust_env=False) as client,
+            HttpClient(trust_env=False) as client,
         ):
             try:
                 response = await client.get(f"http://{LOOPBACK}:{port}/jsz?streams=true")
