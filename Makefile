@@ -31,6 +31,7 @@ bench: .venv/.runtime
 	$(BIN)/python -m benchmarks.rules
 	$(BIN)/python -m benchmarks.starter
 	$(BIN)/python -m benchmarks.ledger
+	$(BIN)/python -m benchmarks.record
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -20,6 +20,7 @@ from perdure_contracts import (
     oplog_api,
     policy,
     policy_api,
+    record_api,
     secrets,
 )
 from perdure_contracts.calls import Call
@@ -27,7 +28,9 @@ from perdure_contracts.endpoints import PROBLEM_HEADER, RECONNECTED, Endpoint
 from perdure_contracts.files import Change
 from perdure_contracts.local import Connection
 from perdure_contracts.manifest import Manifest
+from perdure_contracts.margins import GlossedFrame
 from perdure_contracts.problems import Problem
+from perdure_contracts.record import Event
 from perdure_contracts.revisions import Revision
 from perdure_contracts.streams import Checkpoint, Halt, Layout, Receipt
 from perdure_contracts.tokens import StoredToken
@@ -40,7 +43,8 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "change": Change,
     "checkpoint": Checkpoint,
     "connection": Connection,
-    "frame": frames.Frame,
+    "event": Event,
+    "frame": GlossedFrame,
     "halt": Halt,
     "hold": holds.HoldEvent,
     "layout": Layout,
@@ -50,6 +54,7 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "policy-rules": policy.RuleSet,
     "policy-settings": policy.SettingsChange,
     "receipt": Receipt,
+    "record-batch": record_api.BatchHead,
     "revision": Revision,
     "secret": secrets.StoredSecret,
     "token": StoredToken,
@@ -60,6 +65,7 @@ ENDPOINTS: tuple[Endpoint[Any, Any], ...] = (
     *models_api.ENDPOINTS,
     *oplog_api.ENDPOINTS,
     *policy_api.ENDPOINTS,
+    *record_api.ENDPOINTS,
     *secrets.ENDPOINTS,
 )
 # The subjects that are not endpoints: what each is for, and its message, if that has a body.
@@ -70,6 +76,8 @@ SUBJECTS: dict[str, tuple[str, type[BaseModel] | None]] = {
     policy.SETTINGS_SUBJECT: ("Store the workspace's settings.", policy.Signed),
     policy.CONTAINMENT_SUBJECT: ("Store a measure, or its lifting.", policy.Signed),
     policy.LOCKDOWN_SUBJECT: ("Store a rule's lockdown of a session.", policy.Lockdown),
+    record_api.BATCH_SUBJECT: ("Append a batch to the record: a head, then entries.", None),
+    record_api.NOTE_SUBJECT: ("Append the batch that holds one note.", None),
     executor_api.PRESENCE: ("Say that an executor is there, or leaves.", executor_api.Presence),
     backups.STANDSTILL: ("Stop every service for the milliseconds in the body, in decimal.", None),
     executor_api.ROLL_CALL: ("Make every executor publish its presence.", None),
@@ -79,6 +87,7 @@ SUBJECTS: dict[str, tuple[str, type[BaseModel] | None]] = {
 PARAMETERS = {
     "agent": "The agent's id, percent-encoded, dots included.",
     "executor": "The id of an executor; for a request about an agent, the owner of its shard.",
+    "note": "The start of the SHA-256 of the note's id.",
     "shard": "The CRC-32 of the agent's id, modulo 256.",
 }
 HEADERS: dict[type[BaseModel], dict[str, str]] = {

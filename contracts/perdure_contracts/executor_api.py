@@ -189,6 +189,7 @@ class DeployRequest(Contract):
     bundle: Blob
     activate: bool = True
     """If not, the revision is stored, and new agents do not begin on it."""
+    by: str = ""
 
 
 def _of_agent(

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -49,6 +49,9 @@ class Frame(Contract):
     entries: list[Entry] = Field(min_length=1)
 
 
+AnyFrame = TypeVar("AnyFrame", bound=Frame)
+
+
 class BrokenChain(Exception):
     """A frame is damaged, or is not the one that follows the frame before it."""
 
@@ -69,20 +72,36 @@ def encode_entry(entry: Entry) -> bytes:
     return entry.__pydantic_serializer__.to_json(entry, exclude_none=True)
 
 
-def encode_frame(previous: str, entries: Sequence[bytes], lineage: Lineage | None = None) -> bytes:
-    """Join entries that are already encoded, since a writer must know their sizes beforehand."""
-    return b'{"version":%d,"previous":"%s",%s"entries":[%s]}' % (
+def encode_frame(
+    previous: str,
+    entries: Sequence[bytes],
+    lineage: Lineage | None = None,
+    *,
+    margin: Sequence[bytes] = (),
+    incarnation: str = "",
+) -> bytes:
+    """Join entries that are already encoded, since a writer must know their sizes beforehand.
+
+    The last two arguments are those of `margins.GlossedFrame`.
+    """
+    return b'{"version":%d,"previous":"%s",%s"entries":[%s]%s%s}' % (
         FRAME_VERSION,
         previous.encode(),
         b'"lineage":%s,' % lineage.model_dump_json().encode() if lineage else b"",
         b",".join(entries),
+        b',"margin":[%s]' % b",".join(margin) if margin else b"",
+        b',"incarnation":"%s"' % incarnation.encode() if incarnation else b"",
     )
 
 
 def decode_frame(body: bytes) -> Frame:
+    return decode_as(Frame, body)
+
+
+def decode_as(form: type[AnyFrame], body: bytes) -> AnyFrame:
     """Read a frame of any released version. This is the one place where old ones are upgraded."""
     try:
-        return Frame.model_validate_json(body)
+        return form.model_validate_json(body)
     except ValidationError:
         version = _Versioned.model_validate_json(body).version
         if version > FRAME_VERSION:

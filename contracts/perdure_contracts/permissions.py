@@ -14,6 +14,7 @@ from perdure_contracts import (
     oplog_api,
     policy,
     policy_api,
+    record_api,
     secrets,
     streams,
 )
@@ -43,8 +44,12 @@ AUDIT = Store(streams.AUDIT, "audit.>")
 ARCHIVE = Store(streams.ARCHIVE, "archive.>")
 POLICY = Store(policy.POLICY, policy.SUBJECTS)
 HOLDS, UNSETTLED = Store(streams.HOLDS, "hold.>"), Store(streams.UNSETTLED, "unsettled.>")
+RECORD = Store(streams.RECORD, record_api.SUBJECTS)
 BLOBS, SEGMENTS = objects(streams.BLOBS), objects(streams.SEGMENTS)
-STORES = (AUDIT, ARCHIVE, POLICY, HOLDS, UNSETTLED, BLOBS, SEGMENTS, *map(bucket, streams.BUCKETS))
+STORES = (
+    *(AUDIT, ARCHIVE, POLICY, HOLDS, UNSETTLED, RECORD, BLOBS, SEGMENTS),
+    *map(bucket, streams.BUCKETS),
+)
 
 
 class Rights(NamedTuple):
@@ -82,6 +87,7 @@ RIGHTS = {
             *oplog_api.ENDPOINTS,
             *holds.FOR_PEOPLE,
             *policy_api.ENDPOINTS,
+            *record_api.ENDPOINTS,
             *models_api.ENDPOINTS,
         ],
         publishes=[executor_api.ROLL_CALL, executor_api.PROBE],
@@ -109,10 +115,10 @@ RIGHTS = {
     "oplog": Rights(
         answers=oplog_api.ENDPOINTS,
         subscribes=[f"{oplog_api.APPENDED}>"],
-        reads=[LOGS, AUDIT, HOLDS, UNSETTLED, *_APPS, *_ABOUT_AGENTS],
+        reads=[LOGS, AUDIT, HOLDS, UNSETTLED, RECORD, *_APPS, *_ABOUT_AGENTS],
         writes=[ARCHIVE, SEGMENTS, BLOBS, bucket(streams.CLUSTER)],
         scans=[LOGS],
-        purges=[LOGS, SEGMENTS, BLOBS],
+        purges=[LOGS, AUDIT, SEGMENTS, BLOBS],
         creates=[LOGS, *STORES],
     ),
     "reviewer": Rights(
@@ -131,6 +137,17 @@ RIGHTS = {
         subscribes=[executor_api.PRESENCE, f"{holds.CHANGED}>"],
         writes=[HOLDS, UNSETTLED, BLOBS],
         purges=[UNSETTLED],
+    ),
+    "record": Rights(
+        asks=[models_api.FIND_NAMES],
+        answers=record_api.ENDPOINTS,
+        reads=[
+            *(LOGS, AUDIT, ARCHIVE, SEGMENTS, BLOBS, HOLDS, POLICY),
+            *map(bucket, streams.WITH_HISTORY),
+        ],
+        writes=[RECORD],
+        scans=[LOGS, AUDIT, POLICY, RECORD],
+        purges=[bucket(streams.SECRETS)],
     ),
 }
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from perdure_contracts.base import Contract, Instant, now
 from perdure_contracts.calls import Call, Source
@@ -12,8 +12,8 @@ from perdure_contracts.rules import Ruling, Terms, Verdict
 # fmt: off
 Kind = Literal[
     # A call's life. The events of one call share a `call_id`.
-    "call",         # Made and judged: `call`, `verdict`. Exactly one for each call.
-    "verdict",      # Judged again, on a retry or with other arguments: `call`, `verdict`.
+    "call",         # Made: `call`, and `verdict` if it has one yet. Exactly one for each call.
+    "verdict",      # Judged later, or again: `call`, `verdict`.
     "hold",         # Held, or passed on to a person: `call`, `hold`, `terms`.
     "decision",     # A hold's end: `call`, `hold`, `ruling`.
     "result",       # `call` with its `result`, `outcome`, `error`, and any `verdict` on the result.
@@ -35,6 +35,8 @@ Origin = Literal[Source, "guard", "workspace"]
 """A call's source; `guard` for a machine's own events; `workspace` for people's and services'."""
 
 Severity = Literal["info", "warning", "critical"]
+
+_USERS_VALUES: dict[str, Any] = {"call": {"args"}, "details": True}
 
 
 class Usage(Contract):
@@ -85,10 +87,11 @@ class Event(Contract):
     """For people: an alert's message, a note, a reason."""
 
     call_id: str = ""
+    """No other call of the session has it."""
     call: Call | None = None
     """As rules saw it, with the session's labels of that moment.
 
-    A `result` event may leave `args` empty. They are then those that the call was last judged with.
+    Later events of a call may leave `args` empty. They are then those of its `call` event.
     """
     verdict: Verdict | None = None
     hold: str = ""
@@ -101,7 +104,7 @@ class Event(Contract):
     severity: Severity | None = None
     about: tuple[int, ...] = ()
     """The indexes of earlier entries: the one that is corrected, or the evidence."""
-    details: dict[str, JsonValue] = Field(default_factory=dict)
+    details: dict[str, Any] = Field(default_factory=dict)
     """What is particular to its kind and action."""
     redaction: Redaction = Field(default_factory=Redaction)
 
@@ -119,4 +122,13 @@ class Event(Contract):
 
     def body(self) -> dict[str, Any]:
         """As it is signed and stored."""
-        return {"version": self.version} | self.model_dump(mode="json", exclude_defaults=True)
+        body = self.model_dump(mode="json", exclude_defaults=True, exclude=_USERS_VALUES)
+        body["version"] = self.version
+        if self.verdict:
+            body["verdict"]["action"] = self.verdict.action
+        # As they are: pydantic would refuse deep nesting, and write null for an infinity.
+        if self.call and self.call.args:
+            body["call"]["args"] = self.call.args
+        if self.details:
+            body["details"] = self.details
+        return body

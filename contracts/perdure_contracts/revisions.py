@@ -63,6 +63,7 @@ class Revision(Contract):
     id: str
     """The start of a hash of the bundle's files, so the same files are the same revision."""
     deployed_at: Instant
+    deployed_by: str = ""
     bundle: Blob
     """A zip archive of the app's folder."""
     manifest: Manifest

@@ -41,7 +41,11 @@ class SecretValue(Contract):
     """Where a handle may be filled in: `host`, `host:port` or `*.example.com`."""
 
 
-class NewSecret(SecretName, SecretValue):
+class SecretChange(SecretName):
+    by: str = ""
+
+
+class NewSecret(SecretChange, SecretValue):
     pass
 
 
@@ -62,6 +66,8 @@ class StoredSecret(SecretName):
     version: int
     hosts: tuple[str, ...] = ()
     set_at: Instant
+    """Or when it was deleted."""
+    by: str = ""
     sealed: str | None = None
     """In base64: a nonce, then the value under AES-256-GCM.
 
@@ -80,5 +86,5 @@ class SecretAccess(Contract):
 
 SET_SECRET = Endpoint("executors.secrets.set", NewSecret, SecretView, "Encrypt and store a secret.")
 LIST_SECRETS = Endpoint("executors.secrets.list", Nothing, SecretList, "List secrets' names.")
-DELETE_SECRET = Endpoint("executors.secrets.delete", SecretName, Nothing, "Delete a secret.")
+DELETE_SECRET = Endpoint("executors.secrets.delete", SecretChange, Nothing, "Delete a secret.")
 ENDPOINTS: tuple[Endpoint[Any, Any], ...] = (SET_SECRET, LIST_SECRETS, DELETE_SECRET)

@@ -40,7 +40,13 @@ HOLDS = "HOLDS"
 """A stream: each `HoldEvent`, under `hold.<id without its round>`, for `limits.HOLD_DAYS`."""
 UNSETTLED = "UNSETTLED"
 """A stream: the opening `HoldEvent` of each hold that still needs work, under `unsettled.<id>`."""
+RECORD = "RECORD"
+"""A stream: the signed record, in batches (`record_api.BatchHead`). Nothing is ever removed."""
 
+WITH_HISTORY = (APPS, REVISIONS, TOKENS, SECRETS)
+"""The buckets that keep a key's earlier values, so that the record misses no change."""
+BY_HEADER, AT_HEADER = "Perdure-By", "Perdure-At"
+"""On the deletion of a key in one of those, which has no body."""
 BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS, RECEIPTS, SECRETS)
 IDENTITY = "perdure.identity"
 """In a stream's metadata. It tells the stream from any earlier one of its name."""

@@ -23,6 +23,8 @@ class Permission(StrEnum):
 
     OBSERVE = "see apps and agents"
     INSPECT = "read agents' logs, files and results"
+    AUDIT = "search, export and verify the record"
+    CORRECT = "add corrections to the record"
     DECIDE = "see, approve and deny held calls"
     CONTAIN = "quarantine, restrict and lock down"
     GOVERN = "change rules and settings, and lift containment"
@@ -38,6 +40,8 @@ ROLES_WITH = {
     Permission.OBSERVE: (Role.VIEWER, Role.APPROVER, Role.OPERATOR, Role.ADMIN),
     # The log is exact, so it holds whatever secrets have passed through the agent.
     Permission.INSPECT: (Role.OPERATOR, Role.ADMIN),
+    Permission.AUDIT: (Role.VIEWER, Role.APPROVER, Role.OPERATOR, Role.ADMIN),
+    Permission.CORRECT: (Role.ADMIN,),
     Permission.DECIDE: (Role.APPROVER, Role.ADMIN),
     # Anyone who acts may tighten. Only an admin loosens.
     Permission.CONTAIN: (Role.APPROVER, Role.OPERATOR, Role.ADMIN),
@@ -68,6 +72,7 @@ class StoredToken(Caller):
     sha256: str
     """Of the token. It holds 256 random bits, so a slow hash would add nothing."""
     created_at: Instant
+    created_by: str = ""
 
 
 def checked_token_name(name: str) -> str:

@@ -4,10 +4,11 @@ from typing import Generic, Self, TypeVar
 
 from nats.js import JetStreamContext
 from nats.js.errors import NotFoundError, ServiceUnavailableError
-from nats.js.kv import KeyValue
+from nats.js.kv import KV_DEL, KV_OP, KeyValue
 
 from perdure_bus.messages import NO_MESSAGE, from_leader
-from perdure_contracts.base import Contract
+from perdure_contracts.base import Contract, now
+from perdure_contracts.streams import AT_HEADER, BY_HEADER
 
 _FROM_DIRECT_GET = "Nats-Stream"
 
@@ -48,6 +49,11 @@ class Bucket(Generic[Value]):
 
     async def delete(self, key: str) -> None:
         await self.store.delete(key)
+
+    async def delete_as(self, key: str, by: str) -> None:
+        """Delete, and leave the record word of who did."""
+        headers = {KV_OP: KV_DEL, BY_HEADER: by, AT_HEADER: str(now())}
+        await self._jetstream.publish(f"$KV.{self._name}.{key}", headers=headers)
 
     async def values(self) -> list[Value]:
         """Everything in a small bucket. Each value costs a request."""

@@ -101,6 +101,11 @@ class PolicyStream:
                     yield stored.sequence, self._read(stored, Containment)
             after = batch[-1].sequence
 
+    def change_in(self, stored: Stored) -> policy.AnyChange | Keys | None:
+        """Any message of the stream, after `check_keys`. A bad one has no change."""
+        kind = policy.MODELS.get(stored.subject)
+        return self._read(stored, kind) if kind else None
+
     def _trust(self, keys: Keys) -> None:
         if keys.public_key != self._verifier.public_key:
             raise Unusable(

@@ -41,7 +41,7 @@ COMMANDS = {
     "oplog": ("oplog", "Print an agent's log, an entry a line."),
     "logs": ("oplog", "Print what an agent and its tools have printed and logged."),
     "search": ("oplog", "Search all agents' logs."),
-    "record": ("record", "Verify the signed record."),
+    "record": ("record", "Search, export and verify the signed record."),
     "replay": ("replay", "Run an agent's history in this process, with no effects."),
     "chaos": ("chaos", "Inject faults under load, and check the guarantees."),
 }

@@ -37,7 +37,10 @@ class AuditJournal(Journal):
             entries = self._sent[self._audited :] + frame
             await self._put_blobs(entries)
             body = encode_frame(
-                "", [e.encoded for e in entries if not isinstance(e.entry, Log | Report)]
+                "",
+                [e.encoded for e in entries if not isinstance(e.entry, Log | Report)],
+                margin=self.margin.glosses(each.entry for each in entries),
+                incarnation=self.state.incarnation,
             )
             identity = f"{self.state.incarnation}-{self._audited}"
             headers = {WRITER_HEADER: self._executor, "Nats-Msg-Id": identity}

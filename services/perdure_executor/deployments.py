@@ -49,6 +49,7 @@ class Deployments:
         revision = Revision(
             id=deployment.revision,
             deployed_at=now(),
+            deployed_by=request.by,
             bundle=request.bundle,
             manifest=deployment.manifest,
             definitions=definitions,

@@ -35,6 +35,7 @@ from perdure_contracts.frames import (
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Blob, Payload, exceeds
 from perdure_executor import history
+from perdure_executor.margin import Margin
 from perdure_replay import transitions
 from perdure_replay.state import AgentState
 
@@ -65,6 +66,7 @@ class Journal:
         self.length = 0
         self.head = Head()
         self.lineage = Lineage()
+        self.margin = Margin()
         self.on_entry: Callable[[Entry], None] | None = None
         self._storage = storage
         self._executor = executor
@@ -246,11 +248,11 @@ class Journal:
         frame: list[Unsent] = []
         size = 0
         for unsent in self._unsent:
-            if frame and (size + len(unsent.encoded) > limits.FRAME_BYTES):
+            size += len(unsent.encoded) + self.margin.weight(unsent.entry)
+            if frame and size > limits.FRAME_BYTES:
                 self._flushing.set()
                 break
             frame.append(unsent)
-            size += len(unsent.encoded)
         return frame
 
     async def _append(self, frame: list[Unsent]) -> None:
@@ -260,7 +262,9 @@ class Journal:
             if unsent.is_base:
                 lineage = Lineage(base=unsent.entry.index, start=self.head)
         stated = lineage if lineage.base or lineage.skips else None
-        body = encode_frame(self.head.hash, [unsent.encoded for unsent in frame], stated)
+        encoded = [unsent.encoded for unsent in frame]
+        margin = self.margin.glosses(unsent.entry for unsent in frame)
+        body = encode_frame(self.head.hash, encoded, stated, margin=margin)
         headers = {HASH_HEADER: frame_hash(body), WRITER_HEADER: self._executor}
         if (due := frame[-1].due) is not None:
             headers[DUE_HEADER] = str(due)

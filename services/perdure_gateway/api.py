@@ -24,6 +24,7 @@ from perdure_gateway.routes import (
     policy,
     promises,
     public,
+    record,
     secrets,
     tokens,
 )
@@ -40,6 +41,8 @@ ROUTERS = (
     operations.inspect,
     cards.grant,
     holds.decide,
+    record.audit,
+    record.correct,
     policy.observe,
     policy.govern,
     containment.observe,

@@ -41,11 +41,15 @@ class Keyring:
         stored = await self._bucket.get(name) if re.fullmatch(TOKEN_NAME, name) else None
         return stored if stored and hmac.compare_digest(digest, stored.sha256) else None
 
-    async def issue(self, holder: Caller) -> IssuedToken:
+    async def issue(self, holder: Caller, by: str) -> IssuedToken:
         name = _not_bootstrap(checked_token_name(holder.name))
         token = f"perdure.{name}.{secrets.token_urlsafe(32)}"
         stored = StoredToken(
-            name=name, role=holder.role, sha256=_hash(token.encode()), created_at=now()
+            name=name,
+            role=holder.role,
+            sha256=_hash(token.encode()),
+            created_at=now(),
+            created_by=by,
         )
         try:
             await self._bucket.store.create(name, stored.model_dump_json().encode())
@@ -57,11 +61,11 @@ class Keyring:
     async def issued(self) -> list[StoredToken]:
         return sorted(await self._bucket.values(), key=lambda token: token.name)
 
-    async def revoke(self, name: str) -> None:
+    async def revoke(self, name: str, by: str) -> None:
         if await self._bucket.get(_not_bootstrap(checked_token_name(name))) is None:
             hint = suggest(name, (token.name for token in await self.issued()))
             raise Refusal(Code.NOT_FOUND, f'There is no token named "{name}". {hint}')
-        await self._bucket.delete(name)
+        await self._bucket.delete_as(name, by)
 
 
 def _hash(token: bytes) -> str:

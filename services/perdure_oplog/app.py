@@ -22,6 +22,7 @@ from perdure_oplog.indexer import Indexer
 from perdure_oplog.otlp import Destination, find_destination
 from perdure_oplog.provision import provision
 from perdure_oplog.queries import Queries
+from perdure_oplog.retention import AuditTrimmer
 from perdure_oplog.rounds import every
 from perdure_oplog.schema import SCHEMA
 
@@ -82,6 +83,7 @@ def _keep_tidy(service: Service[Settings], database: Database, storage: Storage)
     chores = Chores(database, storage, settings.archive_entries)
     for seconds, work, complaint in (
         (settings.archive_seconds, chores.do_round, "Logs are not being trimmed."),
+        (limits.AUDIT_GRACE_SECONDS, AuditTrimmer(storage).trim, "AUDIT is not being trimmed."),
         (settings.blob_grace_seconds, blob_collector(storage).sweep, "No blob is collected."),
         (settings.blob_grace_seconds, segment_collector(storage).sweep, "No segment is collected."),
     ):

@@ -6,11 +6,12 @@ The index only says where to look. What may go is decided from the log itself.
 import logging
 
 from perdure_bus.postgres import Connection, Database
+from perdure_bus.record import recorded
 from perdure_bus.storage import Storage
 from perdure_contracts.frames import BrokenChain, NewerFormat
 from perdure_contracts.names import AgentId
 from perdure_oplog.archiver import Archiver
-from perdure_oplog.retention import retention_of
+from perdure_oplog.retention import retention_of, within_record
 
 log = logging.getLogger(__name__)
 
@@ -33,13 +34,18 @@ class Chores:
         self._archiver = Archiver(storage, least_entries)
 
     async def do_round(self) -> None:
-        for chore in await self._database.read(lambda connection: connection.fetch(_WAITING)):
-            await self._visit(*chore)
+        chores = await self._database.read(lambda connection: connection.fetch(_WAITING))
+        positions = await recorded(self._storage.messages) if chores else {}
+        for name, base, first in chores:
+            await self._visit(name, base, first, positions)
 
-    async def _visit(self, name: str, base: int, first: int) -> None:
-        agent = AgentId.parse(name)
+    async def _visit(self, name: str, base: int, first: int, positions: dict[str, int]) -> None:
+        agent, is_done = AgentId.parse(name), True
         try:
-            await self._archiver.apply(agent, await retention_of(self._storage, agent))
+            wanted = await retention_of(self._storage, agent)
+            if allowed := await within_record(self._storage, agent, wanted, positions):
+                await self._archiver.apply(agent, allowed)
+            is_done = allowed == wanted
         except (BrokenChain, NewerFormat) as error:
             log.warning(
                 "The log of %s is left as it is, because it cannot be read: %s", name, error
@@ -47,7 +53,8 @@ class Chores:
         if first:
             for table in ("entries", "invocations"):
                 await self._forget(table, name, first)
-        await self._database.write(lambda connection: connection.execute(_DONE, name, base))
+        if is_done:
+            await self._database.write(lambda connection: connection.execute(_DONE, name, base))
 
     async def _forget(self, table: str, name: str, first: int) -> None:
         """Drop a deleted agent's rows, which queries have been passing over."""

@@ -12,7 +12,7 @@ from functools import partial
 
 from nats.aio.client import Client
 from nats.js import JetStreamContext
-from nats.js.api import RePublish, StorageType, StreamConfig
+from nats.js.api import DiscardPolicy, RePublish, StorageType, StreamConfig
 from nats.js.errors import APIError, KeyWrongLastSequenceError, NotFoundError
 from nats.js.kv import KeyValue
 
@@ -51,7 +51,7 @@ async def _provision(js: JetStreamContext, wanted: Layout, replicas: int) -> Non
 
     async def ensure_bucket(name: str) -> None:
         # A direct get may be answered by a replica that is behind.
-        create = partial(
+        create: Callable[[], Awaitable[object]] = partial(
             js.create_key_value,
             bucket=name,
             direct=False,
@@ -60,6 +60,8 @@ async def _provision(js: JetStreamContext, wanted: Layout, replicas: int) -> Non
             replicas=replicas,
             metadata=_new_identity(),
         )
+        if name in streams.WITH_HISTORY:
+            create = partial(js.add_stream, _bucket_with_history(name, replicas))
         await ensure(f"KV_{name}", create)
 
     await ensure_bucket(streams.CLUSTER)
@@ -77,6 +79,7 @@ async def _provision(js: JetStreamContext, wanted: Layout, replicas: int) -> Non
     await ensure(streams.HOLDS, partial(js.add_stream, _holds_stream(replicas)))
     await ensure(streams.UNSETTLED, partial(js.add_stream, _unsettled_stream(replicas)))
     await ensure(policy.POLICY, partial(js.add_stream, _policy_stream(replicas)))
+    await ensure(streams.RECORD, partial(js.add_stream, _record_stream(replicas)))
     await _write_once(cluster, streams.LAYOUT_KEY, layout)
 
 
@@ -133,7 +136,8 @@ def _audit_stream(replicas: int) -> StreamConfig:
         subjects=["audit.>"],
         storage=StorageType.FILE,
         num_replicas=replicas,
-        max_age=limits.AUDIT_DAYS * _DAY,
+        allow_direct=True,
+        duplicate_window=limits.AUDIT_GRACE_SECONDS,
         metadata=_new_identity(),
     )
 
@@ -181,6 +185,35 @@ def _policy_stream(replicas: int) -> StreamConfig:
         allow_direct=True,
         deny_delete=True,
         deny_purge=True,
+        metadata=_new_identity(),
+    )
+
+
+def _record_stream(replicas: int) -> StreamConfig:
+    return StreamConfig(
+        name=streams.RECORD,
+        subjects=["record.>"],
+        storage=StorageType.FILE,
+        num_replicas=replicas,
+        allow_direct=True,
+        deny_delete=True,
+        deny_purge=True,
+        metadata=_new_identity(),
+    )
+
+
+def _bucket_with_history(name: str, replicas: int) -> StreamConfig:
+    """What nats-py would create, if it allowed a history of more than 64 values."""
+    return StreamConfig(
+        name=f"KV_{name}",
+        subjects=[f"$KV.{name}.>"],
+        storage=StorageType.FILE,
+        num_replicas=replicas,
+        max_msgs_per_subject=limits.BUCKET_HISTORY,
+        discard=DiscardPolicy.NEW,
+        allow_direct=False,
+        allow_rollup_hdrs=True,
+        deny_delete=True,
         metadata=_new_identity(),
     )
 

@@ -1,14 +1,18 @@
 """Which of a log's frames may leave its stream. Every condition for that is here.
 
 Both rules keep a log's newest frame, so the next append's compare-and-set still holds. Neither
-waits for the shard's checkpoint: a new owner needs only each subject's newest frame.
+waits for the shard's checkpoint: a new owner needs only each subject's newest frame. Both wait
+for the record, which reads each frame once.
 """
 
 from typing import NamedTuple
 
+from perdure_bus.logstore import head_before
+from perdure_bus.record import recorded
 from perdure_bus.storage import Storage
 from perdure_contracts.frames import BrokenChain, Head
 from perdure_contracts.names import AgentId
+from perdure_contracts.streams import AUDIT
 from perdure_oplog.tombstones import Tombstone, last_tombstone
 
 
@@ -19,10 +23,40 @@ class Retention(NamedTuple):
     """The frames before its own may go for good."""
 
 
+class AuditTrimmer:
+    """Trims what the record had passed a round ago. Until then a repeated frame must be known."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._passed = self._trimmed = 0
+
+    async def trim(self) -> None:
+        if self._passed > self._trimmed:
+            await self._storage.jetstream.purge_stream(AUDIT, self._passed + 1)
+            self._trimmed = self._passed
+        self._passed = (await recorded(self._storage.messages)).get(AUDIT, 0)
+
+
 async def retention_of(storage: Storage, agent: AgentId) -> Retention:
     # In this order, so that no tombstone can lie unseen among the frames that are to be archived.
     trim_to = await _behind_two_bases(storage, agent)
     return Retention(trim_to, await last_tombstone(storage, agent))
+
+
+async def within_record(
+    storage: Storage, agent: AgentId, wanted: Retention, positions: dict[str, int]
+) -> Retention | None:
+    """As much of `wanted` as the record has passed. Nothing, if the log must stay as it is."""
+    stream = storage.layout.stream_of(agent.shard)
+    passed = positions.get(stream, 0)
+    # Until it has begun on the logs, the record may be reading the archive.
+    if not passed or (wanted.tombstone and wanted.tombstone.start.sequence > passed):
+        return None
+    if wanted.trim_to.sequence <= passed:
+        return wanted
+    # A busy agent is always a little ahead of the record, and must be trimmed all the same.
+    last = await storage.messages.bisect(stream, agent.subject, lambda m: m.sequence <= passed)
+    return wanted._replace(trim_to=(last and head_before(last)) or Head())
 
 
 async def _behind_two_bases(storage: Storage, agent: AgentId) -> Head:

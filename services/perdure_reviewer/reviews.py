@@ -119,7 +119,7 @@ class Reviews:
             current = await self._storage.apps.get(REVIEWER_APP)
             if current is None or current.id != bundles.revision_id(files):
                 request = api.DeployRequest(
-                    bundle=await self._storage.blobs.put(bundles.pack(files))
+                    bundle=await self._storage.blobs.put(bundles.pack(files)), by="service:reviewer"
                 )
                 await rpc.ask(self._nats, api.DEPLOY, request, timeout=limits.SLOW_REQUEST_SECONDS)
 

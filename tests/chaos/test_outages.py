@@ -17,6 +17,7 @@ from perdure_cli.stack.processes import kill_trees
 from perdure_contracts import limits
 from perdure_contracts.names import AgentId
 from perdure_contracts.tokens import Role
+from tests.e2e.record.reading import events
 from tests.support.apps import APPS, assert_each_start_has_one_end, unique
 from tests.support.holds import held
 from tests.support.stack import stack_factory
@@ -279,6 +280,16 @@ async def test_without_the_reviewer_service_held_calls_wait_and_others_go_on(
     assert not outside.keys("payment")
     await Holds(remote).decide(hold, "approve", "")
     assert await payer.result(key) == 1
+
+
+async def test_without_the_record_service_agents_run_and_are_recorded_later(
+    stack, remote, errand, web
+):
+    async with down(stack, processes(stack, "record")):
+        await errand.finishes()
+        assert_unavailable(await web.get("/record/entries"))
+    calls = await events(remote, agent=errand.agent.id, kind="call")
+    assert [event.call.args["what"] for event in calls] == ["first", "second"]
 
 
 @pytest.mark.parametrize("frozen", [False, True], ids=["killed", "frozen"])

@@ -49,7 +49,7 @@ async def test_a_backup_of_dev_is_restored_in_the_new_installation(installation,
         pass
     backup = dev.administer("backup", "-")
     names = ("secrets-key", "webhook-key", "redaction-key", "policy-key", "policy-public-key")
-    keys = {name: dev.secret(name) for name in names}
+    keys = {name: dev.secret(name) for name in (*names, "record-key")}
 
     installation.scale(0, *SERVICES)
     change = json.dumps({"stringData": keys})

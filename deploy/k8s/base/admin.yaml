@@ -21,6 +21,8 @@ spec:
             # A backup holds their fingerprints, so that a restore can warn if they differ.
             - name: PERDURE_POLICY_KEY
               valueFrom: {secretKeyRef: {name: perdure, key: policy-key}}
+            - name: PERDURE_RECORD_KEY
+              valueFrom: {secretKeyRef: {name: perdure, key: record-key}}
             - name: PERDURE_REDACTION_KEY
               valueFrom: {secretKeyRef: {name: perdure, key: redaction-key}}
             - name: PERDURE_SECRETS_KEY

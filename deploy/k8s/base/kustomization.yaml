@@ -13,6 +13,7 @@ resources:
   - services/oplog.yaml
   - services/policy.yaml
   - services/redaction.yaml
+  - services/record.yaml
   - services/reviewer.yaml
 
 patches:

@@ -20,6 +20,7 @@ _AT_STAKE = {
     "PERDURE_REDACTION_KEY": "a value gets another placeholder than it has had so far",
     "PERDURE_WEBHOOK_KEY": "the webhook URLs that were given out are refused",
     "PERDURE_POLICY_KEY": "the new key must take the policy over, as a local stack's does unasked",
+    "PERDURE_RECORD_KEY": "the record can be read, and nothing can be added to it",
 }
 
 

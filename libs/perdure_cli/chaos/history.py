@@ -89,6 +89,10 @@ class History:
     finals: dict[str, Operation] = field(default_factory=dict)
     """By agent: a read that was made once all had come to rest."""
     rebuild: Rebuild | None = None
+    recorded: dict[str, list[str]] = field(default_factory=dict)
+    """By agent: the `call_id` of each `call` entry in the record."""
+    record_fault: str | None = "It was not read."
+    """Why the record does not verify."""
 
     def calls(self, *methods: str) -> list[Operation]:
         return [operation for operation in self.operations if operation.method in methods]
@@ -104,7 +108,7 @@ class History:
         for name, values in lines.items():
             with (folder / f"{name}.jsonl").open("w") as file:
                 file.writelines(json.dumps(value) + "\n" for value in values)
-        rest = ("damages", "unreadable", "summaries", "finals", "rebuild")
+        rest = ("damages", "unreadable", "summaries", "finals", "rebuild", "recorded")
         ending = {name: getattr(self, name) for name in rest}
         (folder / "ending.json").write_text(json.dumps(ending, default=asdict, indent=2) + "\n")
 

@@ -18,6 +18,7 @@ from perdure._policy import Policy
 from perdure.errors import PerdureError
 from perdure_bus.cancellation import keep_cancellations
 from perdure_cli import output
+from perdure_cli.chaos.auditing import Auditor
 from perdure_cli.chaos.driver import Driver
 from perdure_cli.chaos.faults import FAULTS, Scene, choose, draw
 from perdure_cli.chaos.gathering import Gatherer
@@ -63,6 +64,7 @@ class Run:
         else:
             self._workload = self._bank.workload(options.seed)
         self._gatherer = Gatherer(api, self._workload, self._history)
+        self._auditor = Auditor(api, self._history)
 
     async def perform(self) -> Document:
         for name, why in self._choice.off.items():
@@ -91,6 +93,7 @@ class Run:
         for caller in self._workload.callers:
             is_logged(next(caller), app)  # A misspelt name is refused before anything is broken.
         await self._gatherer.note_bystanders()
+        await self._auditor.keep_checkpoint()
         return app
 
     async def _drive(self, app: Document) -> None:
@@ -130,6 +133,7 @@ class Run:
     async def _look(self) -> None:
         history, seconds = self._history, limits.CHAOS_REBUILD_SECONDS
         await self._gatherer.gather(self._options.settle)
+        await self._auditor.audit()
         history.finals = {read.agent: read for read in self._workload.finals}
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(self._options.settle):

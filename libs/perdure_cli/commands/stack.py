@@ -96,7 +96,9 @@ def status(as_json: AsJson = False) -> None:
 
 @commands.command()
 def serve(
-    service: Annotated[str, typer.Argument(help="oplog, executor, gateway, policy or reviewer.")],
+    service: Annotated[
+        str, typer.Argument(help="oplog, executor, gateway, policy, reviewer or record.")
+    ],
 ) -> None:
     """Run one service in the foreground, with its settings from PERDURE_* variables."""
     from perdure_cli.stack.services import SERVICES, service_command

@@ -21,6 +21,7 @@ _RANDOM = (
     "policy-key",
     "postgres-password",
     "redaction-key",
+    "record-key",
     "secrets-key",
     "webhook-key",
     *(f"nats-password-{user}" for user in USERS),

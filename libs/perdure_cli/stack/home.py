@@ -39,6 +39,8 @@ class Secrets(Contract):
     secrets_key: str = Field(repr=False)
     redaction_key: str = Field(repr=False)
     policy_key: str = Field(repr=False, pattern="^[0-9a-f]{64}$")
+    record_key: str = Field(repr=False)
+    former_record_key: str | None = Field(default=None, repr=False)
 
 
 class State(Contract):
@@ -155,6 +157,7 @@ class Home:
                 secrets_key=_new_secret(),
                 redaction_key=_new_secret(),
                 policy_key=_new_secret(),
+                record_key=_new_secret(),
             )
             self.keep_secrets(fresh)
         try:
@@ -163,12 +166,12 @@ class Home:
             raise Refusal(
                 Code.INVALID,
                 f"{self._secrets} is damaged. Delete it, and `perdure up` makes new secrets. "
-                "No agent is lost, but the admin token and webhook URLs change, and stored "
-                "secrets must be set again.",
+                "No agent is lost, but the admin token and webhook URLs change, stored secrets "
+                "must be set again, and the record cannot go on without its key.",
             ) from None
 
     def keep_secrets(self, kept: Secrets) -> None:
-        files.write_private(self._secrets, kept.model_dump_json(indent=2))
+        files.write_private(self._secrets, kept.model_dump_json(indent=2, exclude_none=True))
 
     def nats_folders(self, nodes: int) -> dict[str, Path]:
         """Each node's data, by the node's name."""

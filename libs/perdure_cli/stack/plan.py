@@ -38,6 +38,8 @@ _WITHHELD = (
     "PERDURE_NATS_CA_FILE",
     "PERDURE_POLICY_KEY",
     "PERDURE_REDACTION_KEY",
+    "PERDURE_RECORD_FORMER_KEY",
+    "PERDURE_RECORD_KEY",
     "PERDURE_SECRETS_KEY",
     "PERDURE_WEBHOOK_KEY",
 )
@@ -80,6 +82,7 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
         "policy",
         "reviewer",
         *optional,
+        "record",
         *executors,
     )
     ports = {name: claims.claim(last.get(name)) for name in names}
@@ -116,6 +119,15 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
         | {name: os.environ[name] for name in _HOLD_WEBHOOK if name in os.environ},
         "redaction": follows_policy
         | {name: value for name, value in os.environ.items() if name.upper().startswith(_FOR_HUB)},
+        "record": {
+            # Which TPM holds its key, if one does.
+            **{name: value for name, value in os.environ.items() if name.startswith("TPM2")},
+            "PERDURE_DATABASE_URL": postgres.url(),
+            "PERDURE_RECORD_KEY": secrets.record_key,
+            "PERDURE_RECORD_FORMER_KEY": secrets.former_record_key or "",
+            "PERDURE_SECRETS_KEY": secrets.secrets_key,
+            **follows_policy,
+        },
         "executor": {
             "PERDURE_HOME": str(home.path),
             "PERDURE_WORK_DIR": str(home.work),
@@ -137,7 +149,7 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
     tiers: list[list[Program]] = [
         [service("gateway")],
         [service(name) for name in executors],
-        [service("oplog"), service("policy"), service("reviewer"), *map(service, optional)],
+        [service(name) for name in ("oplog", "policy", "reviewer", "record", *optional)],
         [*nats, postgres],
     ]
     return Plan(tiers, ports, Connection(url=url_of(ports), token=secrets.admin_token))

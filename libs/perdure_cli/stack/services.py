@@ -8,7 +8,7 @@ from pathlib import Path
 from perdure_cli.stack.forks import Forks, python_command
 from perdure_cli.stack.program import HERE, Child, Program, Site
 
-SERVICES = ("oplog", "executor", "gateway", "policy", "reviewer", "redaction")
+SERVICES = ("oplog", "executor", "gateway", "policy", "reviewer", "record", "redaction")
 
 
 def has_models() -> bool:

@@ -10,6 +10,7 @@ from perdure_contracts.base import now
 from perdure_contracts.calls import Call, Session, Tool
 from perdure_contracts.entries import Held, Judged, Setback
 from perdure_contracts.holds import hold_id
+from perdure_contracts.margins import Judgement
 from perdure_contracts.payloads import Result
 from perdure_contracts.policy import Lockdown
 from perdure_contracts.rules import Ask, Verdict
@@ -127,11 +128,14 @@ class Gate:
     async def _judge_call(self, args: str, *, may_have_run: bool) -> Result | None:
         policy, context = await self._node.current_policy(), self._context
         if policy.is_empty:
+            self._journal.margin.judged(
+                context.call.start.index, Judgement(cleared=policy.revision)
+            )
             self._args = args
             return None
         self.has_judged, call = True, self._call(args)
         verdict = policy.judge(call)
-        await self._heed(verdict, call)
+        await self._heed(verdict, call, rewritten=args != self._first_args)
         if verdict.action in ("allow", "flag", "redact") or self._is_approved(verdict, call):
             self._args, self._redaction = args, verdict if verdict.redact else self._redaction
             return None
@@ -161,7 +165,7 @@ class Gate:
             )
         return None
 
-    async def _heed(self, verdict: Verdict, call: Call) -> None:
+    async def _heed(self, verdict: Verdict, call: Call, *, rewritten: bool = False) -> None:
         state = self._journal.state
         if verdict.action == "lockdown":
             lockdown = Lockdown(
@@ -170,9 +174,17 @@ class Gate:
             await self._node.policy.lock_down(lockdown)
         open_call = self._context.call
         is_news = verdict != Verdict(revision=state.rules_revision)
-        if is_news and (call.result or verdict != open_call.verdict):
-            stage = "result" if call.result else "call"
-            self._context.add(Judged(start=open_call.start.index, stage=stage, verdict=verdict))
+        if is_news and not call.result and verdict == open_call.verdict:
+            return
+        judgement = Judgement(labels=call.session.labels, rewritten=rewritten)
+        if call.result:
+            judgement.stage, judgement.findings = "result", call.result.findings
+        start = open_call.start.index
+        if is_news:
+            self._context.add(Judged(start=start, stage=judgement.stage, verdict=verdict))
+        else:
+            judgement.cleared = verdict.revision
+        self._journal.margin.judged(start, judgement)
 
     def _is_approved(self, verdict: Verdict, call: Call) -> bool:
         """An approval answers the rules that asked then, and none that has come to match since."""

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 
 from prometheus_client import Counter
 
-from perdure_contracts.entries import End, Entry, Via
+from perdure_contracts.calls import Tool
+from perdure_contracts.entries import End, Entry, Start, Via
 from perdure_contracts.payloads import Result
 from perdure_executor.calls import agents, holding, promises, tools, web
 from perdure_executor.calls.context import CallContext, Caller, Traffic
@@ -44,10 +45,12 @@ class OpenCalls:
     def inherit(self) -> None:
         """Take up the calls that an earlier copy of the agent left open."""
         for start, call in self._caller.journal.state.calls.items():
+            self._gloss(call.start)
             self.abandon(start) if call.abandoned else self.begin(start, inherited=True)
 
     def begin(self, start: int, *, inherited: bool = False) -> None:
         call = self._caller.journal.state.calls[start]
+        self._gloss(call.start)
         context = CallContext(self._caller, call, inherited and call.attempts > 0, self.traffic)
         self._running[start] = self.tasks.create_task(self._run(context)), context
 
@@ -79,6 +82,15 @@ class OpenCalls:
         node, journal = self._caller.node, self._caller.journal
         if hold := journal.state.calls[start].hold:
             node.spawn(holding.withdraw(node, journal, hold))
+
+    def _gloss(self, start: Start) -> None:
+        journal, manifest = self._caller.journal, self._caller.deployment.manifest
+        tool = Tool(name=start.tool, server=start.target.agent if start.target else "")
+        if start.via == "tool":
+            tool.kind = manifest.tool(journal.agent.type, start.tool).kind
+        elif start.via == "http":
+            tool.kind = "fetch"
+        journal.margin.open(start, tool)
 
     async def _run(self, context: CallContext) -> None:
         start = context.call.start

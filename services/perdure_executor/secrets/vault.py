@@ -22,8 +22,8 @@ from perdure_contracts.payloads import exceeds
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.secrets import (
     NewSecret,
+    SecretChange,
     SecretList,
-    SecretName,
     SecretView,
     StoredSecret,
     checked_secret_name,
@@ -66,13 +66,14 @@ class Vault:
         stored = sorted(await self._bucket.values(), key=lambda secret: secret.name)
         return SecretList(secrets=[_view(secret) for secret in stored if secret.sealed])
 
-    async def delete(self, which: SecretName) -> Nothing:
+    async def delete(self, which: SecretChange) -> Nothing:
         stored, revision = await self._latest(which.name)
         if stored is None or stored.sealed is None:
             detail = f"There is no secret {which.name!r}. See `perdure secret list`."
             raise Refusal(Code.NOT_FOUND, detail)
+        deleted = {"sealed": None, "hosts": (), "set_at": now(), "by": which.by}
         try:
-            await self._put(stored.model_copy(update={"sealed": None, "hosts": ()}), revision)
+            await self._put(stored.model_copy(update=deleted), revision)
         except KeyWrongLastSequenceError:
             detail = f"The secret {which.name!r} changed meanwhile. Look at it, then try again."
             raise Refusal(Code.CONFLICT, detail) from None
@@ -95,7 +96,9 @@ class Vault:
     async def _store_next_version(self, new: NewSecret) -> StoredSecret:
         last, revision = await self._latest(new.name)
         version = last.version + 1 if last else 1
-        secret = StoredSecret(name=new.name, version=version, hosts=new.hosts, set_at=now())
+        secret = StoredSecret(
+            name=new.name, version=version, hosts=new.hosts, set_at=now(), by=new.by
+        )
         await self._put(self._seal().close(secret, new.value), revision)
         return secret
 

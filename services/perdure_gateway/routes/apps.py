@@ -12,7 +12,7 @@ from perdure_contracts.http import AppList, AppView
 from perdure_contracts.names import APP_NAME, suggest
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Permission
-from perdure_gateway.access import router_for
+from perdure_gateway.access import caller_of, router_for
 from perdure_gateway.bodies import documented_body, read_body
 from perdure_gateway.cluster import cluster_of
 from perdure_gateway.queries import Activation
@@ -29,7 +29,11 @@ async def deploy_app(request: Request, query: Annotated[Activation, Query()]) ->
     bundle = await read_body(request, limits.BUNDLE_BYTES)
     if not bundle:
         raise Refusal(Code.INVALID, "The body is empty. Send a zip archive of the app's folder.")
-    stored = DeployRequest(bundle=await cluster.storage.blobs.put(bundle), activate=query.activate)
+    stored = DeployRequest(
+        bundle=await cluster.storage.blobs.put(bundle),
+        activate=query.activate,
+        by=caller_of(request).name,
+    )
     revision = await rpc.ask(cluster.nats, DEPLOY, stored, timeout=limits.SLOW_REQUEST_SECONDS)
     return app_view(revision)
 

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from perdure_bus import rpc
 from perdure_contracts import limits, secrets
 from perdure_contracts.endpoints import Nothing
-from perdure_contracts.secrets import NewSecret, SecretList, SecretName, SecretValue, SecretView
+from perdure_contracts.secrets import NewSecret, SecretChange, SecretList, SecretValue, SecretView
 from perdure_contracts.tokens import Permission
-from perdure_gateway.access import router_for
+from perdure_gateway.access import caller_of, router_for
 from perdure_gateway.bodies import documented_body, read_body
 from perdure_gateway.cluster import cluster_of
 from perdure_gateway.problems import invalid
@@ -30,7 +30,7 @@ async def set_secret(request: Request, name: str) -> SecretView:
         given = SecretValue.model_validate_json(await read_body(request, limits.PAGE_BYTES))
     except ValidationError as error:
         raise invalid(error) from None
-    new = NewSecret(name=name, value=given.value, hosts=given.hosts)
+    new = NewSecret(name=name, value=given.value, hosts=given.hosts, by=caller_of(request).name)
     return await rpc.ask(cluster_of(request).nats, secrets.SET_SECRET, new)
 
 
@@ -43,4 +43,5 @@ async def list_secrets(request: Request) -> SecretList:
 @keep.delete("/v1/secrets/{name}", status_code=HTTPStatus.NO_CONTENT)
 async def delete_secret(request: Request, name: str) -> None:
     """Delete a secret. Calls that need it are denied from then on."""
-    await rpc.ask(cluster_of(request).nats, secrets.DELETE_SECRET, SecretName(name=name))
+    which = SecretChange(name=name, by=caller_of(request).name)
+    await rpc.ask(cluster_of(request).nats, secrets.DELETE_SECRET, which)

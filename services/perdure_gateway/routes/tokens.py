@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from perdure_contracts import limits
 from perdure_contracts.http import IssuedToken, TokenList, TokenView
 from perdure_contracts.tokens import TOKEN_NAME, Caller, Permission, Role
-from perdure_gateway.access import router_for
+from perdure_gateway.access import caller_of, router_for
 from perdure_gateway.bodies import documented_body, read_body
 from perdure_gateway.cluster import cluster_of
 from perdure_gateway.problems import invalid
@@ -33,7 +33,7 @@ async def create_token(request: Request) -> IssuedToken:
         holder = Caller.model_validate_json(await read_body(request, limits.INLINE_BYTES))
     except ValidationError as error:
         raise invalid(error) from None
-    return await cluster_of(request).keyring.issue(holder)
+    return await cluster_of(request).keyring.issue(holder, caller_of(request).name)
 
 
 @issue.get("/v1/tokens")
@@ -46,4 +46,4 @@ async def list_tokens(request: Request) -> TokenList:
 @issue.delete("/v1/tokens/{name}", status_code=HTTPStatus.NO_CONTENT)
 async def revoke_token(request: Request, name: str) -> None:
     """Revoke a token, on every gateway at once."""
-    await cluster_of(request).keyring.revoke(name)
+    await cluster_of(request).keyring.revoke(name, caller_of(request).name)

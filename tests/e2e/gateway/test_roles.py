@@ -51,6 +51,14 @@ WHO_MAY = {
     ("GET", "/v1/holds/{hold}"): APPROVERS,
     ("POST", "/v1/holds/{hold}/approve"): APPROVERS,
     ("POST", "/v1/holds/{hold}/deny"): APPROVERS,
+    ("GET", "/v1/record/checkpoint"): HOLDERS,
+    ("GET", "/v1/record/consistency"): HOLDERS,
+    ("GET", "/v1/record/keys"): HOLDERS,
+    ("GET", "/v1/record/lines"): HOLDERS,
+    ("GET", "/v1/record/entries"): HOLDERS,
+    ("GET", "/v1/record/entries/{index}"): HOLDERS,
+    ("GET", "/v1/record/entries/{index}/proof"): HOLDERS,
+    ("POST", "/v1/record/entries/{index}/corrections"): ADMINS,
     ("GET", "/v1/rules"): HOLDERS,
     ("GET", "/v1/rules/history"): HOLDERS,
     ("GET", "/v1/rules/diff"): HOLDERS,
@@ -94,7 +102,9 @@ def prepare(web):
     fields["signed"] = web.get(f"{agent}/webhook?promise=w").json()["url"].rpartition("/")[2]
     until(lambda: web.get(agent).is_success)
     machine = {"scope": "machine", "name": name}
-    return fields, {
+    return fields | {"index": 0}, {
+        ("GET", "/v1/record/consistency"): {"params": {"size": 1}},
+        ("POST", "/v1/record/entries/{index}/corrections"): {"json": {"text": "It was a test."}},
         ("GET", AGENT + "/result"): {"params": {"key": "k"}},
         ("GET", AGENT + "/progress"): {"params": {"key": "k"}},
         ("GET", AGENT + "/file"): {"params": {"path": "/workspace/a"}},

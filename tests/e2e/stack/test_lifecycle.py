@@ -13,7 +13,17 @@ from perdure_contracts.problems import Refusal
 from tests.support.stack import PERDURE
 from tests.support.waiting import until
 
-ROLES = ["executor", "gateway", "nats", "oplog", "policy", "postgres", "reviewer", "supervisor"]
+ROLES = [
+    "executor",
+    "gateway",
+    "nats",
+    "oplog",
+    "policy",
+    "postgres",
+    "record",
+    "reviewer",
+    "supervisor",
+]
 
 
 def assert_serves(stack):

@@ -67,7 +67,8 @@ def secret_keys(variant, component):
     assert all("secretRef" not in source for source in main.get("envFrom", ()))
     references = [each.get("valueFrom", {}).get("secretKeyRef", {}) for each in main["env"]]
     volumes = [each["secret"] for each in pod(variant, component)["volumes"] if "secret" in each]
-    keys = {each["key"] for each in references if each.get("name") == "perdure"}
+    needed = [each for each in references if not each.get("optional")]
+    keys = {each["key"] for each in needed if each.get("name") == "perdure"}
     return keys | {item["key"] for volume in volumes for item in volume["items"]}
 
 
@@ -151,7 +152,8 @@ def test_no_secret_is_rendered_and_each_goes_only_to_those_who_need_it(variant):
     for user in (*SERVICES, "admin"):
         assert holders[f"nats-password-{user}"] == {user, "nats"}
     assert holders["admin-token"] == {"gateway"}
-    assert holders["secrets-key"] == {"executor", "admin"}
+    assert holders["secrets-key"] == {"executor", "record", "admin"}
+    assert holders["record-key"] == {"record", "admin"}
     assert holders["policy-key"] == {"policy", "admin"}
     assert holders["redaction-key"] == {*SERVICES, "admin"}
     assert holders["nats.key"] <= {"nats"}

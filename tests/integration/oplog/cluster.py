@@ -7,9 +7,11 @@ import asyncpg
 import pytest
 
 from perdure_bus import rpc
+from perdure_bus.record import encode_batch
 from perdure_bus.storage import Storage
 from perdure_contracts import limits, oplog_api
 from perdure_contracts.problems import Refusal
+from perdure_contracts.record_api import BATCH_SUBJECT, BatchHead, Position
 from perdure_contracts.streams import Halt, agent_key
 from tests.integration.bus.processes import get
 from tests.integration.bus.writer import Writer, connected, new_app
@@ -38,7 +40,15 @@ async def execute(database_url, statement):
 @contextlib.asynccontextmanager
 async def open_client(nats_server):
     async with connected(nats_server) as (_, nats):
-        yield Client(nats, await Storage.open(nats))
+        await outrun(storage := await Storage.open(nats))
+        yield Client(nats, storage)
+
+
+async def outrun(storage):
+    """No record service runs here, so say that it has passed whatever will be written."""
+    positions = dict.fromkeys(storage.layout.shards_by_stream(), Position(2**40))
+    head = BatchHead(first=0, size=0, checkpoint="", positions=positions, saved_at=0)
+    await storage.jetstream.publish(BATCH_SUBJECT, encode_batch(head, ()))
 
 
 class Client:

@@ -34,6 +34,7 @@ async def expect_complete(nats):
         streams.UNSETTLED,
         streams.AUDIT,
         streams.ARCHIVE,
+        streams.RECORD,
         policy.POLICY,
     }
     assert {config.storage for config in (*logs, *buckets, *configs.values())} == {"file"}

@@ -60,6 +60,8 @@ def history():
     for agent, log in seen.logs.items():
         invocations = sum(entry["kind"] == "invoke" for entry in log)
         seen.summaries[agent] = {"status": "idle", "entries": len(log), "invocations": invocations}
+        seen.recorded[agent] = [str(entry["index"]) for entry in log if entry["kind"] == "start"]
+    seen.record_fault = None
     seen.injections = [Injection(1, "drop-database", 0), Injection(2, "damage-frame", 0)]
     seen.rebuild = Rebuild({"a question": 1}, {"a question": 1})
     refused = Operation("bank/Clerk/damaged", "file", {"effects": ["b"]}, outcome="refused")
@@ -113,6 +115,11 @@ DOCTORINGS = {
     "The index agrees with the logs": {
         "3 entries, and the index 2": lambda h: h.summaries[BOB].update(entries=2),
         "and the index 0": lambda h: h.summaries.pop(BOB),
+    },
+    "The record verifies, and has each Start once": {
+        "record 0 times": lambda h: h.recorded[ALICE].clear(),
+        "record 2 times": lambda h: h.recorded[ALICE].append("2"),
+        "does not verify": lambda h: change(h, record_fault="Entry 3 was changed."),
     },
     "A dropped database is rebuilt to the same answers": {
         "a question has another": lambda h: h.rebuild.after.update({"a question": 2}),

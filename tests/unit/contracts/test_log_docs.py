@@ -25,6 +25,6 @@ def test_every_kind_of_entry_is_listed_with_its_fields():
 
 def test_every_stream_and_bucket_is_listed():
     names = (*streams.BUCKETS, streams.BLOBS, streams.SEGMENTS, streams.AUDIT, streams.ARCHIVE)
-    names += (streams.HOLDS, streams.UNSETTLED)
+    names += (streams.HOLDS, streams.UNSETTLED, streams.RECORD)
     rows = re.findall(r"^\| (.*?) \| (?:Stream|Object store|Key-value) \|", PAGE, re.M)
     assert set(re.findall(r"`(\w+)`", " ".join(rows))) == {*names, policy.POLICY}

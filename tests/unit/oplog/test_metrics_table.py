@@ -6,9 +6,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
 TYPES = ("Counter", "Gauge", "Histogram", "Summary")
-FOLLOWERS = "executor, policy, redaction, reviewer"
+FOLLOWERS = "executor, policy, record, redaction, reviewer"
 ON_THE_BUS = {
-    "rpc": "executor, oplog, policy, redaction, reviewer",
+    "rpc": "executor, oplog, policy, record, redaction, reviewer",
     "models": "executor, gateway",
     "policy": FOLLOWERS,
     "policy_stream": FOLLOWERS,

@@ -21,7 +21,10 @@ def test_each_service_gets_the_callers_settings_and_only_its_own_secrets(tmp_pat
         plan = draw_up(
             home, Order(executors=1, nats=binary, postgres=binary, owner=None, lock=-1), ports
         )
-    secrets = {**home.secrets().model_dump(exclude={"version"}), "caller": "the caller's"}
+    secrets = {
+        **home.secrets().model_dump(exclude={"version"}, exclude_none=True),
+        "caller": "the caller's",
+    }
     services = [one for tier in plan.tiers for one in tier if isinstance(one, Service)]
 
     assert {one.env["PERDURE_LAYERS_OFF"] for one in services} == {"kernel"}
@@ -39,6 +42,7 @@ def test_each_service_gets_the_callers_settings_and_only_its_own_secrets(tmp_pat
         "policy": {"policy_key"},
         "oplog": {"postgres_password"},
         "reviewer": set(),
+        "record": {"postgres_password", "record_key", "secrets_key"},
     }
 
 

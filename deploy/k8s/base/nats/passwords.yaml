@@ -27,6 +27,9 @@ spec:
             - name: PASSWORD_REVIEWER_BARE
               valueFrom: {secretKeyRef: {name: perdure, key: nats-password-reviewer}}
             - {name: PASSWORD_REVIEWER, value: "'$(PASSWORD_REVIEWER_BARE)'"}
+            - name: PASSWORD_RECORD_BARE
+              valueFrom: {secretKeyRef: {name: perdure, key: nats-password-record}}
+            - {name: PASSWORD_RECORD, value: "'$(PASSWORD_RECORD_BARE)'"}
             - name: PASSWORD_ADMIN_BARE
               valueFrom: {secretKeyRef: {name: perdure, key: nats-password-admin}}
             - {name: PASSWORD_ADMIN, value: "'$(PASSWORD_ADMIN_BARE)'"}

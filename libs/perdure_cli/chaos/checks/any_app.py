@@ -106,6 +106,16 @@ def index_is_level(history: History) -> Iterator[str]:
                 yield f"The log of {agent} has {count} {what}, and the index {summary[what]}."
 
 
+def recorded_once(history: History) -> Iterator[str]:
+    if history.record_fault:
+        yield f"The record does not verify. {history.record_fault}"
+    for agent, log in history.logs.items():
+        recorded = Counter(history.recorded.get(agent, ()))
+        for entry in entries_of(log, "start"):
+            if (times := recorded[str(entry["index"])]) != 1:
+                yield f"The Start at {entry['index']} of {agent} is in the record {times} times."
+
+
 def rebuilt_the_same(history: History) -> Iterator[str]:
     if history.rebuild is None:
         yield "The index gave no answers to compare."
@@ -133,6 +143,7 @@ CHECKS: dict[str, Check] = {
     "Each Start has at most one End": one_end,
     "Everything finishes after the heal": everything_finishes,
     "The index agrees with the logs": index_is_level,
+    "The record verifies, and has each Start once": recorded_once,
 }
 
 CHECKS_OF_FAULTS: dict[str, dict[str, Check]] = {

@@ -1,0 +1,155 @@
+"""Making an event fit to be stored: redacted whole, and only then cut to size."""
+
+import functools
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from perdure_contracts import limits
+from perdure_contracts.payloads import Blob, storable
+from perdure_contracts.record import Event
+from perdure_gate.redaction import PLACEHOLDER, Redacted, Redactor
+
+Body = dict[str, Any]
+
+VALUES = ("/call/args", "/details")
+"""The fields that hold any JSON. All others are ours, or are text."""
+RESULT = "/call/result/text"
+
+_OUR_WORDS = {
+    *("/kind", "/source", "/outcome", "/severity", "/call/source", "/call/tool/kind"),
+    *("/verdict/action", "/verdict/contained", "/ruling/how", "/terms/on_timeout"),
+}
+_OUR_WORDS_IN_ASKS = ("/decider", "/on_timeout")
+_SHORT_CHARS = 200
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def redacted(event: Event, redactor: Redactor) -> Event:
+    """Its `redaction` says what was changed. Doing this twice changes nothing more."""
+    return Event.model_validate(redacted_body(event.body(), redactor))
+
+
+def redacted_body(body: Body, redactor: Redactor) -> Body:
+    """For what `Event.body` gives, which is left as it is."""
+    cleaning = _Cleaning(redactor)
+    cleaned: Body = cleaning.fields(body, "")
+    for pointer, kinds in cleaning.changed.items():
+        note_change(cleaned, pointer, kinds)
+    for pointer, text in cleaning.cut.items():
+        digest = Blob.of(text.encode(errors="surrogatepass"))
+        cleaned.setdefault("redaction", {}).setdefault("cut", {})[pointer] = digest.model_dump()
+    return cleaned
+
+
+def note_change(body: Body, pointer: str, kinds: tuple[str, ...]) -> None:
+    changed = body.setdefault("redaction", {}).setdefault("changed", {})
+    changed[pointer] = sorted({*changed.get(pointer, ()), *kinds})
+
+
+def kinds_in(text: str) -> tuple[str, ...]:
+    """Those that its placeholders stand for."""
+    return tuple(sorted({match[0].split(":")[1] for match in PLACEHOLDER.finditer(text)}))
+
+
+def child(pointer: str, name: object) -> str:
+    return f"{pointer}/{str(name).replace('~', '~0').replace('/', '~1')}"
+
+
+class _Cleaning:
+    def __init__(self, redactor: Redactor) -> None:
+        self.changed: dict[str, tuple[str, ...]] = {}
+        self.cut: dict[str, str] = {}
+        """Each field's whole text, as it was redacted."""
+        self._redactor = redactor
+
+    def fields(self, value: Any, pointer: str) -> Any:
+        if type(value) is str:
+            return value if _is_ours(pointer) else self._text(value, pointer)
+        if pointer in VALUES:
+            return self._value(value, pointer)
+        if pointer == "/redaction":
+            return self._earlier(value)
+        if type(value) is dict:
+            return {name: self.fields(item, f"{pointer}/{name}") for name, item in value.items()}
+        if type(value) is list:
+            return [self.fields(item, f"{pointer}/{n}") for n, item in enumerate(value)]
+        return value
+
+    def _text(self, text: str, pointer: str) -> str:
+        is_short = len(text) <= _SHORT_CHARS
+        text, kinds = _remembered(self._redactor, text) if is_short else self._redactor.text(text)
+        if kinds:
+            self.changed[pointer] = kinds
+        most = limits.RECORD_VALUE_CHARS if pointer == RESULT else limits.RECORD_FIELD_CHARS
+        return text if is_short else self._shortened(text, pointer, most)
+
+    def _value(self, value: Body, pointer: str) -> Body:
+        try:
+            text, kinds = self._redactor.json(_to_json(value))
+            cleaned = json.loads(text) if kinds else value
+            changes = dict(_changes(value, cleaned, pointer)) if kinds else {}
+        except (RecursionError, ValueError):
+            cleaned, kinds = self._redactor.placeholder("too_large", ""), ("too_large",)
+            text, changes = cleaned, {pointer: kinds}
+        self.changed |= changes if len(changes) <= limits.RECORD_POINTERS else {pointer: kinds}
+        if not isinstance(cleaned, dict):
+            return {"$value": cleaned}
+        return cleaned if len(text) <= limits.RECORD_VALUE_CHARS else self._fitted(cleaned, pointer)
+
+    def _fitted(self, value: Body, pointer: str) -> Body:
+        """The path beside a large file's content stays as it is, for rules to be tried on."""
+        texts = {name: v if isinstance(v, str) else _to_json(v) for name, v in value.items()}
+        most, fitted = limits.RECORD_FIELD_CHARS, dict(value)
+        long = [name for name, text in texts.items() if len(text) > most]
+        if len(long) * most <= limits.RECORD_VALUE_CHARS:
+            fitted |= {name: _cut(texts[name], most) for name in long}
+            if len(_to_json(fitted)) <= limits.RECORD_VALUE_CHARS:
+                self.cut |= {child(pointer, name): texts[name] for name in long}
+                return fitted
+        return {"$value": self._shortened(_to_json(value), pointer, most)}
+
+    def _shortened(self, text: str, pointer: str, most: int) -> str:
+        if len(text) <= most:
+            return text
+        self.cut[pointer] = text
+        return _cut(text, most)
+
+    def _earlier(self, redaction: Body) -> Body:
+        """A source's own pointers hold the names of arguments, which are users' text too."""
+
+        def clean(pointer: str) -> str:
+            return "/".join(self._redactor.text(name).value for name in pointer.split("/"))
+
+        earlier = dict(redaction)
+        for field in ("changed", "cut"):
+            if field in earlier:
+                earlier[field] = {clean(pointer): said for pointer, said in earlier[field].items()}
+        return earlier
+
+
+def _is_ours(pointer: str) -> bool:
+    return pointer in _OUR_WORDS or pointer.endswith(_OUR_WORDS_IN_ASKS)
+
+
+@functools.lru_cache(limits.RECORD_CACHED_TEXTS)
+def _remembered(redactor: Redactor, text: str) -> Redacted[str]:
+    """The same few names of sessions, clients and tools are in event after event."""
+    return redactor.text(text)
+
+
+def _cut(text: str, most: int) -> str:
+    return storable(text, most - _SHORT_CHARS)
+
+
+def _changes(before: Any, after: Any, pointer: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+    if before == after or before != before:
+        return
+    if isinstance(before, dict) and isinstance(after, dict) and before.keys() == after.keys():
+        for name, item in after.items():
+            yield from _changes(before[name], item, child(pointer, name))
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for place, pair in enumerate(zip(before, after, strict=True)):
+            yield from _changes(*pair, f"{pointer}/{place}")
+    else:
+        yield pointer, kinds_in(_to_json(after))

@@ -1,0 +1,13 @@
+"""Owns the signed record: derives its entries, redacts and signs them, proves and searches them.
+
+It answers `records.*` (`perdure_contracts.record_api`) and alone writes the stream `RECORD`. It
+reads the logs, `AUDIT`, `HOLDS`, `POLICY` and the buckets of apps, tokens and secrets, and keeps
+its index in the PostgreSQL schema `record`.
+
+    sources, recorder    what has happened since the positions that the record holds
+    submissions          what guards and other services send
+    cleaning             redaction, on the way to
+    log                  the one place that appends
+    batches, reading     entries, checkpoints and proofs, from the stream alone
+    projection, search   the index
+"""

@@ -1,0 +1,57 @@
+import math
+
+from perdure_contracts import limits
+from perdure_contracts.calls import Call, Returned, Tool
+from perdure_contracts.record import Event
+from perdure_contracts.rules import Verdict
+from perdure_gate.events import redacted
+from perdure_gate.redaction import Redactor
+from tests.support.planted import as_text, leaks, one, planted
+
+REDACTOR = Redactor("key")
+
+
+def calling(**args):
+    return Event.of_call("call", Call(tool=Tool(name="t"), args=args), verdict=Verdict())
+
+
+def test_it_names_each_field_that_it_changed_and_leaves_the_event_as_it_was():
+    token, address = one("github_token").value, one("email").value
+    event = calling(plain="ls", nested={"a/b": [1, token]}, by_key={address: 1})
+    event.call.result = Returned(text=address)
+    before = event.model_copy(deep=True)
+    assert redacted(event, REDACTOR).redaction.changed == {
+        "/call/args/nested/a~1b/1": ("github_token",),
+        "/call/args/by_key": ("email",),
+        "/call/result/text": ("email",),
+    }
+    assert event == before
+
+
+def test_every_text_is_redacted_and_twice_is_as_once():
+    secrets = planted()
+    text = as_text(secrets)
+    event = calling(text=text, large=text * 30)
+    event.call.tool.name = event.call.cwd = event.session = event.by = event.verdict.reason = text
+    event.call.session.labels, event.details = (text,), {"text": text}
+    once = redacted(event, REDACTOR)
+    assert leaks(secrets, once.body()) == []
+    assert redacted(once, REDACTOR) == once
+
+
+def test_a_workspaces_pattern_cannot_spoil_our_own_words():
+    cleaned = redacted(calling(), Redactor("key", {"word": "call|allow|agent"}))
+    assert (cleaned.kind, cleaned.source, cleaned.verdict.action) == ("call", "agent", "allow")
+
+
+def test_many_small_values_are_cut_as_one():
+    cleaned = redacted(calling(**{str(n): "word" for n in range(20_000)}), REDACTOR)
+    assert len(cleaned.call.args["$value"]) <= limits.RECORD_FIELD_CHARS
+    assert list(cleaned.redaction.cut) == ["/call/args"]
+
+
+def test_what_pydantic_cannot_write_is_kept():
+    event = calling(far=math.inf, half="\ud800")
+    event.call.result = Returned(text="\ud800")
+    assert redacted(event, REDACTOR).body() == event.body()
+    assert event.body()["call"]["args"]["far"] == math.inf
