@@ -58,6 +58,7 @@ _TOKENS = """
     hubspot_token pat-na1-{uuid}  dropbox_token sl.{140a}  facebook_token EAAC{150a}
     postman_key PMAK-{24x}-{34x}  sentry_token sntryu_{64x}  grafana_token glsa_{32a}_{8x}
     newrelic_key NRAK-{27c}  dynatrace_token dt0c01.{24c}.{64c}
+    sourcegraph_token sgp_{16x}_{40x}  square_token EAAAl{59a}
     terraform_token {14a}.atlasv1.{67a}  mailchimp_key {32x}-us14  perdure_token perdure.ci.{43a}
 """
 _SETTINGS = {

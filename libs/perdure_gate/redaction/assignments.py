@@ -14,6 +14,9 @@ _TYPE = r": ?&?[A-Za-z][\w\[\]| ]{1,24} = "
 _SIGN = rf"""["']?\]?(?:{_TYPE}|[ \t]{{0,40}}(?::=|=>|\?=|[:=]))"""
 _VALUE_FIELD = r"""["']?,?\s{1,80}["']?[Vv]alue["']? ?[:=]|["'],["'][Vv]alue["']:"""
 _WRAPPER = r"""[ \t]*+(?:\{\s*+"value": ?|(?:Secret(?:Str)?|Some)\((?=["']))?"""
+_VARIABLE = r"[a-z]+(?:_[a-z0-9]+)+|[A-Z]+(?:_[A-Z0-9]+)+|\w*(?:[A-Z][a-z]{2,}){2}"
+_ARGUMENT = r".*_.*|.*[.:]|.{1,3}|[a-z]*(?:[Pp]ass(?:word|wd)?|[Ss]ecret|[Tt]oken)|\w*Key"
+_TYPE_NAME = r".*[.:]|[A-Z]\w*(?:Str|String|Bytes|Types?|Key|Token|Credentials?|Field)|Secret"
 _DIGEST_OR_ID = r"(?:[\w-]*[:_/-])?[0-9a-fA-F-]{24,}|sha\d+[:-].*|.*[/:].*\.\w+|.*:.*"
 
 
@@ -33,9 +36,14 @@ class Name(NamedTuple):
     def begins_line(self) -> bool:
         return bool(near(r"[ \t#-]*+(?:export |set |ENV )?").fullmatch(self.before))
 
+    @property
+    def is_in_env_file(self) -> bool:
+        """Or in one of Java's properties. A program would indent the line, or space the sign."""
+        return self.sign == b"=" and bool(near(r"| *(?:export|ENV|-) ").fullmatch(self.before))
+
 
 def finders() -> Iterator[Finder]:
-    value = r"""[ \t]{0,40}(?:[^\s,)]{3}|["'`\[{|>])"""
+    value = r"""[ \t]{0,40}(?:\S{3}|["'`\[{|>])"""
     yield Finder(rf"{ENDING}{_SIGN}{value}", _assignment)
     yield Finder(rf"{ENDING}(?:{_VALUE_FIELD})", _field_pair)
     yield Finder(rf"{ENDING}>[^<\s][^<\n]*</", _element, cue=rf"{ENDING}>[^<\s]")
@@ -61,20 +69,25 @@ def _assignment(data: bytes, start: int, end: int) -> Iterator[Find]:
     if not (named := _name(data, start, _SIGN)):
         return
     name, at = named
-    if name.before.endswith((b"${", b"://", b"arn:")) or data[at : at + 1] in (b":", b"="):
+    if name.before.endswith((b"${", b"://", b"arn:")):
         return
-    if block := near(r" [|>][+-]?\r?\n( ++)(\S[^\n\0]*+(?:\n\1[^\n\0]*+)*+)").match(data, at):
-        is_inside = len(block[1]) > len(name.before)
-        if (
-            is_inside
-            and name.says in (Says.PASSWORD, Says.SECRET)
-            and not values.is_stand_in(block[2])
-        ):
-            yield Find(block.start(2), block.start(2) + len(block[2].rstrip()), name.kind)
+    if data[at - 1 : at + 1] in (b"::", b"==") and not name.is_in_env_file:
+        return
+    if header := near(r" [|>][+-]?\r?\n(?=( ++)\S)").match(data, at):
+        if len(header[1]) > len(name.before) and name.says in (Says.PASSWORD, Says.SECRET):
+            yield from _block(data, header.end(), name)
     elif items := near(r"""[ \t]*+\[\s*+(?=["'])""").match(data, at):
         yield from _items(data, items.end(), name)
     else:
         yield from _one(data, at, name)
+
+
+def _block(data: bytes, at: int, name: Name) -> Iterator[Find]:
+    """YAML's, which lasts as long as its indentation does."""
+    first = near(r" *+([^\r\n\0]*+)").match(data, at)
+    if first and not values.is_stand_in(first[1]):
+        lines = near(r"( ++)[^\r\n\0]*+(?:\r?\n\1[^\r\n\0]*+)*+").match(data, at)
+        yield Find(first.start(1), (lines or first).end(), name.kind)
 
 
 def _items(data: bytes, at: int, name: Name) -> Iterator[Find]:
@@ -91,6 +104,10 @@ def _one(data: bytes, at: int, name: Name) -> Iterator[Find]:
     if name.sign == b"=" and data[at : at + 1] == b" " and name.text.isupper():
         return  # In a shell, that sets it to nothing.
     value = value_at(data, wrapper.end(), plain_backslashes=name.begins_line)
+    if name.is_in_env_file or (name.sign == b":" and name.begins_line):
+        whole = values.rest_of_line(data, wrapper.end())
+        is_in_program = whole and name.sign == b":" and near(r"[,;:]").match(whole.text[-1:])
+        value = whole if whole and not is_in_program else value
     if value and not value.is_quoted and name.says is Says.PASSWORD and name.begins_line:
         value = _with_further_words(data, name, value)
     if value and _is_secret(data, name, value):
@@ -152,7 +169,9 @@ def _is_secret(data: bytes, name: Name, value: Value) -> bool:
 
 def _could_be_key(name: Name, text: bytes) -> bool:
     if name.says is Says.SECRET:
-        is_name = near(r"[a-z]+(?:_[a-z]+)*_(?:key|token|secret)|[\d.]{1,11}").fullmatch(text)
+        is_name = near(
+            r"[a-z]+(?:_[a-z]+)*_(?:key|token|secret)|[\d.]{1,11}|\d+(?:\.\d+)+|/\^.*"
+        ).fullmatch(text)
         return len(text) >= 6 and b" " not in text and not is_name
     if name.says is Says.HARDLY:
         is_mixed = near(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w+/=-]{20}").match(text, 0, 256)
@@ -180,8 +199,8 @@ def _is_literal(data: bytes, name: Name, value: Value) -> bool:
     text = value.text
     in_call = bool(near(r"[,)]|;\s*?(?:\n|\Z)").match(data, value.end, value.end + 8))
     if not values.is_word(text):
-        is_variable = near(r"[a-z]+(?:_[a-z0-9]+)+|[A-Z]+(?:_[A-Z0-9]+)+").fullmatch(text)
-        return not (is_variable and (in_call or name.sign.startswith(b" ")))
+        is_variable = near(_VARIABLE).fullmatch(text)
+        return not (is_variable and (in_call or name.sign == b" ="))
     if text.lower() == name.text.lower().lstrip(b"-") or name.text.startswith((b"self.", b"this.")):
         return False
     if name.text.startswith(b"-") or name.sign == b" ":
@@ -191,12 +210,10 @@ def _is_literal(data: bytes, name: Name, value: Value) -> bool:
     if in_call:
         return False
     if name.sign == b"=":
-        return name.text.isupper() or not _looks_like_variable(text)
-    ends_line = near(r"""[ \t]*+(?:[\r\n\0"#]|\Z)""").match(data, value.end)
-    is_setting = name.sign == b":" or (name.sign.strip() == b"=" and not name.before)
-    return bool(ends_line) and is_setting and not _looks_like_variable(text)
-
-
-def _looks_like_variable(text: bytes) -> bool:
-    shape = r".*_.*|.*[a-z][A-Z].*|.*[.:]|.{1,3}|(?i:pass(?:word|wd)?|secret|token)"
-    return bool(near(shape).fullmatch(text))
+        is_setting = name.text.isupper() or name.is_in_env_file
+        return is_setting or not near(_ARGUMENT).fullmatch(text)
+    if not near(r"""[ \t]*+(?:[\r\n\0"#]|\Z)""").match(data, value.end):
+        return False
+    if name.sign == b":":
+        return not near(_TYPE_NAME).fullmatch(text)
+    return name.sign.strip() == b"=" and not name.before and not near(_ARGUMENT).fullmatch(text)

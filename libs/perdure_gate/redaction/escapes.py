@@ -1,7 +1,7 @@
 """A text with one layer of JSON's escapes undone, and the way back to the text as it stands."""
 
+import functools
 import json
-import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
@@ -11,22 +11,17 @@ from perdure_gate.redaction.finds import WALL, Find
 _UNIT = r"\\u[0-9a-fA-F]{4}"
 _PAIR = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 _ESCAPE = rf'\\["\\/bfnrt]|{_PAIR}|{_UNIT}'
-_UNITS = rf"{_UNIT}(?:{_UNIT})*+"
-# Backslashes and quotes hide as \1 and \2 until the others are done.
-_SIMPLE = {rb"\n": b"\n", rb"\t": b"\t", rb"\r": b"\r", rb"\/": b"/", rb"\b": b"\b", rb"\f": b"\f"}
-_UNHIDDEN = bytes.maketrans(b"\1\2", b'\\"')
+_OTHER = rf"(?:\\[/bfrt]|{_PAIR}|{_UNIT})"
+_OTHERS = rf"\\(?:[/bfrt]|{_PAIR[2:]}|{_UNIT[2:]}){_OTHER}{{0,64}}+"
+"""Its first byte stands alone, since `re` then skips to it fast."""
+_UNHIDDEN = bytes.maketrans(b'"\1\2', WALL + b'\\"')
 
 
 def unescaped(data: bytes) -> bytes:
     """A quote that was not escaped ends or begins a string, and so becomes a wall."""
-    data = data.replace(b"\\\\", b"\1").replace(b'\\"', b"\2").replace(b'"', WALL)
-    for escape, meaning in _SIMPLE.items():
-        if b"\\" not in data:
-            break
-        data = data.replace(escape, meaning)
-    else:
-        data = near(_UNITS).sub(_characters, data)
-    return data.translate(_UNHIDDEN)
+    # Escaped backslashes and quotes hide as \1 and \2 until the others are done.
+    data = data.replace(b"\\\\", b"\1").replace(b'\\"', b"\2").replace(b"\\n", b"\n")
+    return near(_OTHERS).sub(lambda run: _meaning(run[0]), data).translate(_UNHIDDEN)
 
 
 class Unescaped:
@@ -44,7 +39,7 @@ class Unescaped:
             return finds
         escapes, lines = _Shifts(), _Shifts()
         for escape in near(_ESCAPE).finditer(self._joined):
-            shorter_by = 1 if len(escape[0]) == 2 else len(escape[0]) - len(_characters(escape))
+            shorter_by = 1 if len(escape[0]) == 2 else len(escape[0]) - len(_meaning(escape[0]))
             escapes.add(escape.end() - escapes.last - shorter_by, escapes.last + shorter_by)
         offset = 0
         for start, end in self._lines:
@@ -88,6 +83,7 @@ def _lines_with_backslash(data: bytes) -> Iterator[tuple[int, int]]:
         yield start, end
 
 
-def _characters(units: re.Match[bytes]) -> bytes:
-    text: str = json.loads(f'"{units[0].decode()}"')
-    return text.encode(errors="surrogatepass")
+@functools.lru_cache(maxsize=256)
+def _meaning(escapes: bytes) -> bytes:
+    text: str = json.loads(f'"{escapes.decode()}"')
+    return text.encode(errors="surrogatepass").replace(b'"', b"\2")

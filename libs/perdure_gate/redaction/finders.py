@@ -42,8 +42,8 @@ class Sieve:
     def __init__(self, patterns: Sequence[bytes], *, utf8: bool = False) -> None:
         self._count = len(patterns)
         self._set = re2.Set.SearchSet(options(utf8=utf8))
-        # RE2 answers "none" when it runs out of memory. The empty pattern tells the two apart.
-        for pattern in (*patterns, b""):
+        # RE2 answers "none" when it runs out of memory. The last pattern tells the two apart.
+        for pattern in (*patterns, rb"\z"):
             self._set.Add(pattern)
         try:
             self._set.Compile()
@@ -63,12 +63,12 @@ class Finder:
     def __init__(self, pattern: str, read: Reader, *, cue: str | None = None) -> None:
         """`cue` is a smaller pattern, which matches wherever `pattern` does."""
         self.cue = (cue or pattern).encode()
-        self._pattern = pattern
+        self.pattern = pattern
         self._read = read
 
     @functools.cached_property
     def _search(self) -> Any:
-        return re2.compile(self._pattern.encode(), options()).search
+        return re2.compile(self.pattern.encode(), options()).search
 
     def find(self, data: bytes, at: int, until: int, finds: list[Find]) -> int:
         """Add what begins between the two offsets. Returns where to go on."""
@@ -89,8 +89,8 @@ class Finders:
     """Each finder runs only on the blocks of a text that hold its cue."""
 
     def __init__(self, finders: Iterable[Finder]) -> None:
-        self._finders = tuple(finders)
-        self._sieve = Sieve([finder.cue for finder in self._finders])
+        self.finders = tuple(finders)
+        self._sieve = Sieve([finder.cue for finder in self.finders])
 
     def __call__(self, data: bytes) -> list[Find]:
         finds: list[Find] = []
@@ -98,7 +98,7 @@ class Finders:
         for start, end in _blocks(data) if len(data) > _BLOCK_BYTES else ((0, len(data)),):
             for index in self._sieve.matching(data[start : end + _ANNOUNCEMENT_BYTES]):
                 at = max(start, reached.get(index, 0))
-                reached[index] = self._finders[index].find(data, at, end, finds)
+                reached[index] = self.finders[index].find(data, at, end, finds)
         return finds
 
 

@@ -27,6 +27,8 @@ _COMMANDS = (
     ),
 )
 _SCHEME = r"(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws|splunk|oauth) ++"
+_COOKIES = 50
+_IN_COOKIE = r"""[^\s\0;,"'\\]"""
 _HEADER_SIGN = r"""(?:["']\]? ?[:=,]| ?[:=]) ?\[?["']?"""
 
 
@@ -54,7 +56,9 @@ def _url(data: bytes, start: int, end: int) -> Iterator[Find]:
 
 
 def _authorization(data: bytes, start: int, end: int) -> Iterator[Find]:
-    match = near(rf"({_SCHEME})?+([\w.~+/:|-]{{4,}}+=*+)(?![(\[{{$\x03])").match(data, end - 1)
+    match = near(rf"({_SCHEME})?+([\w.~+/|-]{{4,}}+(?::[\w.~+/|-]++)?=*+)(?![(\[{{$\x03])").match(
+        data, end - 1
+    )
     if not match or values.is_stand_in(text := match[2]):
         return
     is_word = values.is_word(text) and (len(text) < 8 or not match[1] or b"_" in text)
@@ -73,13 +77,18 @@ def _cookies(data: bytes, start: int, end: int) -> Iterator[Find]:
     first = near(rf"(?i)cookie{_HEADER_SIGN}").match(data, start)
     assert first
     at = first.end()
-    for _ in range(50):
-        if not (cookie := near(r"""([\w.-]{1,80})=([^\s\0;,"'\\]*+)(; ?)?""").match(data, at)):
+    for _ in range(_COOKIES):
+        if not (cookie := near(rf"([\w.-]{{1,80}})=({_IN_COOKIE}{{0,256}}+)").match(data, at)):
             return
         is_login = near(r"(?i)sess|sid|auth|token|jwt").search(cookie[1]) and len(cookie[2]) >= 6
-        if (is_login or values.is_random(cookie[2])) and not values.is_stand_in(cookie[2]):
-            yield Find(*cookie.span(2), SECRET)
         at = cookie.end()
+        if (is_login or values.is_random(cookie[2])) and not values.is_stand_in(cookie[2]):
+            rest = near(f"{_IN_COOKIE}++").match(data, at)
+            at = rest.end() if rest else at
+            yield Find(cookie.start(2), at, SECRET)
+        if not (separator := near("; ?").match(data, at)):
+            return
+        at = separator.end()
 
 
 def _command(data: bytes, start: int, end: int) -> Iterator[Find]:

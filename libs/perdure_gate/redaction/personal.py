@@ -147,7 +147,7 @@ def _labelled_phone(data: bytes, start: int, end: int) -> Iterator[Find]:
     first = near(r"[(\d]").search(data, start, end)
     assert first
     match = near(r"\(?\d(?:(?:[ ./-]| ?\(|\) ?)?\d){6,14}(?!\w)").match(data, first.start())
-    if not match or near(r"\d{4}-\d\d-\d\d|\d+\.\d+\Z|\d+(?:\.\d+){3}\Z").match(match[0]):
+    if not match or near(r"\(?\d{4}-\d\d-\d\d|\d+\.\d+\Z|\d+(?:\.\d+){3}\Z").match(match[0]):
         return
     if not (match[0].isdigit() and data[start : start + 4].lower() in (b"call", b"cell")):
         yield from _national_phone(data, *match.span())

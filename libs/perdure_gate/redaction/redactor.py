@@ -107,7 +107,7 @@ class Redactor:
             return Redacted(b'"%s"' % note if place else note, (TOO_LARGE,))
         if len(data) > limits.REDACTION_WINDOW_BYTES:
             stream = Stream(self._search, self._tag, place)
-            return Redacted(stream.feed(data) + stream.close(), tuple(sorted(stream.kinds)))
+            return Redacted(stream.whole(data), tuple(sorted(stream.kinds)))
         if not (finds := self._search(data, place)):
             return Redacted(data)
         kinds: set[str] = set()

@@ -6,15 +6,32 @@ from collections.abc import Callable, Iterable, Mapping
 from perdure_contracts import limits
 from perdure_gate.redaction import assignments, logins, personal, private_keys, providers
 from perdure_gate.redaction.escapes import Unescaped
-from perdure_gate.redaction.finders import Finders
-from perdure_gate.redaction.finds import Find, covered
+from perdure_gate.redaction.finders import Finders, near
+from perdure_gate.redaction.finds import COVER, Find, covered, merged
 from perdure_gate.redaction.framing import Place, framed
+
+_ROUNDS = 2
+_GLUED = r"(?<!\\[nrt])(?<=[\w-])[\w-]"
 
 
 @functools.cache
-def _built_in() -> Finders:
+def built_in() -> Finders:
     modules = (providers, private_keys, assignments, logins, personal)
     return Finders(finder for module in modules for finder in module.finders())
+
+
+def _by_built_in(data: bytes) -> list[Find]:
+    """A find may be glued to another, which shows only once the first is out of the way."""
+    finds = fresh = built_in()(data)
+    for _ in range(_ROUNDS):
+        if not any(near(_GLUED).match(data, at) for find in fresh for at in find[:2]):
+            break
+        rest = bytearray(data)
+        for find, _kinds in merged(fresh):
+            rest[find.start : find.end] = COVER * (find.end - find.start)
+        fresh = built_in()(data := bytes(rest))
+        finds = finds + fresh
+    return finds
 
 
 class Search:
@@ -30,7 +47,7 @@ class Search:
     def __call__(self, data: bytes, place: Place | None = None, depth: int = 0) -> list[Find]:
         """In no order, and they may overlap. `place` is that of the first byte, if it is known."""
         data = covered(data)
-        finds = _built_in()(data)
+        finds = _by_built_in(data)
         for finder in self._own:
             finds += finder(data)
         if b"\\" in data and depth < limits.REDACTION_DEPTH and (inner := Unescaped(data)).differs:

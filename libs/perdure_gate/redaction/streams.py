@@ -1,7 +1,7 @@
 """Redacts a text of any length in windows, so that memory stays bounded."""
 
 import codecs
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from perdure_contracts import limits
 from perdure_gate.redaction.finders import near
@@ -20,16 +20,17 @@ def replaced(
     data: bytes, finds: Iterable[Find], tag: Tag, kinds: set[str], start: int, end: int
 ) -> tuple[bytes, int]:
     """From `start` to `end`, or to the end of a find that lies across it, and where that is."""
-    parts = []
+    parts: list[bytes | memoryview] = []
+    view = memoryview(data)
     for find, found in merged(finds):
         if find.start >= end:
             break
         if find.end > start:
             placeholder = tag(find.kind, find.value or data[find.start : find.end])
-            parts += [data[start : find.start], find.quote, placeholder, find.quote]
+            parts += [view[start : find.start], find.quote, placeholder, find.quote]
             start = find.end
             kinds |= found
-    return b"".join([*parts, data[start:end]]), max(start, end)
+    return b"".join([*parts, view[start:end]]), max(start, end)
 
 
 class Stream:
@@ -44,12 +45,18 @@ class Stream:
         self._given = 0
 
     def feed(self, chunk: bytes) -> bytes:
-        settled = []
+        return b"".join(self._windows(chunk))
+
+    def whole(self, data: bytes) -> bytes:
+        """Feed and close at once. With nothing to replace, it is not copied again."""
+        settled = [*self._windows(data), self.close()]
+        return b"".join(settled) if self.kinds else data
+
+    def _windows(self, chunk: bytes) -> Iterator[bytes]:
         for at in range(0, len(chunk), limits.REDACTION_WINDOW_BYTES):
-            self._held += chunk[at : at + limits.REDACTION_WINDOW_BYTES]
+            self._held += memoryview(chunk)[at : at + limits.REDACTION_WINDOW_BYTES]
             if len(self._held) - self._given >= limits.REDACTION_WINDOW_BYTES:
-                settled.append(self._settle(len(self._held) - limits.REDACTION_VALUE_BYTES))
-        return b"".join(settled)
+                yield self._settle(len(self._held) - limits.REDACTION_VALUE_BYTES)
 
     def pause(self) -> bytes:
         """The whole lines so far, for when the source is silent. An unfinished key stays behind."""
@@ -67,7 +74,8 @@ class Stream:
         finds = self._search(data, self._place)
         settled, self._given = replaced(data, finds, self._tag, self.kinds, self._given, end)
         if (dropped := self._given - _BEHIND_BYTES) > 0:
-            dropped -= (dropped - len(data[:dropped].rstrip(b"\\"))) % 2  # Not half an escape.
+            if data[dropped - 1] == ord("\\"):  # Half of an escape must not go.
+                dropped -= (dropped - len(data[:dropped].rstrip(b"\\"))) % 2
             self._place = (self._place or Place.first(data)).moved(data, 0, dropped)
             del self._held[:dropped]
             self._given -= dropped

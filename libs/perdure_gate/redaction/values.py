@@ -16,15 +16,15 @@ _QUOTED = (
 # It ends where another setting begins, and at a quote that could close a string around it.
 _BARE = (
     r"""(?:[^\s\0"'`\\&;,<]|(?<=[^\s=:(\[{,])["'`](?=\w)|<(?!/)"""
-    r"""|[&;,](?![\w. -]{1,30}[=:]|["'\s])|%s)"""
+    r"""|[&;,](?!(?:[A-Za-z_][a-z_. -]{1,30}+[A-Za-z_]{0,30}+|[A-Z_]{2,40}+)[=:]|[a-z]=|["'\s])|%s)"""
 )
 _ANY_BACKSLASH, _NO_ESCAPE = r"""\\(?!["'\n])""", r"""\\(?![\\"'/bfnrtu\n])"""
 
 _STAND_IN = (
-    r"\$\{.*|\$\(.*|\$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|\d)|.*\$\{\w+.*"
+    r"\$\{.*|\$\(.*|\$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|\d)|.*\$\{\w+[:}].*"
     r"|\{\{.*|.*\{\{ ?[\w.]+.*\}\}.*|[#%]?\{[\w.\[\]()'!:]*\}"
     r"|<%.*|<[\w .:|/-]+>|%\w+%|%(?:\(\w+\))?[sdrvq]"
-    r"|\W{0,2}|([*xX.#_?-])\1*|(?:\xe2\x80[\xa2\xa6])+|[\w-]{0,12}(?:\.\.\.|\*{3,}|[xX]{6,})"
+    r"|\W{0,2}|\W?([*xX.#_?-])\1*|(?:\xe2\x80[\xa2\xa6])+|[\w-]{0,12}(?:\.\.\.|\*{3,}|[xX]{6,})"
     r"|perdure-secret~.*~|(?:op|vault|arn):\S+|[A-Z][A-Z0-9_]*_(?:KEY|TOKEN|SECRET|PASSWORD)"
     r"|(?i:\[?(?:redacted|filtered|hidden|masked)\]?|(?:your|insert|enter)[ _-].*|.*[ _-]here)"
 )
@@ -36,11 +36,16 @@ _KEYWORD = (
 )
 _SMALL_WORD = (
     r"(?i)(?<![^ ])(?:the|an?|to|of|for|is|are|was|if|or|and|in|with|your|must|not|be|that|this"
-    r"|used?|as|from|when|will|can|option|flag|argument|password|secret|token|key)(?![^ :.,])"
+    r"|used?|as|from|when|will|can|options?|flag|argument)(?![^ :.,])"
+    r"|\A(?-i:[A-Z][a-z]+)(?: [a-z]+)* pass(?:word|phrase)\W*\Z"
 )
+_RUN = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
+_NO_WORDS = r"[0-9a-f]{24}|(?i:[b-df-hj-np-tv-xz]{7})|[a-z]{24}"
+_NEVER_RANDOM = r" |\A[\d.]+\Z|(?:Private|Public|Secret)Key[A-Za-z]*\Z"
+_NAMES = r"[&*!@(]*[A-Za-z_$][\w$]*+(?:(?:\.|\?\.|->|::)[A-Za-z_$][\w$]*+)*+"
+_INSIDE = r"[\w$.,:=*()\[\]<>-]"
 _EXPRESSION = (
-    r"[&*!@(]*[A-Za-z_$][\w$]*+(?:(?:\.|\?\.|->|::)[A-Za-z_$][\w$]*+)*+"
-    r"(?:[(\[<](?:[\w$.,:=*()\[\]<>-]*[)\]>,]|[A-Za-z_.]*\d?)|!?)"
+    rf"{_NAMES}(?:[(\[<](?:{_INSIDE}*[)\]>,(\[=]|[A-Za-z_.=\[(]*\d?|{_INSIDE}*\)\.\w+)|!?)"
 )
 
 
@@ -80,13 +85,19 @@ def value_at(data: bytes, at: int, *, plain_backslashes: bool = False) -> Value 
     return None if is_stand_in(value.text) else value
 
 
+def rest_of_line(data: bytes, at: int) -> Value | None:
+    """If it is one word, whatever signs are in it, and not a list of further settings."""
+    word = near(rf"""(?!["'`])[^\s\0]{{3,{JUDGED_BYTES - 1}}}+(?=[ \t]*+(?:[\r\n\0#]|\Z))""")
+    match = word.match(data, at)
+    if not match or is_stand_in(match[0]) or near(r"[;&,][A-Za-z_]{4,}=").search(match[0]):
+        return None
+    return Value(*match.span(), match[0], False, match.end())
+
+
 def _without_closers(text: bytes) -> bytes:
     """Those of whatever the value stands in."""
     text = text[:-1] if text.endswith(b"):") else text.rstrip(b",;")
-    for opener, closer in (b"()", b"[]", b"{}", b"()"):
-        if opener not in text:
-            text = text.rstrip(bytes([closer]))
-    return text
+    return text.rstrip(bytes(last for first, last in (b"()", b"[]", b"{}") if first not in text))
 
 
 def is_stand_in(text: bytes) -> bool:
@@ -104,27 +115,33 @@ def is_prose(text: bytes) -> bool:
 
 def is_word(text: bytes) -> bool:
     """It could be a variable's name."""
-    return bool(near(r"[A-Za-z_]+[.:]?").fullmatch(text)) and not is_random(text)
+    return bool(near(r"[A-Za-z_]+[.:]?").fullmatch(text)) and _is_readable(text)
 
 
 def is_code(text: bytes) -> bool:
     """A call, an attribute, an item or the start of a structure."""
-    if near(r"[\[{(]\W*(?:[A-Za-z_.]*\W*)|[\[{].*:.*|=.*|![A-Za-z]+").fullmatch(text):
-        return True
-    if not near(_EXPRESSION).fullmatch(text) or near(r"[\w$]+!?|[@!]\w*\d\w*").fullmatch(text):
+    is_structure = near(r"[\[{(]\W*[A-Za-z_.]*\W*|[\[{]\w+:[\w:,.]*|![A-Za-z]+").fullmatch(text)
+    is_plain = near(r"[\w$]+!?|[@!]\w*\d\w*").fullmatch(text)
+    if not is_structure and (is_plain or not near(_EXPRESSION).fullmatch(text)):
         return False
-    return not any(is_random(name) for name in near(r"\w+").findall(text))
+    return all(map(_is_readable, near(r"[A-Za-z0-9]+").findall(text)))
 
 
 def is_random(text: bytes) -> bool:
-    """Whether it changes between small letters, capitals and digits more than words do."""
+    """Long, and with more changes of case, more digits or fewer vowels than words have."""
     text = text[:JUDGED_BYTES]
-    runs = near(r"[A-Z]?[a-z]+|[A-Z]+|\d+").findall(text)
+    runs = near(_RUN).findall(text)
     letters = sum(map(len, runs))
-    if letters < 12 or b" " in text:
+    if letters < 12 or near(_NEVER_RANDOM).search(text):
         return False
-    mean_run = 4.0 if near(r"\d\D*[A-Za-z]\D*\d").search(text) else 2.9
-    return letters < mean_run * len(runs) or bool(near(r"[0-9a-f]{24}").search(text))
+    mean_run = 4.0 if near(r"\d[^\dA-Za-z]*[A-Za-z]\D*\d").search(text) else 3.2
+    return letters < mean_run * len(runs) or bool(near(_NO_WORDS).search(text))
+
+
+def _is_readable(name: bytes) -> bool:
+    runs = near(_RUN).findall(name)
+    is_choppy = len(runs) > 2 and sum(map(len, runs)) < 3 * len(runs)
+    return not (is_choppy or is_random(name))
 
 
 def is_path(text: bytes) -> bool:

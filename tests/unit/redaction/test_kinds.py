@@ -88,6 +88,10 @@ def test_a_password_is_found_wherever_programs_write_one(value):
         ('password = "¤"', "correct horse battery", "password"),
         ("PASSWORD=¤\n", r"a\new#1;x", "password"),
         ("PASSWORD=¤\n", "my-secret-password", "password"),
+        ("PASSWORD=¤\n", "=f[d;R=8(j},", "password"),
+        ("db:\n  password: ¤\n", "my_secret_password", "password"),
+        ("db:\n  password: ¤\n", "tPAzOLGhZB", "password"),
+        ('{"password": "¤"}', "my secret password", "password"),
         ("PASSWORD=¤\n", "$2b$12$" + filled("{53a}", rng), "password"),
         ("PASSWORD=¤\n", "a1" * 3000, "password"),
         ("password='¤'", 'a"b1', "password"),
@@ -179,6 +183,12 @@ const token = await getToken(); api_key = settings.api_key
 "password": "Password", "confirmPassword": "Enter your password again"
 "password": "", "secret": null, "api_key": true
 API_KEY_ENV = "OPENAI_API_KEY"; api_key = "OPENAI_API_KEY"
+password = quote(settings.pop("password", ""))
+    access_token: str = Field(repr=False, min_length=3)
+    password: Optional[Union[str, bytes]] = None
+    private_key: Ed25519PrivateKey,
+        password=self._home.secrets().postgres_password,
+const MESSAGE_DIGEST_KEY = '1.2.840.113549.1.9.4';
 sorted(rows, key=itemgetter(1))
 PWD=/home/ann/project
 private_key: /etc/ssl/private/site.key

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from benchmarks.redaction import HOSTILE
 from perdure_contracts import limits
 from perdure_gate.redaction import PLACEHOLDER, Redactor, Span
 from tests.support.planted import as_text, card, leaks, one, planted, private_key
@@ -41,7 +42,7 @@ def test_a_value_has_one_placeholder_however_it_is_spelt(spellings):
 
 
 def test_text_that_was_already_redacted_is_unchanged():
-    for text in (as_text(SECRETS), json.dumps([each.text for each in SECRETS])):
+    for text in (as_text(SECRETS), json.dumps([each.text for each in SECRETS]), CARD + TOKEN):
         once = redactor.text(text).value
         assert redactor.text(once) == (once, ())
         assert Redactor("other", {"word": "REDACTED|[0-9a-f]{12}"}).text(once) == (once, ())
@@ -196,6 +197,11 @@ def test_a_pause_gives_out_whole_lines_but_no_part_of_a_key():
         stream.feed(f"{TOKEN[9:]}\n".encode() + key[:200]) + stream.pause() == f"{TAG}\n".encode()
     )
     assert stream.feed(key[200:]) + stream.close() == redactor.data(key).value
+
+
+@pytest.mark.parametrize("unit", HOSTILE)
+def test_no_run_of_near_misses_hides_a_token(unit):
+    assert TOKEN not in redactor.text(f"{unit * 300} {TOKEN}").value
 
 
 def test_past_the_limit_only_a_digest_is_kept(monkeypatch):
