@@ -58,13 +58,14 @@ def finders() -> Iterator[Finder]:
     yield Finder(r"[\w\x80-\xbf+-](?:@|%40)[0-9A-Za-z\x80-\xd1-]+\.[0-9A-Za-z]", _email)
     grouped = r"[2-6]\d{3}[ -](?:\d{4}[ -]\d{4}[ -]\d{4}|\d{6}[ -]\d{4,5})"
     yield Finder(rf"\b(?:[2-6]\d{{12,18}}|{grouped})\b", _card)
+    yield Finder(rf"(?i)(?:card|\bcc|\bpan){_LABEL_END}\d{{12,19}}\b", _labelled_card)
     yield Finder(r"\b[A-Z]{2}\d\d ?[0-9A-Z]{4} ?[0-9A-Z]{4}", _iban)
     yield Finder(r"\b\d{3}-\d\d-\d{4}\b", _ssn)
     yield Finder(rf"(?i)(?:ssn|social[ _-]?security){_LABEL_END}\d{{3}}", _labelled_ssn)
     yield Finder(r"\+[1-9](?:[ .()-]{0,2}\d){7}", _international_phone)
     american = r"(?:\b1[ .-])?(?:\([2-9]\d\d\) ?\d{3}[ .-]|\b[2-9]\d\d(?:-\d{3}-|\.\d{3}\.))\d{4}"
     british = r"\b0(?:2\d \d{4} \d{4}|[17]\d{3} \d{6}|1\d\d \d{3} \d{4})"
-    yield Finder(rf"(?:{american}|{british})\b", _national_phone)
+    yield Finder(rf"(?:{american}|{british})(?:x\d{{1,6}})?\b", _national_phone)
     labels = r"phone|\btel\.?|mobile|\bcell|\bfax|\bcall"
     yield Finder(rf"(?i)(?:{labels}){_LABEL_END}\(?\d(?:[ .()/-]{{0,2}}\d){{6}}", _labelled_phone)
 
@@ -98,6 +99,13 @@ def _card(data: bytes, start: int, end: int) -> Iterator[Find]:
             return
 
 
+def _labelled_card(data: bytes, start: int, end: int) -> Iterator[Find]:
+    """Of any issuer."""
+    digits = near(r"\d+").search(data, start, end)
+    if digits and _passes_luhn(digits[0]) and not _is_in_longer_number(data, *digits.span()):
+        yield Find(*digits.span(), CARD)
+
+
 def _passes_luhn(digits: bytes) -> bool:
     doubled = digits[-2::-2].translate(bytes.maketrans(b"0123456789", b"0246813579"))
     return sum(digit - ord("0") for digit in digits[::-2] + doubled) % 10 == 0
@@ -128,29 +136,35 @@ def _international_phone(data: bytes, start: int, end: int) -> Iterator[Find]:
     is_other = near(r"\+(?:\d+\.\d+(?![.\d])|\d{4}-\d\d-\d\d|\d+(?:\.\d+){3}(?!\.?\d))")
     if is_sum or is_other.match(data, start, start + 64):
         return
-    american = near(r"\+1[ .-]?\(?[2-9]\d\d\)?[ .-]?\d{3}[ .-]?\d{4}(?!\w)")
-    other = near(r"\+[2-9](?:(?:[ .-]| ?\(|\) ?)?\d){8,14}(?!\w)")
+    american = near(r"\+1[ .-]?\(?[2-9]\d\d\)?[ .-]?\d{3}[ .-]?\d{4}(?=x\d|\W|\Z)")
+    other = near(r"\+[2-9](?:(?:[ .-]| ?\(|\) ?)?\d){8,14}(?=x\d|\W|\Z)")
     match = american.match(data, start) or other.match(data, start)
     # With nothing between its digits, a short one is more often a number with a sign.
     if match and (len(match[0]) > 11 or not match[0][1:].isdigit()):
-        yield Find(start, match.end(), PHONE, _digits(match[0]))
+        yield Find(start, _past_extension(data, match.end()), PHONE, _digits(match[0]))
 
 
 def _national_phone(data: bytes, start: int, end: int) -> Iterator[Find]:
     if not _is_in_longer_number(data, start, end):
-        digits = _digits(data[start:end])
+        digits = _digits(data[start:end].partition(b"x")[0])
         is_american = len(digits) == 10 and not digits.startswith(b"0")
-        yield Find(start, end, PHONE, b"1" + digits if is_american else digits)
+        yield Find(
+            start, _past_extension(data, end), PHONE, b"1" + digits if is_american else digits
+        )
 
 
 def _labelled_phone(data: bytes, start: int, end: int) -> Iterator[Find]:
     first = near(r"[(\d]").search(data, start, end)
     assert first
-    match = near(r"\(?\d(?:(?:[ ./-]| ?\(|\) ?)?\d){6,14}(?!\w)").match(data, first.start())
+    match = near(r"\(?\d(?:(?:[ ./-]| ?\(|\) ?)?\d){6,14}(?=x\d|\W|\Z)").match(data, first.start())
     if not match or near(r"\(?\d{4}-\d\d-\d\d|\d+\.\d+\Z|\d+(?:\.\d+){3}\Z").match(match[0]):
         return
     if not (match[0].isdigit() and data[start : start + 4].lower() in (b"call", b"cell")):
         yield from _national_phone(data, *match.span())
+
+
+def _past_extension(data: bytes, at: int) -> int:
+    return match.end() if (match := near(r"x\d{1,6}").match(data, at)) else at
 
 
 def _digits(text: bytes) -> bytes:

@@ -16,7 +16,8 @@ _QUOTED = (
 # It ends where another setting begins, and at a quote that could close a string around it.
 _BARE = (
     r"""(?:[^\s\0"'`\\&;,<]|(?<=[^\s=:(\[{,])["'`](?=\w)|<(?!/)"""
-    r"""|[&;,](?!(?:[A-Za-z_][a-z_. -]{1,30}+[A-Za-z_]{0,30}+|[A-Z_]{2,40}+)[=:]|[a-z]=|["'\s])|%s)"""
+    r"""|[&;,](?!(?:[A-Za-z_][a-z_. -]{1,30}+[A-Za-z_]{0,30}+|[A-Z_]{2,40}+)[=:]"""
+    r"""|[a-z]=|["'\s])|%s)"""
 )
 _ANY_BACKSLASH, _NO_ESCAPE = r"""\\(?!["'\n])""", r"""\\(?![\\"'/bfnrtu\n])"""
 

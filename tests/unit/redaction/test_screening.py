@@ -56,7 +56,11 @@ async def test_only_what_a_rule_reads_is_worked_out(when, findings, score):
     policy = policy_of(when, "block")
     policy.settings.injection_score = True
     call, _, fate, _ = await screen(policy, CALL, VALUE, redactor, scorer=scorer)
-    assert (call.result.findings, call.result.injection_score, fate) == (findings, score, "withheld")
+    assert (call.result.findings, call.result.injection_score, fate) == (
+        findings,
+        score,
+        "withheld",
+    )
 
 
 @pytest.mark.parametrize("is_large", [False, True])
