@@ -38,6 +38,7 @@ COMMANDS = {
     "contain": ("containment", "Quarantine, restrict, lock down, and lift that."),
     "holds": ("holds", "See, approve and deny held calls."),
     "redact": ("redact", "Replace secrets and personal data in standard input."),
+    "guard": ("guard", "Put this machine's coding agents under the rules."),
     "oplog": ("oplog", "Print an agent's log, an entry a line."),
     "logs": ("oplog", "Print what an agent and its tools have printed and logged."),
     "search": ("oplog", "Search all agents' logs."),

@@ -28,7 +28,9 @@ _READING_VERBS = {"read", "get", "list", "view", "search", "find", "grep", "glob
 _WRITING_VERBS = {"write", "edit", "replace", "create", "delete", "remove", "move", "update", "set"}
 _KEY_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _WHOLE_URL = re.compile(r"\s*[A-Za-z][\w+.-]{0,30}://\S*\s*")
-_PATCHED_FILE = re.compile(r"^\s?\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
+_PATCHED_FILE = re.compile(
+    r"^[ \t]*\*\*\*[ \t]*(?:(?:Add|Update|Delete|(Move))[ \t]+File|Move to):(.+)", re.MULTILINE
+)
 _HOME_VARIABLE = re.compile(r"^\$(?:HOME|\{HOME\})(?=/|$)")
 
 
@@ -112,10 +114,11 @@ class _Arguments:
         return self.nouns[key]
 
     def _text(self, key: str, text: str) -> None:
-        if "*** Begin Patch" in text:
+        if "*** Begin Patch" in text or key == "patch":
             for file in _PATCHED_FILE.finditer(text):
-                self.found.spend()
-                self._path(file[1].strip())
+                for name in file[2].split("->") if file[1] else [file[2]]:
+                    self.found.spend()
+                    self._path(name.strip())
         if key in _TEXT_KEYS and self.kind == "write":
             return
         if path := path_of_file_url(text.strip()):

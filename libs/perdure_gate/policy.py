@@ -1,6 +1,7 @@
 """What a workspace's changes add up to, and its verdict: containment first, then the rules."""
 
 import shlex
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from perdure_contracts.calls import Call, Tool
@@ -28,7 +29,8 @@ _EFFECTS: dict[Measure, str] = {
 
 
 class Policy:
-    def __init__(self) -> None:
+    def __init__(self, how_to_lift: Callable[[Containment], str] | None = None) -> None:
+        self._how_to_lift = how_to_lift or _by_an_admin
         self.settings = Settings()
         self.settings_change: SettingsChange | None = None
         self.rule_set: RuleSet | None = None
@@ -93,7 +95,7 @@ class Policy:
             return Verdict(
                 action="block",
                 revision=self.revision,
-                reason=_reason(found),
+                reason=f"This {found.scope} {_EFFECTS[found.measure]}. {self._how_to_lift(found)}",
                 contained=found.measure,
             )
         return self._book.judge(call) if self._book else Verdict()
@@ -117,9 +119,6 @@ class Policy:
         return f"{KIND}{tool.kind}" in safe or (name in safe and not name.startswith(KIND))
 
 
-def _reason(found: Containment) -> str:
+def _by_an_admin(found: Containment) -> str:
     option = "" if found.scope == "agent" else f"--{found.scope}="
-    return (
-        f"This {found.scope} {_EFFECTS[found.measure]}. An admin can lift that with "
-        f"`perdure contain lift {option}{shlex.quote(found.name)}`."
-    )
+    return f"An admin can lift that with `perdure contain lift {option}{shlex.quote(found.name)}`."

@@ -106,6 +106,12 @@ def read_log(folder: Path, start: int = 0) -> Iterator[SignedEntry]:
     return map(read_entry, _lines(folder, start, _recover(folder)[0].size))
 
 
+def newest(folder: Path, count: int) -> Iterator[SignedEntry]:
+    """The last entries that the folder still has, the oldest first."""
+    size = _recover(folder)[0].size
+    return map(read_entry, _lines(folder, max(size - count, _starts(folder)[0]), size))
+
+
 def export(folder: Path, signer: Signer) -> Iterator[bytes]:
     """The lines of an export, each with its line end. Any process that has the key may do this."""
     state, path, _ = _recover(folder)

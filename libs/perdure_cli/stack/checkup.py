@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import httpx
 
-from perdure_cli import servers
+from perdure_cli import guard, servers
 from perdure_cli.stack import unprivileged
 from perdure_cli.stack.home import Home
 from perdure_cli.stack.local import LocalStack
@@ -30,7 +30,7 @@ class Grade(StrEnum):
     ABSENT = "absent"
     """perdure runs without it, or gets it by itself."""
     FAILED = "failed"
-    """It stands in the way of `perdure up`."""
+    """It stands in the way of `perdure up`, or of the guard's work."""
 
 
 class Finding(NamedTuple):
@@ -49,6 +49,7 @@ def examine(home: Path) -> list[Finding]:
         _stack(LocalStack(home)),
         *_models(LocalStack(home)),
         *_confinement(),
+        *_guard(home),
     ]
 
 
@@ -121,6 +122,17 @@ def _ask_for_models(stack: LocalStack) -> Models | None:
             )
             return Models.model_validate_json(response.raise_for_status().content)
     return None
+
+
+def _guard(home: Path) -> list[Finding]:
+    if not (home / "guard").is_dir():
+        fix = "`perdure guard install` puts this machine's coding agents under the rules."
+        return [Finding("guard", Grade.ABSENT, "not set up", fix)]
+    try:
+        rows = guard.run("doctor", home)
+    except Refusal as refusal:
+        return [Finding("guard", Grade.FAILED, refusal.detail)]
+    return [Finding(name, Grade(grade), detail, fix) for name, grade, detail, fix in rows]
 
 
 def _confinement() -> Iterator[Finding]:

@@ -1,0 +1,80 @@
+"""The guard's lines in `perdure doctor`. It claims no protection that it has not seen in place."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from perdure_contracts.problems import Refusal
+from perdure_guard import control
+from perdure_guard.home import GuardHome
+from perdure_guard.install import codex_trust, launchers
+from perdure_guard.install.documents import Document
+from perdure_guard.install.plan import Installation
+from perdure_guard.install.sites import Site, site_of
+
+_SWITCHES: dict[str, tuple[list[str], bool]] = {
+    "claude-code": (["disableAllHooks"], True),
+    "gemini": (["hooksConfig", "enabled"], False),
+    "openclaw": (["plugins", "enabled"], False),
+}
+"""The setting, and its value, with which a client runs no hook at all."""
+
+
+class Finding(NamedTuple):
+    name: str
+    grade: Literal["ok", "absent", "failed"]
+    detail: str
+    fix: str = ""
+
+
+def doctor(home: GuardHome) -> list[Finding]:
+    installation = Installation(home)
+    clients = installation.state.clients
+    return [*_daemon(home), *(_client(home, installation, name) for name in clients)]
+
+
+def _daemon(home: GuardHome) -> Iterator[Finding]:
+    status = control.status(home)
+    if not status["running"]:
+        fix = f"The next hook starts it, as does `perdure guard start`. Its log is {home.log}."
+        yield Finding("guard", "absent", "not running", fix)
+        return
+    yield Finding("guard", "ok", f"running, and fails {status['failure_mode']}")
+    if fault := status.get("rules_fault"):
+        fix = "Correct the file. Until then the last good rules apply."
+        yield Finding("guard's rules", "failed", fault, fix)
+    elif status["rules"]:
+        yield Finding("guard's rules", "ok", f"{status['rules']} in force")
+    else:
+        fix = "Run `perdure rules init`, and `perdure guard start --rules rules.yaml`."
+        yield Finding("guard's rules", "absent", "none, so every call is allowed", fix)
+    if fault := status["record_fault"]:
+        yield Finding("guard's record", "failed", fault)
+
+
+def _client(home: GuardHome, installation: Installation, name: str) -> Finding:
+    site, again = site_of(name, home), f"Run `perdure guard install {name}`."
+    hooks = next(iter(site.settings))
+    try:
+        stale = [each.path for each in installation.wiring(site) if each.before != each.after]
+        if not os.access(launchers.hook_path(home), os.X_OK):
+            return Finding(name, "failed", f"{launchers.hook_path(home)} cannot be run", again)
+        if stale:
+            grade: Literal["failed", "absent"] = "failed" if hooks in stale else "absent"
+            return Finding(name, grade, f"not wholly wired in {stale[0]}", again)
+        return _switched_off(name, site, hooks) or Finding(name, "ok", f"wired in {hooks}")
+    except (Refusal, OSError) as error:
+        return Finding(name, "failed", str(error))
+
+
+def _switched_off(name: str, site: Site, hooks: Path) -> Finding | None:
+    if name == "codex" and (events := codex_trust.unapproved(hooks)):
+        detail = f"installed, but not approved in Codex, which skips it: {', '.join(events)}"
+        return Finding(name, "failed", detail, site.next_step)
+    if name in _SWITCHES:
+        location, off = _SWITCHES[name]
+        if Document(hooks, hooks.read_bytes()).get(location) is off:
+            detail = f"installed, but switched off by {'.'.join(location)}"
+            return Finding(name, "failed", detail, f"Take that setting out of {hooks}.")
+    return None

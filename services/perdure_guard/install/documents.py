@@ -1,0 +1,147 @@
+"""A client's settings, in JSON, TOML or YAML, edited so that the user's own lines survive."""
+
+import codecs
+import io
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.util import load_yaml_guess_indent
+
+from perdure_contracts.problems import Code, Refusal
+from perdure_guard.install.jsonc import JsonText, Location
+
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    b"": "utf-8",
+}
+
+
+class _Tree:
+    """For the libraries whose documents are dicts and lists that remember their layout."""
+
+    data: Any
+
+    def set(self, location: Location, value: Any) -> None:
+        parent = self._parent(location)
+        if isinstance(parent, list) and location[-1] == len(parent):
+            parent.append(value)
+        else:
+            parent[location[-1]] = value
+
+    def delete(self, location: Location) -> None:
+        del self._parent(location)[location[-1]]
+
+    def _parent(self, location: Location) -> Any:
+        parent = self.data
+        for key in location[:-1]:
+            parent = parent[key]
+        return parent
+
+
+class _Toml(_Tree):
+    def __init__(self, text: str) -> None:
+        self.data = tomlkit.parse(text)
+
+    @property
+    def text(self) -> str:
+        return tomlkit.dumps(self.data)
+
+
+class _Yaml(_Tree):
+    def __init__(self, text: str) -> None:
+        self._yaml = YAML()
+        self._yaml.preserve_quotes, self._yaml.width = True, 1 << 20
+        self.data, indent, offset = load_yaml_guess_indent(text, yaml=self._yaml)
+        if offset is not None:
+            self._yaml.indent(mapping=offset or 2, sequence=indent, offset=offset)
+        # The library keeps no comment of a file that has nothing else.
+        self._head = f"{text.strip()}\n".lstrip() if self.data is None else ""
+        self.data = {} if self.data is None else self.data
+
+    @property
+    def text(self) -> str:
+        written = io.StringIO()
+        self._yaml.dump(self.data, written)
+        return self._head + written.getvalue()
+
+
+_FORMATS: dict[str, type[JsonText | _Toml | _Yaml]] = {".toml": _Toml, ".yaml": _Yaml}
+
+
+def decode(content: bytes) -> tuple[bytes, str]:
+    """The byte-order mark, and the text."""
+    mark = next(mark for mark in _MARKS if content.startswith(mark))
+    return mark, content[len(mark) :].decode(_MARKS[mark], "surrogateescape")
+
+
+class Document:
+    def __init__(self, path: Path, content: bytes | None) -> None:
+        self._path, self._content, self._is_changed = path, content, False
+        try:
+            self._mark, text = decode(content or b"")
+            self._line_end = "\r\n" if "\r\n" in text else "\n"
+            self._source = _FORMATS.get(path.suffix, JsonText)(text.replace("\r\n", "\n"))
+        except (ValueError, YAMLError, RecursionError, tomlkit.exceptions.TOMLKitError) as error:
+            # YAML's own message quotes the line, which may hold a key.
+            mark = getattr(error, "problem_mark", None)
+            raise self._fault(f"line {mark.line + 1} is not YAML" if mark else str(error)) from None
+        self.table(())
+
+    @property
+    def content(self) -> bytes | None:
+        if not self._is_changed:
+            return self._content
+        text = self._source.text.replace("\n", self._line_end)
+        return self._mark + text.encode(_MARKS[self._mark], "surrogateescape")
+
+    def get(self, location: Location) -> Any:
+        value = self._source.data
+        for depth, key in enumerate(location):
+            if value is None:
+                break
+            if isinstance(key, int):
+                value = value[key] if key < len(value) else None
+            else:
+                value = self._expect(dict, value, location[:depth]).get(key)
+        return value
+
+    def table(self, location: Location) -> dict[str, Any]:
+        """Empty, if it is absent."""
+        return dict(self._expect(dict, self.get(location), location))
+
+    def items(self, location: Location) -> list[Any]:
+        return list(self._expect(list, self.get(location), location))
+
+    def set(self, location: Location, value: Any) -> None:
+        """Makes what lies above it too."""
+        if self.get(location) == value:
+            return
+        while len(location) > 1 and self.get(location[:-1]) is None:
+            key, location = location[-1], location[:-1]
+            value = [value] if isinstance(key, int) else {key: value}
+        self._source.set(location, value)
+        self._is_changed = True
+
+    def delete(self, location: Location) -> None:
+        """And what lies above it, as far as that is left empty."""
+        if self.get(location) is None:
+            return
+        while len(location) > 1 and len(self.get(location[:-1])) == 1:
+            location = location[:-1]
+        self._source.delete(location)
+        self._is_changed = True
+
+    def _expect(self, kind: type, value: Any, location: Location) -> Any:
+        if value is None or isinstance(value, kind):
+            return kind() if value is None else value
+        what = "a list" if kind is list else "a table of settings"
+        raise self._fault(f"{'.'.join(map(str, location)) or 'it'} is not {what}")
+
+    def _fault(self, why: str) -> Refusal:
+        detail = f"{self._path} cannot be read: {why}. Correct it, and run the command again."
+        return Refusal(Code.INVALID, detail)

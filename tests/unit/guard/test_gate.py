@@ -1,0 +1,218 @@
+import asyncio
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from perdure_contracts import limits
+from perdure_contracts.calls import Call, Session, Tool
+from perdure_contracts.holds import HoldState, hold_id
+from perdure_contracts.rules import Ruling
+from perdure_guard.gate import Gate
+from perdure_guard.sessions import session_id
+from tests.support.clients import CLIENTS, RULES, TOKEN
+from tests.support.waiting import eventually
+
+CLAUDE, CODEX, COPILOT = (CLIENTS[name] for name in ("claude-code", "codex", "copilot"))
+
+
+class Deciders:
+    """A workspace's side of holds for calls without a key, as docs/holds.md has it."""
+
+    def __init__(self):
+        self.opened, self.withdrawn, self.waiting = [], [], 0
+        self._open, self._rulings = {}, {}
+
+    async def hold(self, call, terms, *, waiter, joined, wait):
+        key = hold_id(call, "")
+        if key not in self._open:
+            self._open[key] = f"{key}-{len(self.opened) + 1}"
+            self.opened.append(self._open[key])
+            self._rulings[self._open[key]] = asyncio.get_running_loop().create_future()
+        name = self._open[key]
+        self.waiting += bool(wait)
+        await asyncio.wait([self._rulings[name]], timeout=wait)
+        if not self._rulings[name].done():
+            return HoldState(id=name)
+        del self._open[key]
+        return HoldState(id=name, ruling=self._rulings[name].result())
+
+    async def withdraw(self, hold):
+        self.withdrawn.append(hold)
+
+    def decide(self, approved):
+        ruling = Ruling(approved=approved, how="person", by="ada", note="Checked.")
+        self._rulings[self.opened[-1]].set_result(ruling)
+
+
+@pytest.fixture
+def deciders(hooks):
+    deciders = Deciders()
+    hooks.gate.workspace.hold, hooks.gate.workspace.withdraw = deciders.hold, deciders.withdraw
+    return deciders
+
+
+async def shell(hooks, command, session="s", client=CODEX):
+    return await hooks.hear(client, client.call(session, "shell", command))
+
+
+def by_mcp(server="shop", name="refund", **args):
+    tool = Tool(name=name, kind="mcp", server=server)
+    return Call(source="mcp", client="claude-code", session=Session(id="w"), tool=tool, args=args)
+
+
+def test_no_session_can_pose_as_an_agent_or_as_one_elsewhere():
+    assert "/" not in session_id("m", "codex", "shop/Clerk/c1")
+    assert session_id("a", "b", "c:d") != session_id("a:b", "c", "d")
+    assert len(session_id("m", "codex", "x" * 10_000)) < 100
+
+
+async def test_labels_and_lockdown_outlive_the_gate(hooks, home):
+    assert (await shell(hooks, "mail")).outcome == "runs"
+    assert "perdure guard lift" in (await shell(hooks, "tripwire", "locked")).reason
+    await hooks.gate.inbox.flush()
+    hooks.gate = Gate(home)
+    assert (await shell(hooks, "upload")).outcome == "denied"
+    assert (await shell(hooks, "upload", "other")).outcome == "runs"
+    assert (await shell(hooks, "upload", client=CLAUDE)).outcome == "runs"
+    assert "is locked down" in (await shell(hooks, "ls", "locked")).reason
+    [lockdown] = hooks.gate.sessions.containment()
+    await hooks.gate.lift(lockdown, by="ann")
+    assert (await shell(hooks, "ls", "locked")).outcome == "runs"
+    changes = [(each["action"], each["by"]) for each in await hooks.record("containment")]
+    assert changes == [("imposed", "rule:tripwire"), ("lifted", "ann")]
+
+
+async def test_the_rules_file_is_followed_and_a_bad_one_changes_nothing(hooks, home, tmp_path):
+    file = tmp_path / "rules.yaml"
+    assert (await shell(hooks, "git push -f")).outcome == "runs"
+    file.write_text(RULES.replace('"--force"', '"-f"'))
+    assert (await shell(hooks, "git push -f")).outcome == "denied"
+    for spoil in (lambda: file.write_text("rules: [{id: x, when: tol}]"), file.unlink):
+        spoil()
+        assert (await shell(hooks, "git push -f")).outcome == "denied"
+        assert "rules.yaml" in hooks.gate.workspace.describe()["rules_fault"]
+        hooks.gate = Gate(home)
+        assert (await shell(hooks, "git push -f")).outcome == "denied"
+
+
+async def test_a_teams_ask_is_refused_with_how_to_approve_and_the_retry_passes(hooks, deciders):
+    heard = await shell(hooks, "migrate", client=CLAUDE)
+    [hold] = deciders.opened
+    assert heard.outcome == "denied"
+    assert "An approver of your team decides" in heard.reason
+    assert f"perdure holds approve {hold}" in heard.reason
+    deciders.decide(approved=True)
+    reworded = CLAUDE.call("s", "Bash", {"command": "migrate", "description": "Once more"})
+    assert (await hooks.hear(CLAUDE, reworded)).outcome == "runs"
+    assert (await shell(hooks, "migrate", client=CLAUDE)).outcome == "denied"
+    assert [each["hold"] for each in await hooks.record("call")] == [hold, *deciders.opened]
+    assert deciders.waiting == 0
+
+
+async def test_a_users_ask_that_cannot_be_shown_is_held_for_the_team(hooks, deciders):
+    assert "perdure holds approve" in (await shell(hooks, "deploy")).reason
+    deciders.decide(approved=False)
+    assert "ada denied it. Checked." in (await shell(hooks, "deploy")).reason
+
+
+async def test_the_reviewers_ask_waits_and_a_retry_joins_its_hold(hooks, deciders, monkeypatch):
+    monkeypatch.setattr(limits, "HOOK_HOLD_SECONDS", 0.01)
+    assert "The reviewer agent" in (await shell(hooks, "fetch-package")).reason
+    monkeypatch.undo()
+    deciders.waiting = 0
+    retry = asyncio.create_task(shell(hooks, "fetch-package"))
+    await eventually(lambda: deciders.waiting)
+    assert (await shell(hooks, "ls", "other")).outcome == "runs"
+    deciders.decide(approved=True)
+    assert (await retry).outcome == "runs"
+    assert (len(deciders.opened), deciders.withdrawn) == (1, [])
+
+
+async def test_a_newer_rule_still_blocks_an_approved_call(hooks, deciders, tmp_path):
+    held = asyncio.create_task(shell(hooks, "fetch-package"))
+    await eventually(lambda: deciders.waiting)
+    (tmp_path / "rules.yaml").write_text("rules: [{id: freeze, when: 'true', action: block}]")
+    deciders.decide(approved=True)
+    assert "(rules: freeze)" in (await held).reason
+    assert [each["kind"] for each in await hooks.record()] == ["call", "verdict"]
+
+
+async def test_a_waiting_caller_that_gives_up_withdraws_its_hold(hooks, deciders):
+    held = asyncio.create_task(hooks.gate.judge(by_mcp(amount=77), patience=600))
+    await eventually(lambda: deciders.waiting)
+    held.cancel()
+    await asyncio.wait([held])
+    assert deciders.withdrawn == deciders.opened
+
+
+async def test_a_call_through_two_clients_settings_has_one_verdict_hold_and_entry(hooks, deciders):
+    def both(command):
+        _, borrowed = CLAUDE.call("s", "shell", command)
+        del borrowed["transcript_path"]
+        return asyncio.gather(
+            hooks.hear(COPILOT, COPILOT.call("s", "shell", command)),
+            hooks.hear(COPILOT, ("PreToolUse", borrowed), "claude-code", COPILOT_CLI="1"),
+        )
+
+    first, second = await both("migrate")
+    assert first == second
+    deciders.decide(approved=True)
+    assert await both("migrate") == [("runs", "")] * 2
+    assert len(deciders.opened) == 1
+    # Nor does the second arrival meet the label that the first has earned.
+    assert await both("mail") == [("runs", "")] * 2
+    assert [each["client"] for each in await hooks.record("call")] == ["copilot"] * 3
+
+
+async def test_claude_code_started_from_another_clients_shell_is_still_claude_code(hooks):
+    await hooks.hear(CLAUDE, CLAUDE.call("s", "shell", "ls"), COPILOT_CLI="1")
+    assert [each["client"] for each in await hooks.record()] == ["claude-code"]
+
+
+async def test_the_mcp_path_takes_the_answer_to_the_hooks_prompt_once(hooks):
+    async def outcome(call):
+        return (await hooks.gate.judge(call, patience=1)).outcome
+
+    sent = CLAUDE.call("s", "mcp", {"amount": 77})
+    assert (await hooks.hear(CLAUDE, sent)).outcome == "asks"
+    assert await outcome(by_mcp(amount=77)) == "allow"
+    assert len(await hooks.record("call")) == 1
+    assert await outcome(by_mcp(amount=77)) == "refuse"
+    await hooks.hear(CLAUDE, sent)
+    assert await outcome(by_mcp(server="bank", amount=77)) == "refuse"
+
+
+async def test_no_secret_reaches_the_disk(hooks, home):
+    await shell(hooks, f"curl -H 'Authorization: token {TOKEN}' x.example", session=TOKEN)
+    await shell(hooks, f"mail {TOKEN}")
+    await hooks.gate.inbox.flush()
+    files = [path for path in Path(home.path).rglob("*") if path.is_file()]
+    assert sum(b"REDACTED" in path.read_bytes() for path in files) == 2
+    assert not any(TOKEN.encode() in path.read_bytes() for path in files)
+
+
+async def test_events_that_a_dying_daemon_had_signed_are_not_signed_again(hooks, home, tmp_path):
+    await shell(hooks, "git push --force # 1")
+    shutil.copytree(home.inbox, tmp_path / "before")
+    await hooks.record()
+    hooks.gate.workspace.close()
+    shutil.copytree(tmp_path / "before", home.inbox, dirs_exist_ok=True)
+    Path(home.inbox, "9-cut-short.json").write_text('{"ki')
+    hooks.gate = Gate(home)
+    await shell(hooks, "git push --force # 2")
+    assert [json.dumps(each).count("# 1") for each in await hooks.record()] == [1, 0]
+
+
+async def test_calls_are_judged_on_a_full_disk(hooks, home, monkeypatch):
+    def full(*args, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("perdure_guard.home.open_private", full)
+    monkeypatch.setattr("perdure_guard.sessions.open_private", full)
+    assert (await shell(hooks, "ls")).outcome == "runs"
+    assert (await shell(hooks, "tripwire")).outcome == "denied"
+    assert "is locked down" in (await shell(hooks, "ls")).reason
+    assert "No space left" in hooks.gate.inbox.fault
