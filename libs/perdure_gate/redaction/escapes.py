@@ -14,6 +14,8 @@ _ESCAPE = rf'\\["\\/bfnrt]|{_PAIR}|{_UNIT}'
 _OTHER = rf"(?:\\[/bfrt]|{_PAIR}|{_UNIT})"
 _OTHERS = rf"\\(?:[/bfrt]|{_PAIR[2:]}|{_UNIT[2:]}){_OTHER}{{0,64}}+"
 """Its first byte stands alone, since `re` then skips to it fast."""
+_CLEAR_OF_ESCAPES = r"[^\\]{6}"
+_STRETCH_BYTES = 8192
 _UNHIDDEN = bytes.maketrans(b'"\1\2', WALL + b'\\"')
 
 
@@ -28,27 +30,28 @@ class Unescaped:
     """Of the lines that have a backslash, since the others would read as they did."""
 
     def __init__(self, source: bytes) -> None:
-        self._lines = list(_lines_with_backslash(source))
-        self._joined = WALL.join([source[start:end] for start, end in self._lines])
-        self.data = unescaped(self._joined)
-        self.differs = len(self.data) != len(self._joined)
+        self._source = source
+        self._stretches: list[tuple[int, int]] = []
+        self._offsets: list[int] = []
+        """In `data`, of each stretch."""
+        self._landmarks: dict[int, tuple[list[int], list[int]]] = {}
+        self.differs = False
+        parts, length = [], 0
+        for start, end, after in _stretches(source):
+            part = unescaped(source[start:end])
+            self.differs |= len(part) != end - start
+            self._stretches.append((start, end))
+            self._offsets.append(length)
+            parts += (part, after)
+            length += len(part) + len(after)
+        self.data = b"".join(parts)
 
     def lift(self, finds: list[Find]) -> list[Find]:
         """From offsets in `data` to offsets in the source."""
-        if not finds:
-            return finds
-        escapes, lines = _Shifts(), _Shifts()
-        for escape in near(_ESCAPE).finditer(self._joined):
-            shorter_by = 1 if len(escape[0]) == 2 else len(escape[0]) - len(_meaning(escape[0]))
-            escapes.add(escape.end() - escapes.last - shorter_by, escapes.last + shorter_by)
-        offset = 0
-        for start, end in self._lines:
-            lines.add(offset, start - offset)
-            offset += end - start + len(WALL)
         return [
             Find(
-                lines.undo(escapes.undo(find.start)),
-                lines.undo(escapes.undo(find.end)),
+                self._in_source(find.start),
+                self._in_source(find.end),
                 find.kind,
                 find.value or self.data[find.start : find.end],
                 find.depth + 1,
@@ -57,30 +60,35 @@ class Unescaped:
             for find in finds
         ]
 
+    def _in_source(self, offset: int) -> int:
+        stretch = bisect_right(self._offsets, offset) - 1
+        if stretch not in self._landmarks:
+            self._landmarks[stretch] = self._ends_of_escapes(stretch)
+        here, there = self._landmarks[stretch]
+        last = bisect_right(here, offset) - 1
+        return there[last] + offset - here[last]
 
-class _Shifts:
-    """How much further on an offset was before parts of the text were taken out."""
-
-    def __init__(self) -> None:
-        self._from = [0]
-        self._by = [0]
-        self.last = 0
-
-    def add(self, offset: int, shift: int) -> None:
-        self._from.append(offset)
-        self._by.append(shift)
-        self.last = shift
-
-    def undo(self, offset: int) -> int:
-        return offset + self._by[bisect_right(self._from, offset) - 1]
+    def _ends_of_escapes(self, stretch: int) -> tuple[list[int], list[int]]:
+        """In `data`, and in the source."""
+        start, end = self._stretches[stretch]
+        here, there = [self._offsets[stretch]], [start]
+        for escape in near(_ESCAPE).finditer(self._source, start, end):
+            length = 1 if len(escape[0]) == 2 else len(_meaning(escape[0]))
+            here.append(here[-1] + escape.start() - there[-1] + length)
+            there.append(escape.end())
+        return here, there
 
 
-def _lines_with_backslash(data: bytes) -> Iterator[tuple[int, int]]:
+def _stretches(data: bytes) -> Iterator[tuple[int, int, bytes]]:
+    """Lines, each with a wall to put after it. A long one comes in parts, for a short way back."""
     end = 0
     while (at := data.find(b"\\", end)) >= 0:
         start, end = data.rfind(b"\n", end, at) + 1, data.find(b"\n", at)
         end = len(data) if end < 0 else end
-        yield start, end
+        while cut := near(_CLEAR_OF_ESCAPES).search(data, start + _STRETCH_BYTES, end):
+            yield start, cut.end(), b""
+            start = cut.end()
+        yield start, end, WALL
 
 
 @functools.lru_cache(maxsize=256)

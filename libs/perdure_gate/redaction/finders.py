@@ -14,7 +14,7 @@ Reader = Callable[[bytes, int, int], Iterable[Find]]
 """Given the text and where a pattern matched, says what is there. Its work must be bounded, or in
 proportion to what it finds."""
 
-_BLOCK_BYTES = 8 * limits.KIB
+_BLOCK_BYTES = 4 * limits.KIB
 _BLOCK_END = r'[\n\0]|",|\\n'
 """No value is matched across one of these, though the words that announce a value may be."""
 _ANNOUNCEMENT_BYTES = 256

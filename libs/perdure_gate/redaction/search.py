@@ -10,7 +10,8 @@ from perdure_gate.redaction.finders import Finders, near
 from perdure_gate.redaction.finds import COVER, Find, covered, merged
 from perdure_gate.redaction.framing import Place, framed
 
-_ROUNDS = 2
+_AROUND_BYTES = 1024
+_GAP_BYTES = 40
 _GLUED = r"(?<!\\[nrt])(?<=[\w-])[\w-]"
 
 
@@ -22,15 +23,21 @@ def built_in() -> Finders:
 
 def _by_built_in(data: bytes) -> list[Find]:
     """A find may be glued to another, which shows only once the first is out of the way."""
-    finds = fresh = built_in()(data)
-    for _ in range(_ROUNDS):
-        if not any(near(_GLUED).match(data, at) for find in fresh for at in find[:2]):
-            break
-        rest = bytearray(data)
-        for find, _kinds in merged(fresh):
-            rest[find.start : find.end] = COVER * (find.end - find.start)
-        fresh = built_in()(data := bytes(rest))
-        finds = finds + fresh
+    finds = built_in()(data)
+    seams = [at for find in finds for at in find[:2] if near(_GLUED).match(data, at)]
+    if not seams:
+        return finds
+    rest = bytearray(data)
+    for find, _ in merged(finds):
+        rest[find.start : find.end] = COVER * (find.end - find.start)
+    for block in sorted({seam // _AROUND_BYTES for seam in seams}):
+        at = max(0, block - 1) * _AROUND_BYTES
+        around = bytes(rest[at : (block + 2) * _AROUND_BYTES])
+        finds += [
+            find._replace(start=at + find.start, end=at + find.end)
+            for find in built_in()(around)
+            if COVER in around[max(0, find.start - _GAP_BYTES) : find.end + 1]
+        ]
     return finds
 
 
