@@ -6,7 +6,7 @@ from typing import NamedTuple
 from perdure_gate.redaction import values
 from perdure_gate.redaction.finders import Finder, near
 from perdure_gate.redaction.finds import PASSWORD, SECRET, Find
-from perdure_gate.redaction.names import ENDING, Says, meaning
+from perdure_gate.redaction.names import ENDING, TELLING_ENDING, Says, meaning
 from perdure_gate.redaction.values import Value, value_at
 
 _LOOK_BACK = 120
@@ -44,7 +44,8 @@ class Name(NamedTuple):
 
 def finders() -> Iterator[Finder]:
     value = r"""[ \t]{0,40}(?:\S{3}|["'`\[{|>])"""
-    yield Finder(rf"{ENDING}{_SIGN}{value}", _assignment)
+    long_value = r"""[ \t]{0,40}(?:[^\s(]{12}|[\[{])"""
+    yield Finder(rf"{TELLING_ENDING}{_SIGN}{value}|{ENDING}{_SIGN}{long_value}", _assignment)
     yield Finder(rf"{ENDING}(?:{_VALUE_FIELD})", _field_pair)
     yield Finder(rf"{ENDING}>[^<\s][^<\n]*</", _element, cue=rf"{ENDING}>[^<\s]")
     yield Finder(rf"""(?:[\s"']-|--|[a-z]-|set [a-z_]+){ENDING}(?: +[^\s-]|["'], ?["'])""", _option)
@@ -52,7 +53,7 @@ def finders() -> Iterator[Finder]:
 
 def _name(data: bytes, start: int, sign: str) -> tuple[Name, int] | None:
     """The name that runs through `start`, and where its sign ends."""
-    ahead = near(rf"([\w-]{{1,80}}+)({sign})").match(data, start)
+    ahead = near(rf"([\w.-]{{1,80}}+)({sign})").match(data, start)
     behind = data[max(0, start - _LOOK_BACK) : start]
     head = near(r"[\w.-]*+").match(behind[::-1])
     if not ahead or not head:

@@ -17,11 +17,14 @@ class Says(enum.Enum):
     """It is a secret if it looks random, and not like a digest or an id."""
 
 
+_TELLING = r"pass(?:words?|wd|phrase|code)?|pwd?|secret|[\w-]\.?(?:token|keys?)"
 _LAST = r"pass(?:words?|wd|phrase|code)?|pwd?|secret|tokens?|keys?|credentials?|auth|sig(?:nature)?"
 _SUFFIX = r"\d{1,2}|prod|production|dev|test|staging|live|old|new|confirm|confirmation|value|base"
 _SUFFIX += r"|data|b64|base64|string|hash"
 ENDING = rf"(?i:(?:{_LAST})(?:[_-]?(?:{_SUFFIX}))?)"
 """For RE2: how every name ends that can say anything."""
+TELLING_ENDING = rf"(?i:(?:{_TELLING})(?:[_-]?(?:{_SUFFIX}))?)"
+"""The same, for those after which even a short value may be a secret."""
 
 # On a name in small letters, with _ between its words. The first that matches decides.
 _MEANINGS: tuple[tuple[str, Says | None], ...] = (
