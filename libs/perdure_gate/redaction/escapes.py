@@ -36,7 +36,8 @@ class Unescaped:
         """In `data`, of each stretch."""
         self._landmarks: dict[int, tuple[list[int], list[int]]] = {}
         self.differs = False
-        parts, length = [], 0
+        parts: list[bytes] = []
+        length = 0
         for start, end, after in _stretches(source):
             part = unescaped(source[start:end])
             self.differs |= len(part) != end - start
