@@ -93,7 +93,7 @@ def cpu_seconds(program: Program) -> float:
 async def take_in(nats: Client, entries: int, programs: list[Program]) -> None:
     before, began, newest = [*map(cpu_seconds, programs)], time.monotonic(), -1
     while newest < entries:
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0.25)
         with contextlib.suppress(Refusal):
             newest = (await rpc.ask(nats, api.SEARCH, api.Query(limit=1, wait=0.01))).newest
     print(

@@ -9,5 +9,6 @@ its index in the PostgreSQL schema `record`.
     cleaning             redaction, on the way to
     log                  the one place that appends
     batches, reading     entries, checkpoints and proofs, from the stream alone
-    projection, search   the index
+    projection, rows     feeding the index
+    search, queries      asking it
 """

@@ -3,7 +3,7 @@
 from typing import Any
 
 from perdure_contracts import entries as e
-from perdure_contracts.calls import Call, Returned, Session, Tool
+from perdure_contracts.calls import Call, Machine, Returned, Session, Tool, User
 from perdure_contracts.margins import Gloss, GlossedFrame, Judgement
 from perdure_contracts.names import AgentId
 from perdure_contracts.record import Event, Kind
@@ -45,6 +45,7 @@ _OF_CALLS = ("start", "verdict", "hold", "end")
 _UNAUDITED = ("create", "finish")
 """An ephemeral agent is created for each invocation, whose end is audited only by chance."""
 
+_NOWHERE, _NOBODY = Machine(), User()
 _ARGS, _RESULT = "/call/args", "/call/result/text"
 
 
@@ -175,7 +176,8 @@ class Teller:
         return self._margin.get(entry.index) or Gloss(entry=0, tool=Tool(name=""), judged=judged)
 
     def _of_call(self, kind: Kind, entry: e.Entry, start: int, tool: Tool) -> tuple[Event, Call]:
-        call = Call(client=self._client, session=Session(id=self.session), tool=tool)
+        session = Session(id=self.session)
+        call = Call(client=self._client, session=session, machine=_NOWHERE, user=_NOBODY, tool=tool)
         return self._event(kind, entry, call_id=f"{self._prefix}{start}", call=call), call
 
     def _event(self, kind: Kind, entry: e.Entry, **fields: Any) -> Event:

@@ -1,10 +1,11 @@
 """Agents' frames: from their logs, from the audit stream, and from the archive."""
 
+import functools
 from collections.abc import Iterator
 
 from perdure_bus.messages import Stored
 from perdure_bus.storage import Storage
-from perdure_contracts import streams
+from perdure_contracts import limits, streams
 from perdure_contracts.entries import Entry
 from perdure_contracts.frames import BrokenChain, decode_as, frame_hash
 from perdure_contracts.margins import GlossedFrame
@@ -14,6 +15,8 @@ from perdure_contracts.record_api import Position
 from perdure_contracts.streams import decode_segment
 from perdure_record.sources.agents import PAYLOADS, Teller
 from perdure_record.sources.source import Harvest, Source
+
+_agent_of = functools.lru_cache(limits.RECORD_CACHED_TEXTS)(AgentId.from_subject)
 
 
 class Frames(Source):
@@ -47,7 +50,7 @@ class Frames(Source):
         self, frames: list[Stored], harvest: Harvest
     ) -> Iterator[tuple[Stored, int, Teller, Entry | Exception]]:
         for stored in frames:
-            teller = Teller(AgentId.from_subject(stored.subject), harvest)
+            teller = Teller(_agent_of(stored.subject), harvest)
             try:
                 frame = self._decode(stored)
             except (BrokenChain, ValueError) as error:
