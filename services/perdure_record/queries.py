@@ -88,7 +88,10 @@ async def _in_runs(
     step = 2
     while (wanted := query.limit + 1 - len(indexes)) and low <= high:
         runs = await connection.fetch(_RUNS.format(order=order), low, high, words, step)
-        firsts, lasts = [max(run["first"], low) for run in runs], [min(run["last"], high) for run in runs]
+        firsts, lasts = (
+            [max(run["first"], low) for run in runs],
+            [min(run["last"], high) for run in runs],
+        )
         rows = await connection.fetch(statement, firsts, lasts, wanted, *values)
         indexes += [row["index"] for row in rows]
         if len(runs) < step:
@@ -111,12 +114,16 @@ def _conditions(query: Query) -> tuple[str, list[Any]]:
     if (words := words_in(text)) and text.startswith(words[0]):
         # CASE, or PostgreSQL may try the pattern first, which is ten times as slow.
         at_a_words_start = "(^|[^a-z0-9])" + _PUNCTUATION.sub(r"\\\g<0>", text)
-        wanted.append(("CASE WHEN strpos(words, {}) > 0 THEN words ~ {} END", text, at_a_words_start))
+        wanted.append(
+            ("CASE WHEN strpos(words, {}) > 0 THEN words ~ {} END", text, at_a_words_start)
+        )
     elif text:
         wanted.append(("strpos(words, {}) > 0", text))
     conditions, values = ["true"], list[Any]()
     for condition, *given in wanted:
         if given[0] is not None:
-            conditions.append(condition.format(*(f"${4 + len(values) + n}" for n in range(len(given)))))
+            conditions.append(
+                condition.format(*(f"${4 + len(values) + n}" for n in range(len(given))))
+            )
             values += given
     return " AND ".join(conditions), values

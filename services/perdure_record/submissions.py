@@ -1,7 +1,9 @@
 """What guards and other services send to the record, and guards' keys."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable
+from urllib.parse import quote
 
 from pydantic import ValidationError
 
@@ -29,6 +31,11 @@ from perdure_ledger.state import Chain
 from perdure_record.cleaning import Cleaner, fit
 from perdure_record.log import Addition, Log, Tip
 from perdure_record.reading import Reader, no_entry
+
+_NOT_FROM_GUARDS = (
+    *("invocation", "agent", "hold", "decision", "correction"),
+    *("deployment", "rules", "settings", "token", "secret"),
+)
 
 
 class Submissions:
@@ -128,16 +135,23 @@ def _fresh(tip: Tip, origin: str, sent: list[SignedEntry]) -> list[SignedEntry]:
 
 
 def _event(entry: SignedEntry, machine: str) -> Event:
-    """A guard speaks for its own machine, and never for the workspace or a durable agent."""
-    try:
+    """A guard speaks for its own machine and sessions, never for the workspace or an agent."""
+    event = None
+    with contextlib.suppress(ValidationError):
         event = Event.model_validate(entry.body)
-    except ValidationError:
-        text = f"Entry {entry.index} of this machine's log is not recorded: it holds no event."
+    if event is None or event.kind in _NOT_FROM_GUARDS:
+        text = f"Entry {entry.index} of this machine's log is no event that a guard may record."
         event = Event(kind="alert", action="unreadable", severity="critical", at=now(), text=text)
-    event.machine = machine
+    event.machine, event.session = machine, _own_session(event.session, machine)
     if event.source in ("agent", "workspace"):
         event.source = "guard"
-    if event.call:
-        event.call.machine.name = machine
+    if call := event.call:
+        call.machine.name, call.session.id = machine, _own_session(call.session.id, machine)
+        call.source = "hook" if call.source == "agent" else call.source
     event.about = ()  # Those would be indexes of its own log.
     return event
+
+
+def _own_session(session: str, machine: str) -> str:
+    prefix = f"{quote(machine, safe='')}:"
+    return session and prefix + session.removeprefix(prefix)

@@ -4,17 +4,20 @@ import asyncio
 import contextlib
 import json
 
+import pytest
+
 from perdure_bus.record import recorded
 from perdure_contracts import record_api
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.streams import AUDIT
 from perdure_ledger import proofs
-from perdure_ledger.key_files import new_key
+from perdure_ledger.key_files import KeyKind, new_key
 from perdure_ledger.signing import signer_of
 from perdure_oplog.retention import AuditTrimmer, retention_of, within_record
 from tests.integration.oplog.cluster import execute
 from tests.integration.record.office import KEY, PUBLIC_KEY, Guard
 from tests.support.services import free_port
+from tests.support.tpm import SoftwareTpm
 from tests.support.waiting import eventually
 
 
@@ -112,6 +115,21 @@ async def test_a_new_key_takes_over_only_from_the_former(own_office):
     with office.service(PERDURE_RECORD_KEY=successor, PERDURE_RECORD_FORMER_KEY=KEY):
         await office.note("second")
         assert (await office.verified()).key == signer_of(successor).public_key
+
+
+@pytest.mark.full
+async def test_a_key_in_a_tpm_takes_over_and_signs(own_office, monkeypatch):
+    office = own_office
+    with SoftwareTpm() as tpm:
+        for name, value in tpm.env.items():
+            monkeypatch.setenv(name, value)
+        key = new_key(KeyKind.TPM)
+        with office.service():
+            await office.note("first")
+        writer = await (await office.agent()).live(3)
+        with office.service(PERDURE_RECORD_KEY=key, PERDURE_RECORD_FORMER_KEY=KEY, **tpm.env):
+            assert await recorded_calls(office, writer) == starts(writer)
+            assert (await office.verified()).key.startswith("p256:")
 
 
 async def test_only_what_the_record_has_passed_may_be_trimmed(own_office):

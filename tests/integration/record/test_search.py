@@ -62,6 +62,18 @@ async def test_pages_go_back_and_on_with_no_gap(office, noted, text):
     assert ([each.index for each in page.entries], page.more) == (noted[:2], True)
 
 
+async def test_a_text_is_found_through_many_runs_in_either_order(office):
+    texts = [f"{office.app} {'red fox' if n % 3 else 'fox, red'}" for n in range(30)]
+    indexes = []
+    for number, text in enumerate(texts):
+        indexes.append((await office.note(number, text=text)).index)
+        await office.current(record_api.SEARCH, limit=1)  # So that each is a run of its own.
+    wanted = {"text": f"{office.app} fox", "limit": 7}
+    assert [each.index for each in await office.found(**wanted)] == indexes[::3]
+    page = await office.ask(record_api.SEARCH, after=indexes[0], **wanted)
+    assert [each.index for each in page.entries] == indexes[3::3][:7]
+
+
 async def test_a_page_of_large_entries_ends_early(office):
     for number in range(12):
         await office.note(number, machine=office.app, details={"text": "word " * 20_000})

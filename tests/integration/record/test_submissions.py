@@ -5,8 +5,10 @@ from perdure_contracts.problems import Code
 from perdure_ledger import proofs
 from perdure_ledger.checkpoints import read_checkpoint
 from perdure_ledger.entries import read_entry
+from tests.integration.models.test_service import serving
 from tests.integration.record.office import PUBLIC_KEY, Guard
 from tests.support.planted import one
+from tests.support.waiting import eventually
 
 
 async def enrolled(office):
@@ -60,15 +62,39 @@ async def test_a_guards_body_stays_under_its_signature_unless_it_must_be_edited(
     guard, secret = await enrolled(office), one("github_token").value
     guard.say("plain")
     guard.say(f"missed {secret}")
-    guard.say("forged", kind="token", source="workspace", machine="another")
+    guard.say("forged", source="agent", machine="another", session="bank/Clerk/c")
+    guard.say("forged", kind="token")
     guard.write({"kind": "unheard of", "text": secret})
     await guard.send()
     found = (await office.found(machine=guard.name))[2:]
     lines = [(await office.ask(record_api.READ, start=each.index)).lines[0] for each in found]
     assert secret not in str(lines)
     is_own = [entry.digest == entry.source.digest for entry in map(read_entry, lines)]
-    assert is_own == [True, False, False, False]
-    assert (found[2].event["source"], found[3].event["kind"]) == ("guard", "alert")
+    assert is_own == [True, False, False, False, False]
+    assert found[2].event["source"] == "guard"
+    assert found[2].event["session"] == f"{guard.name}:bank/Clerk/c"
+    assert [each.event["kind"] for each in found[3:]] == ["alert", "alert"]
+
+
+async def test_names_are_taken_out_while_the_model_answers_and_the_entry_says_so(office, served):
+    guard = await enrolled(office)
+
+    async def newest():
+        guard.say("Ada wrote", details={"to": ["Turing", 1]})
+        await guard.send()
+        return (await office.events(machine=guard.name))[-1]
+
+    async def newest_if_read():
+        return event if (event := await newest()).redaction.names else None
+
+    unread = await newest()
+    assert (unread.text, unread.redaction.names) == ("Ada wrote", False)
+    async with serving(served[0]):
+        event = await eventually(newest_if_read)
+    assert event.redaction.changed == {"/text": ("name",), "/details/to/0": ("name",)}
+    assert "Ada" not in event.text
+    assert "Turing" not in event.details["to"]
+    await office.verified()
 
 
 async def test_entries_that_are_altered_or_anothers_or_revoked_are_refused(office):
