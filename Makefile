@@ -16,6 +16,7 @@ test: .venv/.dev servers
 	$(BIN)/python -m pytest -m "not full" $(PARALLEL)
 
 test-full: .venv/.dev .venv/.models servers
+	$(BIN)/python -m tests.support.mcp.programs
 	$(BIN)/python -m tests.k8s.programs
 	$(BIN)/python -m tests.support.tpm
 	$(BIN)/python -m pytest -m full $(PARALLEL)
@@ -28,6 +29,7 @@ bench: .venv/.runtime
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.cluster
+	$(BIN)/python -m benchmarks.mcp
 	$(BIN)/python -m benchmarks.rules
 	$(BIN)/python -m benchmarks.starter
 	$(BIN)/python -m benchmarks.redaction

@@ -44,6 +44,8 @@ COMMANDS = {
     "search": ("oplog", "Search all agents' logs."),
     "record": ("record", "Search, export and verify the signed record."),
     "replay": ("replay", "Run an agent's history in this process, with no effects."),
+    "mcp": ("mcp", "Put the guard in front of a stdio MCP server."),
+    "proxy": ("proxies", "Put the guard in front of an HTTP MCP server or a model's API."),
     "chaos": ("chaos", "Inject faults under load, and check the guarantees."),
 }
 

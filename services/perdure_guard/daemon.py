@@ -12,7 +12,7 @@ from functools import partial
 
 from perdure_contracts.calls import Call, Tool
 from perdure_gate.facts import facts_of
-from perdure_guard import locks, requests, wire
+from perdure_guard import locks, loopback, requests, wire
 from perdure_guard.gate import Gate
 from perdure_guard.home import GuardHome
 from perdure_guard.listening import listen
@@ -51,6 +51,7 @@ async def _serve(home: GuardHome) -> None:
     async with contextlib.AsyncExitStack() as parts:
         await parts.enter_async_context(gate.workspace.running(gate))
         parts.push_async_callback(_seal_the_rest, gate)
+        await parts.enter_async_context(loopback.serve(home, gate))
         await parts.enter_async_context(listen(home, partial(requests.answer, gate)))
         log.info("The guard is ready, as process %d.", os.getpid())
         async with asyncio.TaskGroup() as tasks:

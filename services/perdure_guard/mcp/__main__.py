@@ -1,0 +1,11 @@
+"""`python -m perdure_guard.mcp NAME CLIENT COMMAND...` is what `perdure mcp wrap` becomes."""
+
+import asyncio
+import sys
+
+from perdure_guard.home import GuardHome
+from perdure_guard.mcp.serving import wrap
+
+if __name__ == "__main__":
+    name, client, *command = sys.argv[1:]
+    asyncio.run(wrap(GuardHome(), name, command, client=client))

@@ -1,0 +1,78 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import httpx
+import psutil
+
+from perdure_guard import routes
+from tests.support.guards import BIN
+from tests.support.mcp.guarding import PLAIN_SERVER, TOKEN, as_bytes, call, error_text, saying
+from tests.support.waiting import until
+
+
+def wrapping(laptop):
+    server = [sys.executable, "-IS", PLAIN_SERVER, laptop.folder / "heard"]
+    return [BIN / "perdure", "mcp", "wrap", "--name", "files", "--client", "codex", "--", *server]
+
+
+def test_rules_hold_with_the_daemon_up_or_down_and_the_server_ends_with_its_wrapper(laptop):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(wrapping(laptop), env=laptop.env, **pipes) as wrapper:
+
+        def ask(message):
+            wrapper.stdin.write(as_bytes(message) + b"\n")
+            return json.loads(wrapper.stdout.readline())
+
+        server = int(ask(call(0, "pid"))["result"]["content"][0]["text"])
+        assert "Keep." in error_text(ask(call(1, "rm")))
+        until(lambda: len(laptop.record(kind="call")) == 2)
+        laptop.kill()
+        assert "Keep." in error_text(ask(call(2, "rm")))
+        assert "[REDACTED:" in json.dumps(ask(call(3, "read", reply=saying(TOKEN))))
+        laptop.wait_for_daemon()
+        wrapper.terminate()
+
+    assert (wrapper.returncode, psutil.pid_exists(server)) == (0, False)
+    calls = [entry["call"] for entry in laptop.record(kind="call")]
+    assert [each["tool"]["name"] for each in calls] == ["pid", "rm", "rm", "read"]
+    assert {(each["source"], each["client"], each["cwd"]) for each in calls} == {
+        ("mcp", "codex", os.getcwd())
+    }
+
+
+def test_requests_can_come_from_a_file_and_neither_mcp_nor_a_web_server_is_imported(laptop):
+    asked = laptop.put("asked", as_bytes(call(1, "ls", reply=saying("listed"))))
+    env = laptop.env | {"PYTHONPROFILEIMPORTTIME": "1"}
+    with asked.open() as source, (laptop.folder / "answered").open("w+") as sink:
+        streams = {"stdin": source, "stdout": sink, "stderr": subprocess.PIPE, "text": True}
+        done = subprocess.run(wrapping(laptop), env=env, check=True, **streams)
+        sink.seek(0)
+        assert json.load(sink)["result"] == saying("listed")
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"perdure_guard.mcp.relay", "mcp", "uvicorn", "celpy"} == {
+        "perdure_guard.mcp.relay"
+    }
+
+
+def test_a_proxy_is_added_served_again_after_a_restart_and_removed(laptop):
+    upstream = "http://localhost:1/mcp?key=private"
+    url = laptop.perdure("proxy", "add", "mcp", upstream, "--name", "files").stdout.strip()
+    [listed] = json.loads(laptop.perdure("proxy", "list", "--json").stdout)
+    assert (listed["url"], listed["upstream"]) == (url, "http://localhost:1/mcp")
+
+    laptop.kill()
+    with socket.create_server((routes.HOST, routes.port_of(laptop.home))):
+        assert laptop.start()["running"]
+
+    def refused():
+        try:
+            return httpx.post(url, json=call(1, "rm"), trust_env=False, verify=False, timeout=None)
+        except httpx.ConnectError:
+            return None
+
+    assert "Keep." in error_text(until(refused, "the port to be taken back").json())
+    assert laptop.perdure("proxy", "remove", url).returncode == 0
+    assert refused().status_code == 404
