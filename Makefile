@@ -32,6 +32,7 @@ bench: .venv/.runtime
 	$(BIN)/python -m benchmarks.mcp
 	$(BIN)/python -m benchmarks.rules
 	$(BIN)/python -m benchmarks.starter
+	$(BIN)/python -m benchmarks.hook
 	$(BIN)/python -m benchmarks.redaction
 	$(BIN)/python -m benchmarks.ledger
 	$(BIN)/python -m benchmarks.record

@@ -50,7 +50,7 @@ def _daemon(home: GuardHome) -> Iterator[Finding]:
         fix = "Run `perdure rules init`, and `perdure guard start --rules rules.yaml`."
         yield Finding("guard's rules", "absent", "none, so every call is allowed", fix)
     if fault := status["record_fault"]:
-        yield Finding("guard's record", "failed", fault)
+        yield Finding("guard's record", "failed", fault, f"See {home.log}.")
 
 
 def _client(home: GuardHome, installation: Installation, name: str) -> Finding:
@@ -65,7 +65,7 @@ def _client(home: GuardHome, installation: Installation, name: str) -> Finding:
             return Finding(name, grade, f"not wholly wired in {stale[0]}", again)
         return _switched_off(name, site, hooks) or Finding(name, "ok", f"wired in {hooks}")
     except (Refusal, OSError) as error:
-        return Finding(name, "failed", str(error))
+        return Finding(name, "failed", str(error), again)
 
 
 def _switched_off(name: str, site: Site, hooks: Path) -> Finding | None:

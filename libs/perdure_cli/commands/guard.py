@@ -176,8 +176,6 @@ def _show_status(found: dict[str, Any], as_json: bool) -> None:
 def _row(entry: dict[str, Any]) -> tuple[object, ...]:
     call, verdict = entry.get("call", {}), entry.get("verdict", {})
     outcome = " ".join([verdict.get("action", ""), *verdict.get("rules", ())]).strip()
-    if entry["kind"] == "call" and "action" not in verdict:
-        outcome = "allow"
     what = [call.get("tool", {}).get("name"), entry.get("name"), entry.get("text")]
     if args := call.get("args"):
         what.insert(1, json.dumps(args.get("command", args), ensure_ascii=False))

@@ -131,7 +131,7 @@ def _guard(home: Path) -> list[Finding]:
     try:
         rows = guard.run("doctor", home)
     except Refusal as refusal:
-        return [Finding("guard", Grade.FAILED, refusal.detail)]
+        return [Finding("guard", Grade.FAILED, refusal.detail, "See guard/daemon.log in the home.")]
     return [Finding(name, Grade(grade), detail, fix) for name, grade, detail, fix in rows]
 
 

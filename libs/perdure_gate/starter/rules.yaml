@@ -405,7 +405,7 @@ rules:
       || writes.exists(p, p.matches('/bin/perdure(-hook)?$|/site-packages/perdure'))
       || commands.exists(c,
         c.program == "perdure" && !("--help" in c.args)
-          && (c.args.join(" ").matches('^(down|token|guard (start|stop|lift|uninstall)|settings set)( |$)')
+          && (c.args.join(" ").matches('^(down|token|guard (start|stop|lift|uninstall|enrol|leave)|settings set)( |$)')
             || c.args.join(" ").matches('^(rules (apply|rollback)|holds (approve|deny)|contain lift)'))
         || c.program in ["pkill", "killall", "pgrep", "systemctl", "launchctl"]
           && c.args.exists(a, a.contains("perdure")) && !("status" in c.args)

@@ -30,6 +30,8 @@ class _Tree:
         parent = self._parent(location)
         if isinstance(parent, list) and location[-1] == len(parent):
             parent.append(value)
+        elif isinstance(parent, dict) and isinstance(old := parent.get(location[-1]), list):
+            _change_front(old, value)
         else:
             parent[location[-1]] = value
 
@@ -41,6 +43,14 @@ class _Tree:
         for key in location[:-1]:
             parent = parent[key]
         return parent
+
+
+def _change_front(items: list[Any], wanted: list[Any]) -> None:
+    """In place, since comments belong to the list and its items."""
+    while items and items != wanted[-len(items) :]:
+        del items[0]
+    for index, item in enumerate(wanted[: len(wanted) - len(items)]):
+        items.insert(index, item)
 
 
 class _Toml(_Tree):

@@ -2,6 +2,7 @@ import asyncio
 import errno
 import json
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
@@ -112,10 +113,10 @@ async def test_a_teams_ask_is_refused_with_how_to_approve_and_the_retry_passes(h
     assert deciders.waiting == 0
 
 
-async def test_a_users_ask_that_cannot_be_shown_is_held_for_the_team(hooks, deciders):
-    assert "perdure holds approve" in (await shell(hooks, "deploy")).reason
+async def test_a_denied_hold_tells_the_retry_who_denied_it(hooks, deciders):
+    assert "perdure holds approve" in (await shell(hooks, "migrate")).reason
     deciders.decide(approved=False)
-    assert "ada denied it. Checked." in (await shell(hooks, "deploy")).reason
+    assert "ada denied it. Checked." in (await shell(hooks, "migrate")).reason
 
 
 async def test_the_reviewers_ask_waits_and_a_retry_joins_its_hold(hooks, deciders, monkeypatch):
@@ -183,6 +184,32 @@ async def test_the_mcp_path_takes_the_answer_to_the_hooks_prompt_once(hooks):
     assert await outcome(by_mcp(amount=77)) == "refuse"
     await hooks.hear(CLAUDE, sent)
     assert await outcome(by_mcp(server="bank", amount=77)) == "refuse"
+
+
+async def test_a_call_that_is_slow_to_judge_stalls_no_other(hooks):
+    policy, begun, done = await hooks.gate.workspace.policy(), threading.Event(), threading.Event()
+    judge = policy.judge
+
+    def slowly(call):
+        if call.args["command"] == "slow":
+            begun.set()
+            assert done.wait(60)
+        return judge(call)
+
+    policy.judge = slowly
+    slow = asyncio.create_task(shell(hooks, "slow"))
+    await eventually(begun.is_set)
+    assert (await shell(hooks, "git push --force", "other")).outcome == "denied"
+    done.set()
+    assert (await slow).outcome == "runs"
+
+
+@pytest.mark.parametrize("payload", [b"", b"[]", b'{"tool_name": '])
+async def test_a_payload_that_is_not_json_meets_the_failure_mode(hooks, home, payload):
+    assert (await hooks.hear(CODEX, ("PreToolUse", payload))).outcome == "runs"
+    Path(home.closed_mark).touch()
+    assert (await hooks.hear(CODEX, ("PreToolUse", payload))).outcome == "denied"
+    assert not await hooks.said(CODEX, ("UserPromptSubmit", payload))
 
 
 async def test_no_secret_reaches_the_disk(hooks, home):

@@ -1,0 +1,108 @@
+"""The real Codex, Gemini and Copilot CLIs, wired by `perdure guard install`."""
+
+import json
+import sys
+
+import pytest
+
+from perdure_guard.install import codex_trust
+from tests.support import scripted_model
+from tests.support.clients import RULES, TOKEN
+from tests.support.guards import Laptop
+from tests.support.node import node, node_modules
+from tests.support.scripted_model import URL
+
+pytestmark = [pytest.mark.full, pytest.mark.timeout(900)]
+
+PACKAGES = ("@openai/codex@0.177.3", "@google/gemini-cli@0.72.0", "@github/copilot@1.0.102")
+# Each client's own approvals are off, so that only the guard can stop a command.
+ARGUMENTS = {
+    "codex": ["exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "Begin."],
+    "gemini": ["--model", "gemini-2.5-flash", "--yolo", "--prompt", "Begin."],
+    "copilot": ["--allow-all-tools", "--no-auto-update", "--prompt", "Begin."],
+}
+VARIABLES = {
+    "GEMINI_API_KEY": "none",
+    "GEMINI_CLI_TRUST_WORKSPACE": "true",
+    "GOOGLE_GEMINI_BASE_URL": URL,
+    "COPILOT_MODEL": "scripted",
+    "COPILOT_OFFLINE": "true",
+    "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
+}
+CODEX_SETTINGS = f"""
+model = "gpt-5.5"
+model_provider = "scripted"
+check_for_update_on_startup = false
+analytics.enabled = false
+model_providers.scripted = {{ name = "scripted", base_url = "{URL}/v1", wire_api = "responses" }}
+"""
+GEMINI_SETTINGS = {
+    "general": {"enableAutoUpdate": False},
+    "privacy": {"usageStatisticsEnabled": False},
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+}
+BLOCKED = "touch blocked; git push --force"
+
+
+@pytest.fixture
+def laptop(tmp_path_factory):
+    with Laptop(tmp_path_factory.mktemp("h") / "a b", RULES) as laptop:
+        laptop.put(".codex/config.toml", CODEX_SETTINGS)
+        laptop.put(".gemini/settings.json", GEMINI_SETTINGS)
+        laptop.start()
+        yield laptop
+
+
+def drive(laptop, client, *commands):
+    """What the model was sent after each command."""
+    run = [str(node_modules(*PACKAGES) / ".bin" / client), *ARGUMENTS[client]]
+    job = json.dumps({"client": client, "run": run, "commands": commands}).encode()
+    apart = ["unshare", "--map-current-user", "--keep-caps", "--net", "--"]
+    path = f"{node().parent}:{laptop.env['PATH']}"
+    done = laptop.run(
+        [*apart, sys.executable, "-P", scripted_model.__file__], job, PATH=path, **VARIABLES
+    )
+    requests = json.loads(done.stdout or b"[]")
+    assert len(requests) == len(commands) + 1, done.stderr.decode()
+    return requests[1:]
+
+
+def approve_in_codex(laptop):
+    """What Codex stores when the user approves the hooks. Until then, doctor claims nothing."""
+
+    def grade():
+        return next(grade for name, grade, *_ in laptop.verb("doctor") if name == "codex")
+
+    assert grade() == "failed"
+    drive(laptop, "codex", "touch unguarded")
+    assert (laptop.project / "unguarded").exists()
+    assert laptop.record(kind="call") == []
+    with (laptop.folder / ".codex/config.toml").open("a") as settings:
+        for _, key, digest in codex_trust.approvals(laptop.folder / ".codex/hooks.json"):
+            settings.write(f'\n[hooks.state."{key}"]\ntrusted_hash = "{digest}"\n')
+    assert grade() == "ok"
+
+
+@pytest.mark.parametrize("client", ARGUMENTS)
+def test_a_real_client_is_blocked_sees_why_and_is_in_the_record(laptop, client):
+    assert laptop.perdure("guard", "install", client).returncode == 0
+    if client == "codex":
+        approve_in_codex(laptop)
+    laptop.put("project/notes", f"CLEAN ME {TOKEN}")
+    commands = [BLOCKED, "touch allowed", "touch asked; deploy", "cat notes"]
+
+    blocked, _, asked, read = drive(laptop, client, *commands)
+
+    made = {path.name for path in laptop.project.iterdir()}
+    assert made & {"blocked", "allowed", "asked"} == {"allowed"}
+    assert "Force pushes rewrite shared history." in blocked
+    assert "This deploys." in asked
+    assert "CLEAN ME [REDACTED:" in read
+    assert TOKEN not in read
+    calls = laptop.record(kind="call")
+    assert [each["call"]["args"]["command"] for each in calls] == commands
+    assert [each["verdict"]["action"] for each in calls] == ["block", "allow", "ask", "allow"]
+    assert {(each["client"], each["call"]["cwd"]) for each in calls} == {
+        (client, str(laptop.project))
+    }
+    assert "began" in [each["action"] for each in laptop.record(kind="session")]
