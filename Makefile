@@ -34,6 +34,7 @@ bench: .venv/.runtime
 	$(BIN)/python -m benchmarks.starter
 	$(BIN)/python -m benchmarks.hook
 	$(BIN)/python -m benchmarks.redaction
+	$(BIN)/python -m benchmarks.detection --model off
 	$(BIN)/python -m benchmarks.ledger
 	$(BIN)/python -m benchmarks.record
 

@@ -8,15 +8,27 @@ import tenacity
 from perdure._api import Api
 from perdure._models import models, names_in
 from perdure_cli import output
+from perdure_cli.remote import ask
 from perdure_contracts import limits
-from perdure_contracts.models_api import ModelState, Name, sendable
+from perdure_contracts.models_api import ModelState, sendable
 from perdure_contracts.problems import Code, Refusal
+from perdure_gate.redaction import Redacted, Redactor, Span
 
 _OVERLAP_CHARS = 400
 _BLANK = re.compile(r"\s")
 
 
-async def wait_for_model(api: Api) -> None:
+def without_names(data: bytes, redactor: Redactor) -> Redacted[bytes]:
+    """All of it is read, or it is refused. Bytes that are not UTF-8 stay as they are."""
+    if b"\0" in data:
+        detail = "The input has NUL bytes, and names are found only in UTF-8. Convert it with iconv."
+        raise Refusal(Code.MALFORMED, detail)
+    text = data.decode(errors="surrogateescape")
+    cleaned, kinds = redactor.replace(text, ask(lambda api: _spans(api, text)))
+    return Redacted(cleaned.encode(errors="surrogateescape"), kinds)
+
+
+async def _wait_for_model(api: Api) -> None:
     """Refuses, unless the model is ready or on its way."""
 
     async def state() -> ModelState:
@@ -34,10 +46,11 @@ async def wait_for_model(api: Api) -> None:
         raise Refusal(Code.UNAVAILABLE, found.sentence("names"))
 
 
-async def find_names(api: Api, text: str) -> list[Name]:
+async def _spans(api: Api, text: str) -> list[Span]:
     """Where two pieces overlap, a name may be given twice."""
+    await _wait_for_model(api)
     return [
-        Name(start + name.start, start + name.end, name.kind)
+        Span(start + name.start, start + name.end, name.kind)
         for start, end in pieces(text)
         for name in await names_in(api, sendable(text[start:end]))
     ]

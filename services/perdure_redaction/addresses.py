@@ -27,6 +27,8 @@ _ENDINGS = (
     r"stra(?:ß|ss)e|str\.|weg|gasse|platz|allee|damm|straat|laan|gracht|plein|gatan|vägen|vej"
     r"|veien|gade|gata|katu"
 )
+_FLAT = r"(?:Apartment|Apt\.?|Flat|Suite|Ste\.?) #?\d{1,5}[A-Z]?"
+_BREAK = r"[\s,>]{1,8}"  # With the mark of a quoted e-mail.
 _STATES = (
     "A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ALN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HK]|PA|RI|S[CD]|T[NX]"
     "|UT|V[AT]|W[AIVY]"
@@ -44,13 +46,20 @@ _CERTAIN = _any_of(
     rf"(?:{_BEFORE_THE_NAME})(?: {_LINKED}){{1,4}},? {_NUMBER}",
     rf"(?:{_WORD}(?:{_ENDINGS})|{_WORD} (?:Stra(?:ß|ss)e|Str\.|Weg|Platz|Allee)) {_NUMBER}",
     r"P\.? ?O\.? Box \d{1,6}",
+    rf"(?:(?:PSC|Unit) \d{{1,5}},? Box \d{{1,5}}{_BREAK})?[ADF]PO,? A[AEP] \d{{5}}",
     rf"(?:{_STATES}),? \d{{5}}(?:-\d{{4}})?",  # Without ID and OR, which precede other numbers.
     r"[A-Z]{1,2}\d[A-Z\d]? \d[ABD-HJLNP-UW-Z]{2}",  # The United Kingdom's
     r"[ABCEGHJ-NPRSTVXY]\d[A-Z] \d[A-Z]\d",  # Canada's
 )
+# A street in any language, told by the flat that follows it.
+_WITH_A_FLAT = _any_of(
+    rf"(?:{_NUMBER} (?:{_WORD} ){{0,3}}{_WORD}|(?:{_WORD} ){{1,3}}{_NUMBER}\.?){_BREAK}{_FLAT}"
+)
 _POSTCODE = _any_of(r"\d{5}(?:-\d{3,4})?", r"\d{4} ?[A-Z]{2}", r"\d{2,4}-\d{3}")
-_PART = _any_of(r"(?:Apartment|Apt\.?|Flat|Suite|Ste\.?|Unit|Floor) #?\d{1,5}[A-Z]?", r"\d{4,6}")
-_BETWEEN_PARTS = re.compile(r"\.?,?\s{0,8}")
+_PART = _any_of(_FLAT, r"(?:Unit|Floor) #?\d{1,5}[A-Z]?", r"\d{3,6}")
+_BETWEEN_PARTS = re.compile(rf"\.?(?:{_BREAK})?")
+# After a street, a town that the model does not know may stand before the postcode or the country.
+_OVER_A_TOWN = re.compile(rf"(?:{_BREAK}{_WORD}(?<!\.)){{1,4}}{_BREAK}")
 
 
 class _Piece(NamedTuple):
@@ -62,7 +71,8 @@ class _Piece(NamedTuple):
 def with_addresses(text: str, names: Iterable[Name]) -> list[Name]:
     """The model's names and the text's addresses, in order, with none overlapping another."""
     pieces = [_Piece(*name) for name in names]
-    pieces += (_Piece(*match.span(), "address") for match in _CERTAIN.finditer(text))
+    for pattern in (_CERTAIN, _WITH_A_FLAT):
+        pieces += (_Piece(*match.span(), "address") for match in pattern.finditer(text))
     if any(piece.what != "name" for piece in pieces):
         pieces += (_Piece(*match.span(), "postcode") for match in _POSTCODE.finditer(text))
         pieces += (_Piece(*match.span(), "part") for match in _PART.finditer(text))
@@ -72,16 +82,21 @@ def with_addresses(text: str, names: Iterable[Name]) -> list[Name]:
 def _runs(text: str, pieces: Iterable[_Piece]) -> Iterator[list[_Piece]]:
     """Pieces that overlap, or stand side by side. A person beside an address is not part of it."""
     run: list[_Piece] = []
-    end, ends_in_a_name = 0, False
+    last, has_address = _Piece(0, 0, "name"), False
+
+    def joins(piece: _Piece) -> bool:
+        if piece.start < last.end or "name" in (last.what, piece.what):
+            return piece.start < last.end
+        gaps = (_BETWEEN_PARTS, _OVER_A_TOWN) if has_address else (_BETWEEN_PARTS,)
+        return any(gap.fullmatch(text, last.end, piece.start) for gap in gaps)
+
     for piece in pieces:
-        may_join = piece.what != "name" and not ends_in_a_name
-        joins = piece.start < end or (may_join and _BETWEEN_PARTS.fullmatch(text, end, piece.start))
-        if run and not joins:
+        if run and not joins(piece):
             yield run
-            run = []
+            run, has_address = [], False
         run.append(piece)
-        if piece.end > end:
-            end, ends_in_a_name = piece.end, piece.what == "name"
+        has_address |= piece.what == "address"
+        last = piece if piece.end > last.end else last
     if run:
         yield run
 

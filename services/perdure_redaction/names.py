@@ -11,8 +11,8 @@ from perdure_contracts.models_api import FindNames, Name, NamesFound
 from perdure_redaction.runner import Runner
 from perdure_redaction.tagging import Tagger, read
 
-_FIRST_PACE = 0.15 / 1000
-"""Seconds a character, until some have been measured: what the default model takes on one core."""
+_FIRST_PACE = 0.2 / 1000
+"""Seconds a character, until some have been measured: about the default model's, on one core."""
 _PACES = 31
 _CHARS_OF_A_TEXT = 30
 """What it costs to begin a text, however short."""

@@ -31,6 +31,7 @@ rules:
   - {id: fortunes, when: tool.name == "pay" && args.amount > 5000, action: block}
   - {id: payments, when: tool.name == "pay" && args.amount > 500, action: ask, wait: 2d}
 """
+UNREAD = b"  - {id: unread, stage: result, when: result.injection_coverage < 1, action: flag}"
 
 
 @pytest.fixture(scope="module")
@@ -290,6 +291,21 @@ async def test_without_the_record_service_agents_run_and_are_recorded_later(
         assert_unavailable(await web.get("/record/entries"))
     calls = await events(remote, agent=errand.agent.id, kind="call")
     assert [event.call.args["what"] for event in calls] == ["first", "second"]
+
+
+async def test_without_the_redaction_service_results_are_judged_unscored(stack, remote, errand, web):
+    policy = Policy(remote)
+    await policy.apply(RULES + UNREAD)
+    await policy.set_settings(injection_score=True)
+    try:
+        async with down(stack, processes(stack, "redaction")):
+            await errand.finishes()
+            assert_unavailable(await web.post("/models/names", json={"text": "Ada"}))
+    finally:
+        await policy.set_settings(injection_score=False)
+        await policy.apply(RULES)
+    verdict = (await errand.agent.log("verdict"))[-1]["verdict"]
+    assert (verdict["rules"], verdict["injection_coverage"]) == (["unread"], 0)
 
 
 @pytest.mark.parametrize("frozen", [False, True], ids=["killed", "frozen"])

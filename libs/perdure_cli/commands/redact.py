@@ -1,4 +1,4 @@
-"""perdure redact: a filter, which needs no stack."""
+"""perdure redact: a filter, which needs a stack only for names."""
 
 import os
 import secrets
@@ -28,28 +28,41 @@ Patterns = Annotated[
 AsJson = Annotated[
     bool, typer.Option("--json", help="Print one JSON object, with the text and the kinds found.")
 ]
+Names = Annotated[
+    bool, typer.Option("--names", help="Also names, addresses and places, by the stack's model.")
+]
 
 _SILENCE_SECONDS = 0.2
 
 
 @commands.command()
-def redact(patterns: Patterns = None, as_json: AsJson = False) -> None:
+def redact(patterns: Patterns = None, names: Names = False, as_json: AsJson = False) -> None:
     """Copy standard input to standard output, with placeholders for secrets and personal data.
 
     A value gets the placeholder that it has in this home's workspace, or in that of
     PERDURE_REDACTION_KEY. With neither, placeholders hold for one run.
     """
     redactor = Redactor(_key(), patterns_of(patterns))
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # As any filter ends before `head`.
+    if not names:  # With them, a socket that breaks would end it too, and without a word.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # As any filter ends before `head`.
     stream, whole = redactor.stream(), bytearray()
-    write = whole.extend if as_json else _write
+    write = whole.extend if as_json or names else _write
     for chunk in _chunks():
         write(stream.feed(chunk) if chunk else stream.pause())
         if len(whole) > limits.REDACTION_BYTES:
-            raise typer.BadParameter("The input is too long for --json. Leave the option out.")
+            option = "--names" if names else "--json"
+            raise typer.BadParameter(f"The input is too long for {option}. Leave the option out.")
     write(stream.close())
+    data, findings = bytes(whole), set(stream.findings)
+    if names:
+        from perdure_cli.names import without_names
+
+        data, kinds = without_names(data, redactor)
+        findings.update(kinds)
     if as_json:
-        output.print_json({"text": whole.decode(errors="replace"), "findings": stream.findings})
+        output.print_json({"text": data.decode(errors="replace"), "findings": sorted(findings)})
+    else:
+        _write(data)
 
 
 def _key() -> str:

@@ -57,6 +57,8 @@ def test_short_texts_share_a_run_and_keep_their_own_names():
         "55 rue du Faubourg Saint-Honoré",
         "Via della Conciliazione, 4",
         "P.O. Box 9",
+        "Kesk 53\n> Apt. 7\n> Pärnu\n> 80010",
+        "PSC 12, Box 345, APO AE 09012",
         "10115 Berlin",
         "K1A 0B1",
     ],
