@@ -21,7 +21,9 @@ _BLANK = re.compile(r"\s")
 def without_names(data: bytes, redactor: Redactor) -> Redacted[bytes]:
     """All of it is read, or it is refused. Bytes that are not UTF-8 stay as they are."""
     if b"\0" in data:
-        detail = "The input has NUL bytes, and names are found only in UTF-8. Convert it with iconv."
+        detail = (
+            "The input has NUL bytes, and names are found only in UTF-8. Convert it with iconv."
+        )
         raise Refusal(Code.MALFORMED, detail)
     text = data.decode(errors="surrogateescape")
     cleaned, kinds = redactor.replace(text, ask(lambda api: _spans(api, text)))

@@ -293,7 +293,9 @@ async def test_without_the_record_service_agents_run_and_are_recorded_later(
     assert [event.call.args["what"] for event in calls] == ["first", "second"]
 
 
-async def test_without_the_redaction_service_results_are_judged_unscored(stack, remote, errand, web):
+async def test_without_the_redaction_service_results_are_judged_unscored(
+    stack, remote, errand, web
+):
     policy = Policy(remote)
     await policy.apply(RULES + UNREAD)
     await policy.set_settings(injection_score=True)

@@ -12,6 +12,8 @@ import pytest
 from perdure._models import models, names_in
 from perdure._policy import Policy
 from perdure_cli.stack.processes import kill_trees
+from perdure_gate.redaction import PLACEHOLDER
+from tests.e2e.record.reading import events
 from tests.support.apps import Remote
 from tests.support.models import with_real_models
 from tests.support.stack import stack_factory
@@ -39,6 +41,7 @@ class Reader:
             self.seen.append(str(error))
         return self.seen
 """
+MANIFEST = "agents: {Reader: {tools: {fetch: {}}}}"
 RULES = b"""
 rules:
   - {id: hostile, stage: result, action: block, when: result.injection_score > 0.9}
@@ -92,8 +95,23 @@ async def test_names_and_addresses_are_found_beyond_the_first_window(stack, remo
     assert (check["grade"], check["detail"]) == ("ok", "ready dslim/distilbert-NER")
 
 
+async def test_an_entry_that_says_the_model_has_read_it_has_no_names(remote):
+    app = await remote.deploy_code(READER, MANIFEST)
+    await loaded(remote, "names")
+
+    async def entry_that_was_read():
+        """On a loaded machine the model may be too slow for one."""
+        reader = remote.agent(f"{app}/Reader")
+        await reader.call("read", page=LETTER)
+        (event,) = await eventually(lambda: events(remote, agent=reader.id, kind="call"))
+        return event if event.redaction.names else None
+
+    page = (await eventually(entry_that_was_read, timeout=300)).call.args["page"]
+    assert PLACEHOLDER.sub(r"<\1>", page) == "Please write to <name> at <address>, before noon."
+
+
 async def test_a_result_is_blocked_by_its_score_and_replayed_with_the_service_dead(stack, remote):
-    app = await remote.deploy_code(READER, "agents: {Reader: {tools: {fetch: {}}}}")
+    app = await remote.deploy_code(READER, MANIFEST)
     reader = remote.agent(f"{app}/Reader")
     await loaded(remote, "names")
     assert (await models(remote)).injection.state == "off"
