@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from perdure_contracts import limits, mcp
 from perdure_contracts.mcp import ErrorCode, Fault, Json
@@ -19,7 +20,7 @@ class Open:
     """A request that has no answer yet."""
 
     request: Json
-    judging: asyncio.Task[Allowed | str] | None = None
+    judging: asyncio.Task[Any] | None = None
     allowed: Allowed | None = None
     is_sent: bool = False
     is_cancelled: bool = False
@@ -115,7 +116,8 @@ class Relay:
                 if request := self._named(key):
                     request.is_cancelled = True
                     if request.judging:
-                        request.judging.cancel()
+                        if not request.judging.cancelling():
+                            request.judging.cancel()
                         withdrawn += 1
         return 0 < withdrawn == len(body)
 
@@ -124,21 +126,25 @@ class Relay:
         return found[0] if len(found) == 1 else None
 
     async def _judge(self, calls: list[Open]) -> dict[Open, str]:
-        """The reason for each call that may not be made."""
-        tasks = []
+        """The first call that may not be made, with the reason. Its batch needs no more judging."""
+        task = asyncio.current_task()
+        assert task
         for call in calls:
-            judgement = self._server.judge(call.request["params"], self._session)
-            call.judging = asyncio.create_task(judgement)
-            tasks.append(call.judging)
-        outcomes = await asyncio.gather(*tasks, return_exceptions=True) if tasks else []
-        reasons = {}
-        for call, outcome in zip(calls, outcomes, strict=True):
-            call.judging = None
-            if isinstance(outcome, Allowed) and not call.is_cancelled:
+            call.judging = task
+        try:
+            for call in calls:
+                outcome = await self._server.judge(call.request["params"], self._session)
+                if isinstance(outcome, str):
+                    return {call: outcome}
                 call.allowed = outcome
-            else:
-                reasons[call] = outcome if isinstance(outcome, str) else "It could not be judged."
-        return reasons
+        except asyncio.CancelledError:
+            # If the client withdrew a call, and that is all, the rest of its batch needs answers.
+            if not any(call.is_cancelled for call in calls) or task.uncancel():
+                raise
+        finally:
+            for call in calls:
+                call.judging = None
+        return {call: "It was cancelled." for call in calls if call.is_cancelled}
 
     async def from_server(self, raw: bytes) -> bytes | None:
         """What the client gets: `raw` itself, unless a result was changed.

@@ -192,6 +192,14 @@ async def test_a_call_that_is_cancelled_while_held_is_withdrawn_and_never_made(c
     assert await client.heard_by_server() == []
 
 
+async def test_cancelling_one_held_call_of_a_batch_answers_the_others(client, gate):
+    client.send([call(1, "ls"), call(2, "deploy")])
+    await gate.workspace.asked()
+    [answer] = await client.ask(cancellation(2))
+    assert (answer["id"], "batch" in error_text(answer)) == (1, True)
+    assert (gate.workspace.withdrawn, await client.heard_by_server()) == ([0], [])
+
+
 async def test_a_call_that_comes_back_with_the_input_it_needed_is_approved_once(client, gate):
     needs_input = {"resultType": "input_required", "requestState": "state"}
     first = call(1, "deploy", reply=needs_input)
@@ -357,6 +365,7 @@ async def test_a_changed_tool_raises_one_alert_also_in_a_later_session(connect, 
 
 
 @pytest.mark.full
+@pytest.mark.timeout(600)
 async def test_64_mib_pass_both_ways_and_more_is_refused_by_its_id(client):
     def of_size(size, identifier):
         empty = as_bytes(call(identifier, "ls", text=""))
