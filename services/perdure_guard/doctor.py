@@ -29,7 +29,7 @@ class Finding(NamedTuple):
 
 
 def doctor(home: GuardHome) -> list[Finding]:
-    installation = Installation(home)
+    installation = Installation(home, dry_run=True)
     clients = installation.state.clients
     return [*_daemon(home), *(_client(home, installation, name) for name in clients)]
 

@@ -50,6 +50,13 @@ def add(home: GuardHome, route: Route) -> str:
     return _url(home, route, token)
 
 
+def foreseen(home: GuardHome, route: Route) -> str:
+    """What `add` would give, as far as that can be told without storing anything."""
+    _check(route)
+    known = (url for url, each in listed(home).items() if each == route)
+    return next(known, f"http://{HOST}:PORT/{route.kind}/TOKEN")
+
+
 def remove(home: GuardHome, url: str) -> Route | None:
     """The route that it was, if there was one."""
     route = listed(home).get(url)

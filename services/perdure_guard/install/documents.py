@@ -90,7 +90,9 @@ def decode(content: bytes) -> tuple[bytes, str]:
 
 
 class Document:
-    def __init__(self, path: Path, content: bytes | None) -> None:
+    def __init__(self, path: Path, content: bytes | None, *, is_draft: bool = False) -> None:
+        self.is_draft = is_draft
+        """Whether it will only be shown, so that an edit must store nothing elsewhere."""
         self._path, self._content, self._is_changed = path, content, False
         try:
             self._mark, text = decode(content or b"")

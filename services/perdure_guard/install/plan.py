@@ -16,7 +16,7 @@ from pydantic import Field
 
 from perdure_contracts.base import Contract
 from perdure_contracts.problems import Code, Refusal
-from perdure_guard import stored
+from perdure_guard import routes, stored
 from perdure_guard.home import PRIVATE_FOLDER, GuardHome
 from perdure_guard.install.documents import Document, decode
 from perdure_guard.install.edits import Edit
@@ -56,8 +56,8 @@ class Change(NamedTuple):
 
 
 class Installation:
-    def __init__(self, home: GuardHome) -> None:
-        self._home = home
+    def __init__(self, home: GuardHome, *, dry_run: bool) -> None:
+        self._home, self._dry_run = home, dry_run
         self.state = stored.read(Installed, home.installed) or Installed()
 
     def wiring(self, site: Site) -> Iterator[Change]:
@@ -68,7 +68,7 @@ class Installation:
             if before in (None, text.encode()) or str(path) in self.state.files:
                 yield Change(path, before, text.encode(), _written(None, text.encode()))
         for path, edits in site.settings.items():
-            document = Document(path, before := _read(path))
+            document = Document(path, before := _read(path), is_draft=self._dry_run)
             for edit in edits:
                 edit.wire(document)
             after = document.content
@@ -92,6 +92,7 @@ class Installation:
                     self.state.files[str(change.path)] = change.written
                 else:
                     self.state.files.pop(str(change.path), None)
+                    self._remove_routes(change)
         finally:
             self._remove_empty_folders()
             self.save()
@@ -124,6 +125,12 @@ class Installation:
         if change.before is not None:
             mode = path.stat().st_mode
         self._home.write(str(path), change.after, mode=mode)
+
+    def _remove_routes(self, change: Change) -> None:
+        before, after = (decode(each or b"")[1] for each in (change.before, change.after))
+        for url in routes.listed(self._home):
+            if url in before and url not in after:
+                routes.remove(self._home, url)
 
     def _remove_empty_folders(self) -> None:
         for folder in sorted(set(self.state.folders), reverse=True):

@@ -22,7 +22,7 @@ def install(home: GuardHome, clients: list[str], dry_run: bool) -> dict[str, Any
     if not (clients := _known(clients) or found(home)):
         fault = f"No coding client was found. Name yours, from: {', '.join(CLIENTS)}."
         raise Refusal(Code.NOT_FOUND, fault)
-    installation = Installation(home)
+    installation = Installation(home, dry_run=dry_run)
     sites = {_OURSELVES: own_site(home)} | {name: site_of(name, home) for name in clients}
     if not dry_run:
         home.create()
@@ -36,7 +36,7 @@ def install(home: GuardHome, clients: list[str], dry_run: bool) -> dict[str, Any
 
 
 def uninstall(home: GuardHome, clients: list[str], dry_run: bool) -> dict[str, Any]:
-    installation = Installation(home)
+    installation = Installation(home, dry_run=dry_run)
     wired = installation.state.clients
     sites = {name: site_of(name, home) for name in _known(clients) or wired or found(home)}
     if not dry_run:

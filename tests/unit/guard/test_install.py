@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from perdure_contracts.problems import Refusal
-from perdure_guard import control, doctor
+from perdure_guard import control, doctor, routes
 from perdure_guard.clients import CLIENTS
 from perdure_guard.install import login, verbs
 from perdure_guard.install.jsonc import JsonText
@@ -154,6 +154,27 @@ def test_uninstall_keeps_what_the_user_has_changed_since(home, tmp_path):
     assert [name for name in names if "Later." not in (tmp_path / name).read_text()] == []
     claude = ".claude/settings.json"
     assert (tmp_path / claude).read_text().startswith(SETTINGS[claude])
+
+
+@pytest.mark.parametrize("later", ["", "// Later."])
+def test_an_http_server_is_reached_through_the_guard_where_that_can_work(home, tmp_path, later):
+    servers = {
+        "a": {"url": "https://a.example/mcp", "headers": {"X": "y"}},
+        "old": {"url": "https://a.example/events", "type": "sse"},
+        "filled-in": {"url": "https://${HOST}/mcp"},
+        "login": {"url": "https://ann:pw@a.example/mcp"},
+    }
+    (file := tmp_path / ".claude.json").write_text(json.dumps({"mcpServers": servers}))
+    assert "127.0.0.1:PORT" in str(install(home, dry_run=True)["changes"])
+    assert not Path(home.root).exists()
+    install(home)
+    [(url, route)] = routes.listed(home).items()
+    assert (route.name, route.client, route.upstream) == ("a", "claude-code", servers["a"]["url"])
+    assert read(file)["mcpServers"] == servers | {"a": servers["a"] | {"url": url}}
+    assert install(home)["changes"] == []
+    file.write_text(file.read_text() + later)
+    uninstall(home)
+    assert (read(file)["mcpServers"], routes.listed(home)) == (servers, {})
 
 
 def test_uninstalling_one_client_leaves_the_others_wired(home, tmp_path):
