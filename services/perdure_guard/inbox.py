@@ -1,6 +1,6 @@
 """Events on their way to the record.
 
-Any process may drop a redacted event here, a file each. Whoever holds the daemon's lock signs them
+Any process may drop a file of redacted events here. Whoever holds the daemon's lock signs them
 in batches, so no verdict waits for a signature or a sync.
 """
 
@@ -22,6 +22,11 @@ from perdure_guard.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 0.2
+_GATHER_SECONDS = 0.02
+
+
+def _new_name() -> str:
+    return f"{time.time_ns():020}-{os.urandom(4).hex()}.json"
 
 
 class Inbox:
@@ -31,14 +36,22 @@ class Inbox:
         self._home = home
         self._workspace = workspace
         self._writing: set[asyncio.Future[None]] = set()
+        self._gathered: list[Event] = []
         self._sealing = threading.Lock()
         self._is_sure = False
         """That no file in the folder is in the record already."""
 
     async def put(self, event: Event, *, heavy: bool = False, at_once: bool = False) -> None:
         """Unless `at_once`, it is written just after the caller's answer has left."""
-        name = f"{time.time_ns():020}-{os.urandom(4).hex()}.json"
         loop = asyncio.get_running_loop()
+        if event.source == "mcp" and not (heavy or at_once):
+            # A quick server's result is back before a file is written, and would wait for that.
+            if not self._gathered:
+                loop.call_later(_GATHER_SECONDS, self._write_gathered)
+            self._gathered.append(event)
+            return
+        self._write_gathered()
+        name = _new_name()
         if heavy:
             writing = loop.run_in_executor(None, self._write, name, event)
             self._writing.add(writing)
@@ -52,6 +65,7 @@ class Inbox:
 
     async def flush(self) -> None:
         """Returns when all that was put is in the folder."""
+        self._write_gathered()
         await asyncio.sleep(0)
         if self._writing:
             await asyncio.wait(self._writing)
@@ -78,13 +92,13 @@ class Inbox:
         bodies = []
         for path in paths:
             try:
-                bodies.append(dict(json.loads(path.read_bytes())))
+                bodies += [dict(json.loads(line)) for line in path.read_bytes().split(b"\n")]
             except (ValueError, TypeError):
                 log.error("The event %s is damaged, as by a power cut. It is lost.", path.name)
         if not self._is_sure:
             # The last batch may have been kept by a process that then died. No two events are
             # equal, since each has its time to the microsecond and a call's has its id.
-            kept = self._workspace.newest(limits.GUARD_BATCH_EVENTS)
+            kept = self._workspace.newest(len(bodies))
             bodies = [body for body in bodies if body not in kept]
         self._is_sure = False
         if bodies:
@@ -99,8 +113,16 @@ class Inbox:
             return [Path(self._home.inbox, name) for name in names]
         return []
 
-    def _write(self, name: str, event: Event) -> None:
-        body = json.dumps(redacted_body(event.body(), self._workspace.redactor())).encode()
+    def _write_gathered(self) -> None:
+        events, self._gathered = self._gathered, []
+        if events:
+            self._write(_new_name(), *events)
+
+    def _write(self, name: str, *events: Event) -> None:
+        redactor = self._workspace.redactor()
+        body = "\n".join(
+            json.dumps(redacted_body(each.body(), redactor)) for each in events
+        ).encode()
         try:
             self._home.write(os.path.join(self._home.inbox, name), body, sync=False)
         except OSError as error:

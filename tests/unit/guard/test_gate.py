@@ -212,6 +212,15 @@ async def test_a_payload_that_is_not_json_meets_the_failure_mode(hooks, home, pa
     assert not await hooks.said(CODEX, ("UserPromptSubmit", payload))
 
 
+async def test_gathered_events_reach_the_disk_by_themselves_and_in_order(hooks, home):
+    for amount in (1, 2, 900, 3):
+        await hooks.gate.judge(by_mcp(amount=amount), patience=1)
+    await eventually(
+        lambda: any('"amount": 3' in p.read_text() for p in Path(home.inbox).iterdir())
+    )
+    assert [each["call"]["args"]["amount"] for each in await hooks.record()] == [1, 2, 900, 3]
+
+
 async def test_no_secret_reaches_the_disk(hooks, home):
     await shell(hooks, f"curl -H 'Authorization: token {TOKEN}' x.example", session=TOKEN)
     await shell(hooks, f"mail {TOKEN}")
