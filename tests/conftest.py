@@ -30,6 +30,7 @@ def _apart_from_the_developers_stack(tmp_path_factory):
         for name in ("PERDURE_URL", "PERDURE_TOKEN"):
             patch.delenv(name, raising=False)
         patch.setenv("PERDURE_HOME", str(tmp_path_factory.mktemp("unused-home")))
+        patch.setenv("PERDURE_SCAN_PROCESSES", "false")
         yield
 
 

@@ -26,6 +26,8 @@ HALTS = "halts"
 """Key-value: a `Halt` under `agent_key`."""
 TOKENS = "tokens"
 """Key-value: the gateway's tokens."""
+MACHINES = "machines"
+"""Key-value: developers' machines, and the last report of each (`perdure_contracts.machines`)."""
 RECEIPTS = "receipts"
 """Key-value: a `Receipt` under `receipt_key`, for `limits.KEY_DAYS`."""
 SECRETS = "secrets"
@@ -47,7 +49,7 @@ WITH_HISTORY = (APPS, REVISIONS, TOKENS, SECRETS)
 """The buckets that keep a key's earlier values, so that the record misses no change."""
 BY_HEADER, AT_HEADER = "Perdure-By", "Perdure-At"
 """On the deletion of a key in one of those, which has no body."""
-BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS, RECEIPTS, SECRETS)
+BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS, MACHINES, RECEIPTS, SECRETS)
 IDENTITY = "perdure.identity"
 """In a stream's metadata. It tells the stream from any earlier one of its name."""
 LAYOUT_KEY = "layout"

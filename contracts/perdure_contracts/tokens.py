@@ -33,6 +33,7 @@ class Permission(StrEnum):
     DEPLOY = "deploy apps"
     GRANT = "grant and revoke cards"
     ISSUE = "create, list and revoke tokens"
+    ENROL = "invite and revoke machines"
     KEEP_SECRETS = "set, list and delete secrets"
 
 
@@ -51,6 +52,7 @@ ROLES_WITH = {
     Permission.DEPLOY: (Role.ADMIN,),
     Permission.GRANT: (Role.ADMIN,),
     Permission.ISSUE: (Role.ADMIN,),
+    Permission.ENROL: (Role.ADMIN,),
     Permission.KEEP_SECRETS: (Role.ADMIN,),
 }
 

@@ -57,8 +57,13 @@ class Bucket(Generic[Value]):
 
     async def values(self) -> list[Value]:
         """Everything in a small bucket. Each value costs a request."""
+        return [value for key in await self.keys(">") if (value := await self.get(key))]
+
+    async def keys(self, pattern: str) -> list[str]:
+        """Those that match, deleted ones included."""
         # nats-py's `keys()` says that there are none if they are all still on their way to it.
-        info = await self._jetstream.stream_info(f"KV_{self._name}", subjects_filter=">")
-        subjects = from_leader(info).state.subjects or ()
-        keys = [subject.removeprefix(f"$KV.{self._name}.") for subject in subjects]
-        return [value for key in keys if (value := await self.get(key))]
+        prefix = f"$KV.{self._name}."
+        info = await self._jetstream.stream_info(
+            f"KV_{self._name}", subjects_filter=prefix + pattern
+        )
+        return [subject.removeprefix(prefix) for subject in from_leader(info).state.subjects or ()]

@@ -37,6 +37,7 @@ COMMANDS = {
     "settings": ("policy", "See and change the workspace's settings."),
     "contain": ("containment", "Quarantine, restrict, lock down, and lift that."),
     "holds": ("holds", "See, approve and deny held calls."),
+    "machines": ("machines", "Invite, list and revoke developers' machines."),
     "redact": ("redact", "Replace secrets and personal data in standard input."),
     "guard": ("guard", "Put this machine's coding agents under the rules."),
     "oplog": ("oplog", "Print an agent's log, an entry a line."),

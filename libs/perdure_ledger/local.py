@@ -27,15 +27,17 @@ from perdure_ledger.state import LogState, Unfit
 class LocalLog:
     """The one writer of a folder. Its methods block, and may be called from any thread."""
 
-    def __init__(self, folder: Path, signer: Signer, first_body: dict[str, Any]) -> None:
-        """Open the log, or begin one whose first entry has `first_body`."""
+    def __init__(
+        self, folder: Path, signer: Signer, first_body: dict[str, Any], origin: str | None = None
+    ) -> None:
+        """Open the log, or begin one, named `origin`, whose first entry has `first_body`."""
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder, self._signer = folder, signer
         self._turn = threading.Lock()
         self._claim = _claim(folder)
         try:
             if not _starts(folder):
-                [first] = sequencing.begin(signer, first_body).sealed
+                [first] = sequencing.begin(signer, first_body, origin).sealed
                 write_once(_segment(folder, 0), first.line + b"\n")
             self.state, self._path, self._length = _recover(folder)
         except BaseException:

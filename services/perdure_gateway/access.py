@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 
+from perdure_contracts.machines import ENROLMENT_PATH, GUARD_PATH, StoredMachine
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import ROLES_WITH, Caller, Permission
 from perdure_gateway.cluster import cluster_of
@@ -18,10 +19,33 @@ async def authenticate(request: Request) -> None:
         detail = "Send the header `Authorization: Bearer TOKEN`. `perdure token` prints a token."
         raise Refusal(Code.UNAUTHENTICATED, detail)
     caller = await cluster_of(request).keyring.identify(token.encode("latin-1").strip())
+    if request.scope["path"].startswith(f"{GUARD_PATH}/"):
+        if caller:
+            detail = f'The token "{caller.name}" is not a machine\'s, and this route is for guards.'
+            raise Refusal(Code.FORBIDDEN, detail)
+        request.state.machine = await _machine_with(request, token.strip())
+        return
     if caller is None:
         detail = "The token is wrong, or was revoked. Get another with `perdure token create`."
         raise Refusal(Code.UNAUTHENTICATED, detail)
     request.state.caller = caller
+
+
+async def _machine_with(request: Request, token: str) -> StoredMachine:
+    machines = cluster_of(request).machines
+    if (request.method, request.scope["path"]) == ("POST", ENROLMENT_PATH):
+        machine, fault = await machines.invited_with(token), "The enrolment token is wrong"
+    else:
+        machine, fault = await machines.identify(token), "This machine is revoked, or unknown"
+    if machine is None:
+        detail = f"{fault}. Ask an admin for a new token, from `perdure machines invite`."
+        raise Refusal(Code.UNAUTHENTICATED, detail)
+    return machine
+
+
+def machine_of(request: Request) -> StoredMachine:
+    machine: StoredMachine = request.state.machine
+    return machine
 
 
 def caller_of(request: Request) -> Caller:
@@ -40,7 +64,7 @@ def require(request: Request, permission: Permission) -> None:
 
 
 def open_router() -> APIRouter:
-    """A router whose routes need no token."""
+    """A router whose routes ask for no role. Outside /v1/, they need no token either."""
     return APIRouter(generate_unique_id_function=lambda route: route.name)
 
 

@@ -17,6 +17,8 @@ from perdure_contracts import limits
 from perdure_gateway.api import build_api
 from perdure_gateway.cluster import Cluster
 from perdure_gateway.keyring import Keyring
+from perdure_gateway.machines import Machines
+from perdure_gateway.relay import Relay
 
 
 class GatewaySettings(ServiceSettings):
@@ -24,6 +26,8 @@ class GatewaySettings(ServiceSettings):
     http_port: int = Field(ge=1, le=65535)
     admin_token: SecretStr
     webhook_key: SecretStr | None = None
+    policy_public_key: str | None = Field(default=None, pattern=r"^\s*[0-9A-Fa-f]{64}\s*$")
+    """For guards to pin. Without it none can enrol."""
 
 
 @contextlib.asynccontextmanager
@@ -34,10 +38,22 @@ async def wire(service: Service[GatewaySettings]) -> AsyncIterator[None]:
     roster = Roster(service.nats)
     await roster.open()
     service.spawn(roster.keep())
+    machines = await Machines.open(service.nats, storage)
+    relay = Relay(storage, settings.policy_public_key)
+    service.spawn(relay.keep())
     await service.broker.start()
 
     api = build_api()
-    api.state.cluster = Cluster(service.nats, storage, roster, keyring, settings.webhook_key)
+    api.state.cluster = Cluster(
+        service.nats,
+        storage,
+        roster,
+        keyring,
+        settings.webhook_key,
+        machines,
+        relay,
+        settings.redaction_key,
+    )
     server = _Server(api)
     with _listen(settings.http_host, settings.http_port) as listener:
         service.spawn(server.serve([listener]))

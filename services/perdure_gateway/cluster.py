@@ -9,6 +9,8 @@ from starlette.requests import Request
 from perdure_bus.roster import Roster
 from perdure_bus.storage import Storage
 from perdure_gateway.keyring import Keyring
+from perdure_gateway.machines import Machines
+from perdure_gateway.relay import Relay
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,9 @@ class Cluster:
     roster: Roster
     keyring: Keyring
     webhook_key: SecretStr | None
+    machines: Machines
+    relay: Relay
+    redaction_key: SecretStr
 
 
 def cluster_of(request: Request) -> Cluster:

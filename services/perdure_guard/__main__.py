@@ -25,6 +25,10 @@ VERBS = {
     "install": "install.verbs",
     "uninstall": "install.verbs",
     "doctor": "doctor",
+    "enrol": "enrolled.verbs",
+    "leave": "enrolled.verbs",
+    "rotate_key": "enrolled.verbs",
+    "scan": "survey.scanning",
 }
 
 

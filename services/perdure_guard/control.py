@@ -13,6 +13,7 @@ import tenacity
 from perdure_contracts import limits
 from perdure_contracts.problems import Code, Refusal
 from perdure_guard import starting, wire
+from perdure_guard.enrolled.folder import Folder
 from perdure_guard.home import GuardHome
 from perdure_guard.rules_file import revise
 from perdure_guard.sessions import Sessions
@@ -24,6 +25,9 @@ T = TypeVar("T")
 def start(home: GuardHome, rules: str | None = None, closed: bool | None = None) -> dict[str, Any]:
     """What is not given stays as it was. A daemon that is running takes the changes at once."""
     home.create()
+    if rules and Folder(home).is_enrolled:
+        fault = "This machine has its rules from its workspace. To stand alone, first run "
+        raise Refusal(Code.CONFLICT, f"{fault}`perdure guard leave`.")
     if rules:
         revise(home, rules)
         home.write(home.settings, GuardSettings(rules_file=rules).model_dump_json().encode())

@@ -16,6 +16,7 @@ from perdure_guard import locks, loopback, requests, wire
 from perdure_guard.gate import Gate
 from perdure_guard.home import GuardHome
 from perdure_guard.listening import listen
+from perdure_guard.survey.lookout import Lookout
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,9 @@ async def _serve(home: GuardHome) -> None:
     async with contextlib.AsyncExitStack() as parts:
         await parts.enter_async_context(gate.workspace.running(gate))
         parts.push_async_callback(_seal_the_rest, gate)
-        await parts.enter_async_context(loopback.serve(home, gate))
+        lookout = Lookout(gate)
+        await parts.enter_async_context(lookout.running())
+        await parts.enter_async_context(loopback.serve(home, gate, lookout.watch))
         await parts.enter_async_context(listen(home, partial(requests.answer, gate)))
         log.info("The guard is ready, as process %d.", os.getpid())
         async with asyncio.TaskGroup() as tasks:

@@ -12,6 +12,7 @@ from perdure_guard.install import codex_trust, launchers
 from perdure_guard.install.documents import Document
 from perdure_guard.install.plan import Installation
 from perdure_guard.install.sites import Site, site_of
+from perdure_guard.survey import lookout
 
 _SWITCHES: dict[str, tuple[list[str], bool]] = {
     "claude-code": (["disableAllHooks"], True),
@@ -29,9 +30,17 @@ class Finding(NamedTuple):
 
 
 def doctor(home: GuardHome) -> list[Finding]:
+    quiet = (
+        Finding("inline enforcement", "failed", f"quiet: {lookout.explain(each)}", each.fix)
+        for each in lookout.quiet_clients(home)
+    )
+    return [*_daemon(home), *wiring(home), *quiet]
+
+
+def wiring(home: GuardHome) -> list[Finding]:
+    """One for each client that was installed."""
     installation = Installation(home, dry_run=True)
-    clients = installation.state.clients
-    return [*_daemon(home), *(_client(home, installation, name) for name in clients)]
+    return [_client(home, installation, name) for name in installation.state.clients]
 
 
 def _daemon(home: GuardHome) -> Iterator[Finding]:
@@ -47,10 +56,15 @@ def _daemon(home: GuardHome) -> Iterator[Finding]:
     elif status["rules"]:
         yield Finding("guard's rules", "ok", f"{status['rules']} in force")
     else:
-        fix = "Run `perdure rules init`, and `perdure guard start --rules rules.yaml`."
+        then = "rules apply" if status["workspace"] else "guard start --rules"
+        fix = f"Run `perdure rules init`, and `perdure {then} rules.yaml`."
         yield Finding("guard's rules", "absent", "none, so every call is allowed", fix)
     if fault := status["record_fault"]:
         yield Finding("guard's record", "failed", fault, f"See {home.log}.")
+    for each in (faults := status.get("workspace_faults", ())):
+        yield Finding("guard's workspace", "failed", each["detail"], each["fix"])
+    if status["workspace"] and not faults:
+        yield Finding("guard's workspace", "ok", f"{status['workspace']}, as {status['machine']}")
 
 
 def _client(home: GuardHome, installation: Installation, name: str) -> Finding:

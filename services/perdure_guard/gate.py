@@ -204,7 +204,12 @@ class Gate:
         policy, redact = await self.workspace.policy(), ticket.verdict.redact
         call = self._stamped(call, ticket.session, ticket.labels)
         found = await screening.screen(
-            policy, call, result, self.workspace.redactor(), redact=redact
+            policy,
+            call,
+            result,
+            self.workspace.redactor(),
+            redact=redact,
+            scorer=self.workspace.score,
         )
         await self._act_on(call, found.verdict)
         if self._arrivals.is_news(ticket.call_id, found.verdict):

@@ -11,11 +11,12 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from perdure_contracts import limits
 from perdure_contracts.record import Event
-from perdure_gate.events import redacted_body
+from perdure_gate.events import Body, redacted_body
 from perdure_guard.home import GuardHome
 from perdure_guard.workspace import Workspace
 
@@ -33,6 +34,8 @@ class Inbox:
     def __init__(self, home: GuardHome, workspace: Workspace) -> None:
         self.fault = ""
         """Why the last event could not be stored, if it could not."""
+        self.observers: list[Callable[[Sequence[Body]], None]] = []
+        """Each is given every batch that has been sealed, in the thread that sealed it."""
         self._home = home
         self._workspace = workspace
         self._writing: set[asyncio.Future[None]] = set()
@@ -103,6 +106,8 @@ class Inbox:
         self._is_sure = False
         if bodies:
             self._workspace.keep(bodies)
+            for observer in self.observers:
+                observer(bodies)
         for path in paths:
             path.unlink()
         self._is_sure, self.fault = True, ""

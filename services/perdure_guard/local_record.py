@@ -9,6 +9,7 @@ import tenacity
 from perdure_contracts import limits
 from perdure_contracts.problems import Code, Refusal
 from perdure_guard import locks, wire
+from perdure_guard.enrolled.folder import Folder
 from perdure_guard.home import GuardHome, open_private
 from perdure_guard.inbox import Inbox
 from perdure_guard.workspace import workspace_of
@@ -19,11 +20,15 @@ from perdure_ledger.key_files import signer_at
 def log(home: GuardHome, count: int) -> list[dict[str, Any]]:
     """The newest entries, the oldest first."""
     _catch_up(home)
-    return [{"index": each.index} | each.body for each in local.newest(Path(home.record), count)]
+    folder = Folder(home).spool if Folder(home).is_enrolled else Path(home.record)
+    return [{"index": each.index} | each.body for each in local.newest(folder, count)]
 
 
 def export(home: GuardHome, file: str) -> str:
     """Returns the public key that verifies it."""
+    if Folder(home).is_enrolled:
+        fault = "This machine's entries are in its workspace's record. Use `perdure record export`."
+        raise Refusal(Code.CONFLICT, fault)
     _catch_up(home)
     signer = signer_at(Path(home.record_key))
     lines = local.export(Path(home.record), signer)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from pathlib import Path
 
 from perdure_contracts.base import now
@@ -11,11 +10,9 @@ from perdure_contracts.problems import Refusal
 from perdure_gate.policy import Policy
 from perdure_guard import stored
 from perdure_guard.home import GuardHome
-from perdure_guard.stored import GuardSettings
+from perdure_guard.stored import GuardSettings, Stamp, stamp
 
 log = logging.getLogger(__name__)
-
-_Stamp = tuple[int, ...] | None
 
 
 class RulesFile:
@@ -25,7 +22,7 @@ class RulesFile:
         self.fault = ""
         """Why the file, as it is now, is not in force."""
         self._home = home
-        self._seen: tuple[_Stamp, _Stamp] | None = None
+        self._seen: tuple[Stamp, Stamp] | None = None
         self._reading = asyncio.Lock()
 
     async def current(self) -> Policy:
@@ -35,17 +32,17 @@ class RulesFile:
                     await asyncio.to_thread(self._read)
         return self.policy
 
-    def _stamps(self) -> tuple[_Stamp, _Stamp]:
-        return _stamp(self._home.settings), _stamp(self.path) if self.path else None
+    def _stamps(self) -> tuple[Stamp, Stamp]:
+        return stamp(self._home.settings), stamp(self.path) if self.path else None
 
     def _read(self) -> None:
         # Each stamp is taken first, so that a change during the reading is not missed.
-        of_settings, of_rules, self.fault = _stamp(self._home.settings), None, ""
+        of_settings, of_rules, self.fault = stamp(self._home.settings), None, ""
         try:
             settings = stored.read(GuardSettings, self._home.settings) or GuardSettings()
             self.path = settings.rules_file
             if self.path:
-                of_rules = _stamp(self.path)
+                of_rules = stamp(self.path)
                 self._adopt(revise(self._home, self.path))
         except (Refusal, OSError) as error:
             self.fault = str(error)
@@ -82,11 +79,3 @@ def revise(home: GuardHome, path: str) -> RuleSet:
     except OSError as error:
         log.error("The rules are in force, but no copy could be kept: %s", error)
     return rules
-
-
-def _stamp(path: str) -> _Stamp:
-    try:
-        info = os.stat(path)
-    except OSError:
-        return None
-    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from perdure_contracts.base import now
 from perdure_contracts.calls import Call
 from perdure_contracts.holds import HoldState
+from perdure_contracts.models_api import Score
 from perdure_contracts.policy import Containment
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.record import Event
@@ -49,6 +50,9 @@ class Standalone:
 
     async def withdraw(self, hold: str) -> None:
         """It has opened none."""
+
+    async def score(self, text: str, seconds: float) -> Score:
+        return Score()
 
     def how_to_lift(self, containment: Containment) -> str:
         command = f"perdure guard lift {shlex.quote(containment.name)}"

@@ -1,5 +1,6 @@
 """What the guard keeps about itself: its settings, its name and its redaction key."""
 
+import os
 import secrets
 import socket
 from pathlib import Path
@@ -12,6 +13,7 @@ from perdure_contracts.problems import Code, Refusal
 from perdure_guard.home import GuardHome
 
 Stored = TypeVar("Stored", bound=Contract)
+Stamp = tuple[int, ...] | None
 
 
 class GuardSettings(Contract):
@@ -27,6 +29,15 @@ def read(model: type[Stored], path: str) -> Stored | None:
     except ValidationError:
         fault = f"{path} is damaged, or from a newer perdure. Restore it, upgrade, or delete it."
         raise Refusal(Code.INVALID, fault) from None
+
+
+def stamp(path: str) -> Stamp:
+    """It changes whenever the file does."""
+    try:
+        info = os.stat(path)
+    except OSError:
+        return None
+    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 
 def redaction_key(home: GuardHome) -> str:

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from perdure_contracts.calls import Call
 from perdure_contracts.holds import HoldState
+from perdure_contracts.models_api import Score
 from perdure_contracts.policy import Containment
 from perdure_contracts.rules import Terms
 from perdure_gate.policy import Policy
 from perdure_gate.redaction import Redactor
+from perdure_guard import stored
+from perdure_guard.enrolled.folder import Enrolment, Folder
 from perdure_guard.home import GuardHome
 
 if TYPE_CHECKING:
@@ -38,6 +41,9 @@ class Workspace(Protocol):
     async def withdraw(self, hold: str) -> None:
         """Never raises."""
 
+    async def score(self, text: str, seconds: float) -> Score:
+        """For prompt injection. It never raises."""
+
     def how_to_lift(self, containment: Containment) -> str:
         """A sentence, about a measure that this machine has put on one of its sessions."""
 
@@ -63,6 +69,11 @@ class Workspace(Protocol):
 
 
 def workspace_of(home: GuardHome) -> Workspace:
+    folder = Folder(home)
+    if enrolment := stored.read(Enrolment, folder.enrolment):
+        from perdure_guard.enrolled.workspace import Enrolled
+
+        return Enrolled(folder, enrolment)
     from perdure_guard.standalone import Standalone
 
     return Standalone(home)

@@ -24,6 +24,7 @@ class Laptop:
         self.home = GuardHome(self.folder / ".perdure")
         self.rules = self.folder / "rules.yaml"
         self.env = {"HOME": str(self.folder), "PATH": "/usr/bin:/bin"}
+        self.env["PERDURE_SCAN_PROCESSES"] = "false"  # They would be the real machine's.
         if rules is not None:
             self.rules.write_text(rules)
 

@@ -11,12 +11,14 @@ from typing import Annotated, Any
 import typer
 
 from perdure_cli import output
+from perdure_cli.commands import enrolment
 from perdure_cli.guard import run
 from perdure_cli.output import AsJson
 
 commands = typer.Typer()
 guard = typer.Typer(help="Put this machine's coding agents under the rules.", no_args_is_help=True)
 commands.add_typer(guard, name="guard")
+guard.add_typer(enrolment.verbs)
 
 
 class FailureMode(StrEnum):
@@ -169,6 +171,10 @@ def _show_status(found: dict[str, Any], as_json: bool) -> None:
             )
         for fault in filter(None, (found.get("rules_fault"), found["record_fault"])):
             output.complain(fault)
+        if found.get("unsent"):
+            output.say(f"Entries that wait to be sent: {found['unsent']:,}.")
+        for fault in found.get("workspace_faults", ()):
+            output.complain(f"{fault['detail']} {fault['fix']}")
     if found["contained"]:
         output.print_list(found["contained"], ("session", "measure", "by"))
 

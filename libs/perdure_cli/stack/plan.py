@@ -114,6 +114,7 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
             "PERDURE_HTTP_PORT": str(ports[HTTP_PORT]),
             "PERDURE_ADMIN_TOKEN": secrets.admin_token,
             "PERDURE_WEBHOOK_KEY": secrets.webhook_key,
+            **follows_policy,
         },
         "reviewer": follows_policy
         | {name: os.environ[name] for name in _HOLD_WEBHOOK if name in os.environ},

@@ -1,5 +1,6 @@
 """Containment. Anyone who acts may impose it, and only an admin lifts it."""
 
+import contextlib
 from typing import Annotated
 
 from fastapi import Query, Request
@@ -51,6 +52,10 @@ async def lift_containment(request: Request) -> ContainmentPage:
 
 async def _doubt_about(request: Request, order: Imposition) -> str | None:
     """Refuse an agent that does not exist. Where that cannot be known, say so and go on."""
+    if order.scope == "machine":
+        with contextlib.suppress(Refusal):
+            await cluster_of(request).machines.named(order.name)
+            return None
     if order.scope != "agent":
         return f"A {order.scope}'s name is not checked. The measure holds for this exact one."
     first_entry = oplog_api.HistoryRequest(agent=str(AgentId.parse(order.name)), limit=1)

@@ -13,6 +13,7 @@ APPROVERS = ADMINS | {"approver"}
 ACTORS = OPERATORS | {"approver"}
 HOLDERS = OPERATORS | {"viewer", "approver"}
 ANYONE = HOLDERS | {None}
+MACHINES_ALONE = set()
 
 # Written out by hand, so that it is a second opinion on the gateway's own table.
 WHO_MAY = {
@@ -71,6 +72,19 @@ WHO_MAY = {
     ("GET", "/v1/containment/history"): HOLDERS,
     ("POST", "/v1/containment"): ACTORS,
     ("POST", "/v1/containment/lift"): ADMINS,
+    ("POST", "/v1/machines"): ADMINS,
+    ("GET", "/v1/machines"): HOLDERS,
+    ("GET", "/v1/machines/{name}"): HOLDERS,
+    ("DELETE", "/v1/machines/{name}"): ADMINS,
+    ("POST", "/v1/guard/enrolment"): MACHINES_ALONE,
+    ("DELETE", "/v1/guard/enrolment"): MACHINES_ALONE,
+    ("GET", "/v1/guard/policy"): MACHINES_ALONE,
+    ("POST", "/v1/guard/lockdowns"): MACHINES_ALONE,
+    ("POST", "/v1/guard/entries"): MACHINES_ALONE,
+    ("PUT", "/v1/guard/report"): MACHINES_ALONE,
+    ("POST", "/v1/guard/holds"): MACHINES_ALONE,
+    ("DELETE", "/v1/guard/holds/{hold}"): MACHINES_ALONE,
+    ("POST", "/v1/guard/injection-score"): MACHINES_ALONE,
     ("GET", "/v1/models"): HOLDERS,
     ("POST", "/v1/models/names"): OPERATORS,
     ("POST", "/v1/models/injection-score"): OPERATORS,
@@ -101,6 +115,7 @@ def prepare(web):
     fields |= next(entry["args_blob"] for entry in entries if "args_blob" in entry)
     fields["signed"] = web.get(f"{agent}/webhook?promise=w").json()["url"].rpartition("/")[2]
     until(lambda: web.get(agent).is_success)
+    web.post("/v1/machines", json={"name": name})
     machine = {"scope": "machine", "name": name}
     return fields | {"index": 0}, {
         ("GET", "/v1/record/consistency"): {"params": {"size": 1}},
@@ -127,6 +142,7 @@ def prepare(web):
         ("POST", "/v1/containment/lift"): {"json": machine},
         ("POST", "/v1/models/names"): {"json": {"text": "Ada"}},
         ("POST", "/v1/models/injection-score"): {"json": {"text": "Ada", "seconds": 1}},
+        ("POST", "/v1/machines"): {"json": {"name": name}},
         ("POST", "/v1/apps"): {"content": read_app(MIRROR_APP)},
         ("POST", "/v1/tokens"): {"json": {"name": name, "role": "viewer"}},
         ("PUT", "/v1/secrets/{name}"): {"json": {"value": "a secret", "hosts": []}},

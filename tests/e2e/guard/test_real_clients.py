@@ -1,11 +1,16 @@
 """The real Codex, Gemini and Copilot CLIs, wired by `perdure guard install`."""
 
 import json
+import os
 import sys
+from unittest import mock
 
 import pytest
 
+from perdure_contracts.base import SECOND, now
 from perdure_guard.install import codex_trust
+from perdure_guard.survey.quiet import Heard, Marks, Seen, Tally
+from perdure_guard.survey.transcripts import Transcripts
 from tests.support import scripted_model
 from tests.support.clients import RULES, TOKEN
 from tests.support.guards import Laptop
@@ -77,10 +82,25 @@ def approve_in_codex(laptop):
     drive(laptop, "codex", "touch unguarded")
     assert (laptop.project / "unguarded").exists()
     assert laptop.record(kind="call") == []
+    assert tools_that_no_hook_reported(laptop, "codex", []) == 1
     with (laptop.folder / ".codex/config.toml").open("a") as settings:
         for _, key, digest in codex_trust.approvals(laptop.folder / ".codex/hooks.json"):
             settings.write(f'\n[hooks.state."{key}"]\ntrusted_hash = "{digest}"\n')
     assert grade() == "ok"
+
+
+def tools_that_no_hook_reported(laptop, client, calls):
+    """By the client's own transcripts."""
+    with mock.patch.dict(os.environ, laptop.env, clear=True):
+        ran = Transcripts(laptop.home, client, since=0).news()
+    tally = Tally(Marks())
+    for call in calls:
+        tally.hear(Heard(client, call["session"].rpartition(":")[2], call["at"]))
+    for each in ran:
+        assert each.session
+        tally.see(Seen(client, each.session, each.asked_at, each.ended_at, "transcript"), 0)
+    tally.review(now() + 60 * SECOND)
+    return sum(mark.tools for mark in tally.marks.clients.values())
 
 
 @pytest.mark.parametrize("client", ARGUMENTS)
@@ -106,3 +126,5 @@ def test_a_real_client_is_blocked_sees_why_and_is_in_the_record(laptop, client):
         (client, str(laptop.project))
     }
     assert "began" in [each["action"] for each in laptop.record(kind="session")]
+    assert tools_that_no_hook_reported(laptop, client, calls) == 0
+    assert tools_that_no_hook_reported(laptop, client, []) >= 1

@@ -26,6 +26,8 @@ PUBLISHERS = {
     "archive.7.agent": {OPLOG},
     "appended.oplog.7.agent": set(),
     "$KV.tokens.ada": {GATEWAY},
+    "$KV.machines.machine.ada": {GATEWAY},
+    "policy.containment.changes": set(),
     "$KV.secrets.name": {EXECUTOR},
     "$KV.apps.parcel": {EXECUTOR},
     "$KV.checkpoints.7": {EXECUTOR},

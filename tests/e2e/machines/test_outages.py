@@ -1,0 +1,158 @@
+"""The rows of "When the workspace is down" in docs/machines.md."""
+
+import contextlib
+import json
+import os
+import signal
+import uuid
+from pathlib import Path
+
+import pytest
+
+from perdure_contracts import limits, streams
+from perdure_guard.enrolled.folder import Folder
+from tests.e2e.record.reading import events
+from tests.support.apps import unique
+from tests.support.clients import Codex
+from tests.support.guards import Laptop
+from tests.support.waiting import eventually
+
+
+async def arrival(machine, commands):
+    async def has_all():
+        assert await machine.commands() == commands
+        return True
+
+    await eventually(has_all)
+
+
+@contextlib.contextmanager
+def frozen(stack, role):
+    (pid,) = stack.pids(role)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+@pytest.mark.parametrize("state", ["cut", "silent"])
+async def test_without_the_gateway_rules_hold_and_held_calls_are_refused(machine, line, state):
+    line.set(state)
+    assert await machine.allows("ls")
+    assert await machine.refuses("git push --force")
+    assert "needs approval, and was not made" in (await machine.judge("lenient")).reason
+    line.set("whole")
+    await arrival(machine, ["ls", "git push --force", "lenient"])
+    await eventually(lambda: machine.faults() == {})
+
+
+async def test_without_the_reviewer_a_held_call_is_refused(machine, stack):
+    with frozen(stack, "reviewer"):
+        assert "needs approval, and was not made" in (await machine.judge("lenient")).reason
+        assert await machine.allows("ls")
+
+
+async def test_without_the_record_entries_wait_and_calls_are_still_held(machine, stack):
+    with frozen(stack, "record"):
+        assert "perdure holds approve" in (await machine.judge("deploy")).reason
+        await machine.seal()
+        assert machine.gate.workspace.describe()["unsent"] > 0
+    await arrival(machine, ["deploy"])
+
+
+async def test_entries_survive_kills_and_lost_answers_and_arrive_once_in_order(
+    admin, remote, line, tmp_path
+):
+    name, commands = unique(), ["echo 1", "git push --force", "echo 3"]
+    token = admin.post("/v1/machines", json={"name": name}).json()["token"]
+
+    def run(command):
+        return laptop.hook("codex", Codex().call("s", "shell", command)[1]).returncode
+
+    async def recorded():
+        found = await events(remote, machine=name, kind="call")
+        return [event.call.args["command"] for event in found]
+
+    async def has(count):
+        return len(await recorded()) >= count
+
+    with Laptop(tmp_path) as laptop:
+        laptop.verb("enrol", url=line.url, token=token)
+        line.set("cut")
+        assert run(commands[0]) == 0
+        assert len(laptop.record(kind="call")) == 1
+        laptop.kill()
+        assert run(commands[1]) == 2  # By the hook itself, from the rules on disk.
+        laptop.wait_for_daemon()
+        line.set("deaf")
+        await eventually(lambda: has(1))
+        laptop.kill()
+        line.set("whole")
+        assert run(commands[2]) == 0
+        await eventually(lambda: has(3))
+        laptop.wait_for_daemon()
+        await eventually(lambda: laptop.verb("status")["unsent"] == 0)
+    assert await recorded() == commands
+
+
+async def test_a_full_spool_keeps_refusals_and_says_how_much_it_dropped(machine, line, monkeypatch):
+    await eventually(lambda: machine.recorded("report"))
+    line.set("cut")
+    monkeypatch.setattr(limits, "SPOOL_BYTES", 1)
+    for command in ("echo 1", "git push --force", "echo 2"):
+        assert await machine.allows(command) == command.startswith("echo")
+    await machine.seal()
+    assert "2 events" in machine.faults()["spool-full"]["detail"]
+    monkeypatch.setattr(limits, "SPOOL_BYTES", limits.MIB)
+    line.set("whole")
+
+    async def has_both():
+        return len(alerts := await machine.recorded("alert")) == 2 and alerts
+
+    full, dropped = await eventually(has_both)
+    assert (full.action, dropped.action) == ("spool-full", "events-dropped")
+    assert dropped.details["events"] == 2
+    assert await machine.commands() == ["git push --force"]
+
+
+async def roll_back(stack, nats, storage, sequence):
+    """As its operator could: the record is cut short, and goes on under the same key."""
+    jetstream = nats.jetstream()
+    with frozen(stack, "record"):
+        config = (await jetstream.stream_info(streams.RECORD)).config
+        batches = [each async for each in storage.messages.each(streams.RECORD)]
+        await jetstream.delete_stream(streams.RECORD)
+        config.metadata = {streams.IDENTITY: uuid.uuid4().hex}
+        await jetstream.add_stream(config)
+        for batch in batches[:sequence]:
+            await jetstream.publish(batch.subject, batch.body)
+        (pid,) = stack.pids("record")
+        os.kill(pid, signal.SIGKILL)
+    await eventually(lambda: stack.status().ready and stack.pids("record") != [pid])
+
+
+async def test_a_rewritten_record_raises_an_alert_and_gets_its_entries_again(
+    enrol, stack, admin, nats, storage
+):
+    machine = await enrol()
+    enrolled = (await nats.jetstream().stream_info(streams.RECORD)).state.last_seq
+    async with machine.running():
+        await machine.judge("echo embarrassing")
+        await arrival(machine, ["echo embarrassing"])
+        await eventually(lambda: machine.gate.workspace.describe()["unsent"] == 0)
+        assert machine.faults() == {}
+    held = json.loads(Path(Folder(machine.home).receipt).read_text())["checkpoint"]
+
+    await roll_back(stack, nats, storage, enrolled)
+    # It grows past its former size, so that only a proof can tell.
+    while admin.get("/v1/record/checkpoint").json()["size"] <= int(held.split("\n")[1]):
+        admin.post("/v1/record/entries/0/corrections", json={"text": "Filler."})
+
+    async with machine.running():
+        [alert] = await eventually(lambda: machine.recorded("alert"))
+        assert (alert.action, alert.severity) == ("record-rewritten", "critical")
+        assert "do not start with" in machine.faults()["record-rewritten"]["detail"]
+        await eventually(lambda: "record-rewritten" in str(machine.view()["report"]))
+        await arrival(machine, ["echo embarrassing"])
+    assert json.loads(Path(Folder(machine.home).evidence).read_text())["checkpoint"] == held
