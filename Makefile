@@ -19,6 +19,7 @@ test-full: .venv/.dev .venv/.models servers
 	$(BIN)/python -m tests.support.mcp.programs
 	$(BIN)/python -m tests.k8s.programs
 	$(BIN)/python -m tests.support.tpm
+	$(BIN)/perdure sandbox build
 	$(BIN)/python -m pytest -m full $(PARALLEL)
 
 # In a real cluster, which KEEP=1 leaves running. docs/kubernetes.md says what it needs.
@@ -37,6 +38,7 @@ bench: .venv/.runtime
 	$(BIN)/python -m benchmarks.detection --model off
 	$(BIN)/python -m benchmarks.ledger
 	$(BIN)/python -m benchmarks.record
+	$(BIN)/python -m benchmarks.jail
 
 lint: .venv/.dev
 	$(BIN)/ruff check

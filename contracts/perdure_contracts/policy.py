@@ -81,11 +81,29 @@ class ReviewerModel(Contract):
     """The name of the stored secret that holds its API key."""
 
 
+class JailPolicy(Contract):
+    """For the shell jail and the VM sandbox. A path is absolute, in `~`, or in the project."""
+
+    version: Literal[1] = 1
+    wrap: bool = True
+    """Whether the guard puts shell calls in the jail."""
+    deny_read: tuple[str, ...] = ()
+    """These cannot be changed either."""
+    deny_write: tuple[str, ...] = ()
+    allow_read: tuple[str, ...] = ()
+    """Credentials that the baseline would hide."""
+    hosts: tuple[str, ...] | None = None
+    """All that a jailed command may reach, each as a card names it. Without it, any."""
+    sandbox_hosts: tuple[str, ...] = ()
+    """All that a VM may reach."""
+
+
 class Settings(Contract):
     wait: float = Field(default=30, gt=0)
     on_timeout: OnTimeout = "block"
     safe: tuple[str, ...] = ("kind:read",)
     """What a restricted session may still call: `tool`, `server/tool` and kinds, as `kind:read`."""
+    jail: JailPolicy = Field(default_factory=JailPolicy)
     reviewer: ReviewerModel | None = None
     """The reviewer agent is off without one."""
     patterns: dict[str, str] = Field(default_factory=dict)

@@ -9,7 +9,7 @@ from perdure_contracts.base import Contract
 from perdure_contracts.endpoints import Endpoint, Nothing
 from perdure_contracts.http import rfc3339
 from perdure_contracts.oplog_api import PageRequest
-from perdure_contracts.policy import ReviewerModel, Scope, Settings, Target
+from perdure_contracts.policy import JailPolicy, ReviewerModel, Scope, Settings, Target
 from perdure_contracts.rules import Measure, OnTimeout, Rule, RuleChanges
 
 Time = Annotated[
@@ -93,6 +93,10 @@ class NewReviewer(ReviewerModel, Exact):
     pass
 
 
+class NewJailPolicy(JailPolicy, Exact):
+    pass
+
+
 class SettingsPatch(Noted, Exact):
     """What is left out stays as it is."""
 
@@ -103,6 +107,7 @@ class SettingsPatch(Noted, Exact):
     )
     on_timeout: OnTimeout | None = None
     safe: tuple[str, ...] | None = Field(default=None, max_length=limits.SAFE_TOOLS)
+    jail: NewJailPolicy | None = Field(default=None, description="It replaces the whole policy.")
     reviewer: NewReviewer | None = Field(default=None, description="`null` turns it off.")
     patterns: dict[str, str | None] | None = Field(
         default=None, description="By kind. `null` removes one, and the others stay."

@@ -46,6 +46,8 @@ class ToolOptions(Contract):
     retry: RetryPolicy = Field(default_factory=RetryPolicy)
     timeout: float = Field(default=limits.TOOL_SECONDS, gt=0, allow_inf_nan=False)
     at_most_once: bool = False
+    sandbox: bool = False
+    """Whether it is one of `perdure.sandbox`'s, which the executor runs itself."""
 
 
 class Definitions(Contract):

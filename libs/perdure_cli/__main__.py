@@ -1,3 +1,3 @@
-from perdure_cli.app import main
+from perdure_cli.entry import main
 
 main()

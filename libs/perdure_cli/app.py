@@ -47,6 +47,8 @@ COMMANDS = {
     "replay": ("replay", "Run an agent's history in this process, with no effects."),
     "mcp": ("mcp", "Put the guard in front of a stdio MCP server."),
     "proxy": ("proxies", "Put the guard in front of an HTTP MCP server or a model's API."),
+    "jail": ("jail", "Run a command in the shell jail."),
+    "sandbox": ("sandbox", "Build the image of the VM sandbox, and serve its tools."),
     "chaos": ("chaos", "Inject faults under load, and check the guarantees."),
 }
 

@@ -3,10 +3,13 @@
 import errno
 import os
 import socket
+from typing import TYPE_CHECKING
 
 from perdure_sandbox import landlock, namespaces
-from perdure_sandbox.hosts import Hosts
 from perdure_sandbox.seccomp import Rule, any_bit, none_of, one_of, refuse
+
+if TYPE_CHECKING:
+    from perdure_sandbox.hosts import Hosts
 
 # Linux's values, the same on both architectures. Python has no names for some, or not everywhere.
 _F_SETOWN, _F_SETOWN_EX = 8, 15
@@ -53,7 +56,7 @@ _ALWAYS = [
 # Landlock lets a file's owner change all this by path, or through a descriptor opened for reading.
 # Copying a file or unpacking an archive fails if its mode and times cannot be set, so those calls
 # succeed, and do nothing.
-_FROZEN_METADATA = [
+FROZEN_METADATA = [
     *refuse("chmod fchmod fchmodat fchmodat2 utime utimes utimensat futimesat", error=0),
     *refuse("chown fchown lchown fchownat file_setattr inotify_add_watch"),
     *refuse("setxattr lsetxattr fsetxattr setxattrat", error=errno.ENOTSUP),
@@ -63,7 +66,7 @@ _FROZEN_METADATA = [
 
 # Before Landlock knew of truncation, it needed no right to write.
 _TRUNCATES_UNWRITABLE = (os.O_TRUNC, os.O_TRUNC | _ACCESS_MODE)
-_NO_TRUNCATION_BY_PATH = [
+NO_TRUNCATION_BY_PATH = [
     *refuse("truncate", error=errno.EACCES),
     *(
         Rule(
@@ -77,27 +80,33 @@ _NO_TRUNCATION_BY_PATH = [
 ]
 
 
-def call_rules(hosts: Hosts, *, abi: int, private_root: bool) -> list[Rule]:
+def call_rules(hosts: "Hosts", *, abi: int, private_root: bool) -> list[Rule]:
     """The rules for this process. `abi` is Landlock's."""
     return [
         *_ALWAYS,
         *_socket_rules(hosts),
-        *([] if private_root else _FROZEN_METADATA),
-        *([] if abi >= landlock.TRUNCATE_ABI else _NO_TRUNCATION_BY_PATH),
+        *([] if private_root else FROZEN_METADATA),
+        *([] if abi >= landlock.TRUNCATE_ABI else NO_TRUNCATION_BY_PATH),
         *([] if abi >= landlock.SCOPES_ABI else _signal_rules(os.getpid())),
     ]
 
 
-def _socket_rules(hosts: Hosts) -> list[Rule]:
+def _socket_rules(hosts: "Hosts") -> list[Rule]:
     if not hosts:
         return refuse("socket connect", error=errno.EACCES)
-    types = [socket.SOCK_STREAM, *([socket.SOCK_DGRAM] if hosts.needs_dns else [])]
+    return port_rules(datagrams=hosts.needs_dns)
+
+
+def port_rules(*, datagrams: bool, local: bool = False) -> list[Rule]:
+    """What Landlock's list of ports needs, to hold. `local` spares Unix sockets."""
+    others = (none_of(0, socket.AF_UNIX),) if local else ()
+    types = [socket.SOCK_STREAM, *([socket.SOCK_DGRAM] if datagrams else [])]
     # Landlock's ports hold only for connect(2), and only for plain TCP.
     protocols = (0, socket.IPPROTO_TCP, socket.IPPROTO_UDP)
     return [
-        *refuse("socket", none_of(0, socket.AF_INET, socket.AF_INET6), error=errno.EACCES),
-        *refuse("socket", none_of(1, *types, mask=_SOCKET_TYPE), error=errno.EACCES),
-        *refuse("socket", none_of(2, *protocols), error=errno.EACCES),
+        *refuse("socket", *others, none_of(0, socket.AF_INET, socket.AF_INET6), error=errno.EACCES),
+        *refuse("socket", *others, none_of(1, *types, mask=_SOCKET_TYPE), error=errno.EACCES),
+        *refuse("socket", *others, none_of(2, *protocols), error=errno.EACCES),
         *refuse("sendto sendmmsg", any_bit(3, _MSG_FASTOPEN), error=errno.EACCES),
         *refuse("sendmsg", any_bit(2, _MSG_FASTOPEN), error=errno.EACCES),
     ]

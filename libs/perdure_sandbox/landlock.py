@@ -4,8 +4,8 @@ import enum
 import os
 import stat
 import struct
+from collections import namedtuple
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 
 from perdure_sandbox.privileges import forbid_new_privileges
 from perdure_sandbox.syscalls import syscall
@@ -46,7 +46,7 @@ _CONNECT_TCP = 1 << 1
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1 << 0, 1 << 1
 
 
-class Rule(NamedTuple):
+class Rule(namedtuple("Rule", "path access")):
     """Allows `access` to a file, or to all under a folder. It follows the inode, not the name."""
 
     path: str
@@ -59,17 +59,26 @@ def abi() -> int:
 
 
 def restrict(
-    rules: Iterable[Rule], *, ports: Collection[int] | None = None, scoped: bool = False
+    rules: Iterable[Rule],
+    *,
+    ports: Collection[int] | None = None,
+    scoped: bool = False,
+    sockets_scoped: bool = False,
+    only: Access | None = None,
 ) -> None:
     """Confine this thread and all that it starts, as far as the ABI allows.
 
     `ports` are the TCP ports that it may connect to, and None is all of them. When `scoped`, its
     signals and abstract sockets reach only processes that are confined along with it.
+    `sockets_scoped` leaves signals out of that. With `only`, all other access stays free.
     """
     version = abi()
     handled = sum(access.value for access in Access if version >= _SINCE.get(access, 1))
+    handled &= handled if only is None else only.value
     network = _CONNECT_TCP if ports is not None and version >= PORTS_ABI else 0
-    scopes = _SCOPE_ABSTRACT_SOCKETS | _SCOPE_SIGNALS if scoped and version >= SCOPES_ABI else 0
+    scopes = 0
+    if version >= SCOPES_ABI and (scoped or sockets_scoped):
+        scopes = _SCOPE_ABSTRACT_SOCKETS | (_SCOPE_SIGNALS if scoped else 0)
     # An older kernel accepts the longer structure, as long as the fields it lacks are zero.
     attributes = struct.pack("=QQQ", handled, network, scopes)
     ruleset = syscall("landlock_create_ruleset", attributes, len(attributes), 0)
@@ -86,20 +95,33 @@ def restrict(
 
 def around(path: str, excluded: Collection[str]) -> list[str]:
     """The fewest paths that hold all of `path` but `excluded`, since a rule can only allow."""
-    if path in excluded:
-        return []
-    if not any(other.startswith(path.rstrip("/") + "/") for other in excluded):
-        return [path]
-    with os.scandir(path) as entries:
-        children = [entry.path for entry in entries if not entry.is_symlink()]
-    return [part for child in children for part in around(child, excluded)]
+    ways = set()
+    for other in excluded:
+        while (other := other.rpartition("/")[0]) and other not in ways:
+            ways.add(other)
+    if excluded:
+        ways.add("/")
+
+    def parts(path: str) -> list[str]:
+        if path in excluded:
+            return []
+        if path not in ways or not os.path.isdir(path):
+            return [path]
+        try:
+            with os.scandir(path) as entries:
+                children = [entry.path for entry in entries if not entry.is_symlink()]
+        except PermissionError:  # It may be entered but not listed, as /home on some hosts.
+            children = [way for way in ways if way != path and os.path.dirname(way) == path]
+        return [part for child in children for part in parts(child)]
+
+    return parts(path)
 
 
 def _allow_path(ruleset: int, path: str, access: int) -> None:
     try:
         # Not through a link: whoever made it would choose what the rule is about.
         fd = os.open(path, os.O_PATH | os.O_NOFOLLOW | os.O_CLOEXEC)
-    except FileNotFoundError:
+    except (FileNotFoundError, PermissionError):
         return
     try:
         if not stat.S_ISDIR(os.fstat(fd).st_mode):

@@ -1,6 +1,7 @@
 """The three layers of confinement, and which of them this host has."""
 
 import enum
+import os
 import subprocess
 import sys
 import tempfile
@@ -39,8 +40,8 @@ _FIXES = {
 }
 
 _TRIAL = (
-    "import sys; sys.path.append(sys.argv[1]); from perdure_sandbox import trials; "
-    "sys.exit(trials.main(*sys.argv[2:]))"
+    "import os, sys; sys.path += sys.argv[1].split(os.pathsep); "
+    "from perdure_sandbox import trials; sys.exit(trials.main(*sys.argv[2:]))"
 )
 
 
@@ -57,22 +58,30 @@ def parse_layers(text: str) -> frozenset[Layer]:
 def probe() -> dict[Layer, Support]:
     """Try each layer in a new interpreter. The caller is not changed, and may have threads."""
     with tempfile.TemporaryDirectory(prefix="perdure-probe-") as folder:
-        return {layer: _try(layer, folder) for layer in Layer}
+        return {layer: _try(layer, folder, _FIXES[layer]) for layer in Layer}
 
 
-def _try(layer: Layer, folder: str) -> Support:
-    library = str(Path(__file__).parents[1])
+def probe_jail() -> Support:
+    """Enter the shell jail in a new interpreter, with an empty home."""
+    with tempfile.TemporaryDirectory(prefix="perdure-probe-") as folder:
+        support = _try("jail", folder, _FIXES[Layer.NAMESPACES])
+    is_best = support.detail.startswith("mounts")
+    return support if is_best else support._replace(fix=_FIXES[Layer.NAMESPACES])
+
+
+def _try(layer: str, folder: str, fix: str) -> Support:
+    libraries = os.pathsep.join(str(Path(file).parents[1]) for file in (__file__, limits.__file__))
     try:
         trial = subprocess.run(
-            [sys.executable, "-I", "-S", "-c", _TRIAL, library, layer, folder],
+            [sys.executable, "-I", "-S", "-c", _TRIAL, libraries, layer, folder],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             timeout=limits.WORKER_START_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        return Support(False, f"the trial did not run: {error}", _FIXES[layer])
+        return Support(False, f"the trial did not run: {error}", fix)
     if trial.returncode == 0:
         return Support(True, trial.stdout.strip(), "")
     said = (trial.stdout or trial.stderr).strip().rpartition("\n")[2]
-    return Support(False, said or f"the trial ended with status {trial.returncode}", _FIXES[layer])
+    return Support(False, said or f"the trial ended with status {trial.returncode}", fix)

@@ -16,6 +16,7 @@ _NOSUID, _NODEV, _BIND, _RECURSIVE, _PRIVATE = 0x2, 0x4, 0x1000, 0x4000, 0x40000
 _AT_CWD, _AT_RECURSIVE = -100, 0x8000
 _READ_ONLY = 0x1
 _DETACH = 0x2
+_CLONE_TREE, _FROM_DESCRIPTOR = 0x1, 0x4
 
 
 def enter(*, network: bool) -> None:
@@ -25,15 +26,33 @@ def enter(*, network: bool) -> None:
     """
     uid, gid = os.geteuid(), os.getegid()
     syscall("unshare", NEW_USER | NEW_MOUNTS | NEW_IPC | (0 if network else NEW_NETWORK))
-    settings = {
-        "setgroups": "deny",
-        "uid_map": f"{uid or STAND_IN_ID} {uid} 1",
-        "gid_map": f"{gid or STAND_IN_ID} {gid} 1",
-    }
-    for name, text in settings.items():
+    _map_ids(f"{uid or STAND_IN_ID} {uid} 1", f"{gid or STAND_IN_ID} {gid} 1")
+    syscall("mount", None, "/", None, _RECURSIVE | _PRIVATE, None)
+
+
+def enter_as_oneself() -> None:
+    """Get mounts of one's own, and keep one's ids. Root needs no user namespace for that."""
+    uid, gid = os.geteuid(), os.getegid()
+    syscall("unshare", NEW_MOUNTS | (NEW_USER if uid else 0))
+    if uid:
+        _map_ids(f"{uid} {uid} 1", f"{gid} {gid} 1")
+    syscall("mount", None, "/", None, _RECURSIVE | _PRIVATE, None)
+
+
+def _map_ids(users: str, groups: str) -> None:
+    for name, text in {"setgroups": "deny", "uid_map": users, "gid_map": groups}.items():
         with open(f"/proc/self/{name}", "wb", buffering=0) as setting:
             setting.write(text.encode())
-    syscall("mount", None, "/", None, _RECURSIVE | _PRIVATE, None)
+
+
+def copy_mounts(folder: str) -> int:
+    """A descriptor of the folder as it is now, which later mounts neither cover nor change."""
+    return syscall("open_tree", _AT_CWD, folder, _CLONE_TREE | _AT_RECURSIVE | os.O_CLOEXEC)
+
+
+def attach(copy: int, target: str) -> None:
+    """Mount what `copy_mounts` gave."""
+    syscall("move_mount", copy, "", _AT_CWD, target, _FROM_DESCRIPTOR)
 
 
 def bind(source: str, target: str) -> None:
@@ -46,10 +65,11 @@ def mount_empty(target: str) -> None:
     syscall("mount", "tmpfs", target, "tmpfs", _NOSUID | _NODEV, "mode=755")
 
 
-def make_read_only(mount: str) -> None:
+def make_read_only(mount: str, *, recursive: bool = True) -> None:
     """Forbid changes to the mount and to those under it. A device there can still be written."""
     attributes = struct.pack("=QQQQ", _READ_ONLY, 0, 0, 0)
-    syscall("mount_setattr", _AT_CWD, mount, _AT_RECURSIVE, attributes, len(attributes))
+    flags = _AT_RECURSIVE if recursive else 0
+    syscall("mount_setattr", _AT_CWD, mount, flags, attributes, len(attributes))
 
 
 def pivot(mount: str) -> None:

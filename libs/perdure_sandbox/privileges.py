@@ -18,11 +18,18 @@ def forbid_new_privileges() -> None:
     prctl(_PR_SET_NO_NEW_PRIVS, 1)
 
 
-def drop_capabilities() -> None:
-    """Keep the uid, but none of root's powers."""
+def drop_capabilities(keep: int = 0) -> None:
+    """Keep the uid, but of root's powers only those that it has now and whose bits are given."""
     # Without this, uid 0 would get every capability back from its next exec.
     forbid_new_privileges()
-    syscall("capset", struct.pack("=Ii", _CAPABILITY_VERSION_3, 0), bytes(24))
+    kept = keep and keep & _permitted()
+    sets = struct.pack("=III12x", kept, kept, 0)
+    syscall("capset", struct.pack("=Ii", _CAPABILITY_VERSION_3, 0), sets)
+
+
+def _permitted() -> int:
+    with open("/proc/self/status", "rb") as status:
+        return int(status.read().partition(b"\nCapPrm:")[2].split()[0], 16)
 
 
 def limit_resources(ceilings: Mapping[str, int]) -> None:

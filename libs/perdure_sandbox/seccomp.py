@@ -4,27 +4,31 @@ import ctypes
 import errno
 import functools
 import struct
+from collections import namedtuple
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from perdure_sandbox.privileges import forbid_new_privileges
 from perdure_sandbox.syscall_numbers import NEWEST, Architecture
-from perdure_sandbox.syscalls import architecture, prctl
+from perdure_sandbox.syscalls import architecture, prctl, syscall
 
 _WORD = 0xFFFFFFFF
 _LOAD, _AND, _IF_EQUAL, _IF_GREATER, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
 _NUMBER_AT, _ARCHITECTURE_AT, _ARGUMENTS_AT = 0, 4, 16
-_KILL, _ERRNO, _ALLOW = 0x80000000, 0x00050000, 0x7FFF0000
+_KILL, _ERRNO, _NOTIFY, _ALLOW = 0x80000000, 0x00050000, 0x7FC00000, 0x7FFF0000
 _PR_SET_SECCOMP, _MODE_FILTER = 22, 2
+_SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 1 << 3, 1 << 5
+
+ASK = -1
+"""In place of an error: the call waits for whoever holds the filter's listener."""
 
 
-class Argument(NamedTuple):
+class Argument(namedtuple("Argument", "position values mask among", defaults=[_WORD, True])):
     """A test of an argument's low 32 bits, which are all that the kernel reads of an int."""
 
     position: int
     values: tuple[int, ...]
-    mask: int = _WORD
-    among: bool = True
+    mask: int
+    among: bool
 
 
 def one_of(position: int, *values: int, mask: int = _WORD) -> Argument:
@@ -39,12 +43,12 @@ def any_bit(position: int, bits: int) -> Argument:
     return none_of(position, 0, mask=bits)
 
 
-class Rule(NamedTuple):
+class Rule(namedtuple("Rule", "call error when", defaults=[()])):
     """When every test holds, the call is not made and fails with `error`; 0 feigns success."""
 
     call: str
     error: int
-    when: tuple[Argument, ...] = ()
+    when: tuple[Argument, ...]
 
 
 def refuse(calls: str, *when: Argument, error: int = errno.EPERM) -> list[Rule]:
@@ -73,17 +77,34 @@ def assemble(rules: Iterable[Rule], target: Architecture) -> bytes:
 
 def install(rules: Iterable[Rule]) -> None:
     """Filter the calls of this thread and all that it starts."""
-    program = assemble(rules, architecture())
-    buffer = ctypes.create_string_buffer(program)
-    header = struct.pack("HP", len(program) // 8, ctypes.addressof(buffer))
+    program = ctypes.create_string_buffer(assemble(rules, architecture()))
     forbid_new_privileges()
-    prctl(_PR_SET_SECCOMP, _MODE_FILTER, header)
+    prctl(_PR_SET_SECCOMP, _MODE_FILTER, _header(program))
+
+
+def install_with_listener(rules: Iterable[Rule]) -> int:
+    """`install`, for rules that `ASK`. A process can be under only one such filter (EBUSY)."""
+    program = ctypes.create_string_buffer(assemble(rules, architecture()))
+    forbid_new_privileges()
+    try:
+        return syscall(
+            "seccomp", _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE, _header(program)
+        )
+    except OSError as error:
+        if error.errno != errno.EINVAL:
+            raise
+    # Before Linux 5.19 a signal can interrupt a call that the listener is already answering.
+    return syscall("seccomp", _SET_MODE_FILTER, _NEW_LISTENER, _header(program))
+
+
+def _header(program: "ctypes.Array[ctypes.c_char]") -> bytes:
+    return struct.pack("HP", len(program) // 8, ctypes.addressof(program))
 
 
 @functools.cache
 def _body(error: int, when: tuple[Argument, ...]) -> list[bytes]:
     # Built backwards, since a test that fails jumps over all that follows it.
-    steps = [_step(_RETURN, _ERRNO | error)]
+    steps = [_step(_RETURN, _NOTIFY if error == ASK else _ERRNO | error)]
     for test in reversed(when):
         steps = _test(test, skip=len(steps)) + steps
     # The tests have overwritten the call's number, which the next rule needs.

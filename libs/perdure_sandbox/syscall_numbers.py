@@ -1,6 +1,7 @@
 """The numbers of the system calls that this package makes or filters."""
 
-from typing import NamedTuple
+# Here, in landlock and in seccomp: importing typing would cost the jail a fifth of its time.
+from collections import namedtuple
 
 NEWEST = 469
 """The last call that had been looked at when the filters were written (Linux 6.18)."""
@@ -21,7 +22,9 @@ _CALLS: dict[str, tuple[int, int | None]] = {
     "clone": (56, 220),
     "clone3": (435, 435),
     "connect": (42, 203),
+    "creat": (85, None),
     "delete_module": (176, 106),
+    "exit_group": (231, 94),
     "fanotify_init": (300, 262),
     "fchmod": (91, 52),
     "fchmodat": (268, 53),
@@ -60,6 +63,10 @@ _CALLS: dict[str, tuple[int, int | None]] = {
     "lremovexattr": (198, 15),
     "lsetxattr": (189, 6),
     "migrate_pages": (256, 238),
+    "mkdir": (83, None),
+    "mkdirat": (258, 34),
+    "mknod": (133, None),
+    "mknodat": (259, 33),
     "mount": (165, 40),
     "mount_setattr": (442, 442),
     "move_mount": (429, 429),
@@ -92,13 +99,18 @@ _CALLS: dict[str, tuple[int, int | None]] = {
     "reboot": (169, 142),
     "removexattr": (197, 14),
     "removexattrat": (466, 466),
+    "rename": (82, None),
+    "renameat": (264, 38),
+    "renameat2": (316, 276),
     "request_key": (249, 218),
+    "rmdir": (84, None),
     "rt_sigqueueinfo": (129, 138),
     "rt_tgsigqueueinfo": (297, 240),
     "sched_setaffinity": (203, 122),
     "sched_setattr": (314, 274),
     "sched_setparam": (142, 118),
     "sched_setscheduler": (144, 119),
+    "seccomp": (317, 277),
     "semctl": (66, 191),
     "semget": (64, 190),
     "semop": (65, 193),
@@ -120,11 +132,15 @@ _CALLS: dict[str, tuple[int, int | None]] = {
     "socketpair": (53, 199),
     "swapoff": (168, 225),
     "swapon": (167, 224),
+    "symlink": (88, None),
+    "symlinkat": (266, 36),
     "syslog": (103, 116),
     "tgkill": (234, 131),
     "tkill": (200, 130),
     "truncate": (76, 45),
     "umount2": (166, 39),
+    "unlink": (87, None),
+    "unlinkat": (263, 35),
     "unshare": (272, 97),
     "userfaultfd": (323, 282),
     "utime": (132, None),
@@ -133,7 +149,7 @@ _CALLS: dict[str, tuple[int, int | None]] = {
 }
 
 
-class Architecture(NamedTuple):
+class Architecture(namedtuple("Architecture", "audit_id calls")):
     audit_id: int
     """How seccomp names it."""
     calls: dict[str, int | None]

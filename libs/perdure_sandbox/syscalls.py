@@ -4,7 +4,6 @@ import ctypes
 import errno
 import functools
 import os
-import platform
 import sys
 
 from perdure_sandbox.syscall_numbers import ARCHITECTURES, Architecture
@@ -12,7 +11,8 @@ from perdure_sandbox.syscall_numbers import ARCHITECTURES, Architecture
 
 @functools.cache
 def architecture() -> Architecture:
-    system, machine = platform.system(), platform.machine()
+    # Not the platform module, which takes a tenth of the time that the jail has.
+    system, machine = ("Windows", "any CPU") if sys.platform == "win32" else os.uname()[::4]
     if system != "Linux" or machine not in ARCHITECTURES or sys.maxsize < 2**32:
         raise OSError(errno.ENOSYS, f"needs 64-bit Linux on x86 or ARM, not {system} on {machine}")
     return ARCHITECTURES[machine]

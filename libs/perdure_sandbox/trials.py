@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 
 from perdure_sandbox import landlock, namespaces, privileges, seccomp
+from perdure_sandbox.syscalls import architecture
 
 _GAPS = {
     landlock.REFER_ABI: "files cannot be renamed into another folder",
@@ -57,7 +58,22 @@ def _namespaces(folder: str) -> str:
     return "user, mount, IPC and network namespaces: a private root"
 
 
-_TRIALS = {"interpreter": _interpreter, "kernel": _kernel, "namespaces": _namespaces}
+def _jail(folder: str) -> str:
+    architecture()
+    from perdure_sandbox.jail import baseline, entering
+
+    os.chdir(folder)
+    places = baseline.survey({"HOME": folder}, os.getcwd(), f"{folder}/.perdure")
+    jail = entering.Jail(places, hosts=None, read_only=False)
+    jail.enter("/tmp")
+    if jail.gaps:
+        raise OSError("; ".join(jail.gaps))
+    if not entering.is_inside(places):
+        raise OSError("the jail's watcher does not answer")
+    return f"{jail.walls} and a watcher: credentials and start-up files, for shell commands"
+
+
+_TRIALS = {"interpreter": _interpreter, "kernel": _kernel, "namespaces": _namespaces, "jail": _jail}
 
 
 def main(layer: str, folder: str) -> int:

@@ -81,6 +81,7 @@ async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
         log.info("This is %s. Layers in force: %s", executor, ", ".join(sorted(layers)) or "none")
         yield
         await ownership.leave()
+        await node.sandboxes.close_all()
 
 
 def _layers_in_force(settings: ExecutorSettings) -> frozenset[Layer]:

@@ -23,6 +23,7 @@ from perdure_executor.web.egress import Egress
 from perdure_executor.workers.pool import Pool
 from perdure_gate.policy import Policy
 from perdure_gate.redaction import Redactor
+from perdure_sandbox.vm.sandboxes import Sandboxes
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Node:
     vault: Vault
     egress: Egress
     backlog: Backlog
+    sandboxes: Sandboxes = field(default_factory=Sandboxes)
     loading: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(limits.LOADS_AT_ONCE)
     )

@@ -9,6 +9,7 @@ from perdure_contracts.problems import Code, Refusal
 from perdure_guard import remote
 from perdure_guard.gate import Gate
 from perdure_guard.hooks import answering
+from perdure_guard.jail import policy as jail_policy
 
 Handler = Callable[[Gate, bytes], Awaitable[bytes]]
 
@@ -45,6 +46,7 @@ KINDS: dict[str, Handler] = {
     "judge": remote.answer_judge,
     "screen": remote.answer_screen,
     "note": remote.answer_note,
+    "jail": jail_policy.answer,
 }
 
 

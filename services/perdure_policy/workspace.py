@@ -13,6 +13,7 @@ from perdure_contracts.policy import KIND, ReviewerModel, SettingsChange
 from perdure_contracts.policy_api import SetSettings, SettingsView
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.secrets import checked_secret_name
+from perdure_gate.jail_policy import checked_jail_policy
 from perdure_gate.policy import Policy
 from perdure_gate.quoting import quoted
 from perdure_gate.redaction.workspace import OwnPatterns
@@ -56,6 +57,8 @@ def _checked(request: SetSettings) -> dict[str, object]:
         given["on_timeout"] = patch.on_timeout
     if patch.safe is not None:
         given["safe"] = tuple(dict.fromkeys(map(_safe_entry, patch.safe)))
+    if patch.jail is not None:
+        given["jail"] = checked_jail_policy(patch.jail)
     if patch.reviewer or request.reviewer_off:
         given["reviewer"] = patch.reviewer and _reviewer(patch.reviewer)
     scoring = {"injection_score", "injection_seconds"}

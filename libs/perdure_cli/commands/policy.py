@@ -130,6 +130,9 @@ def set_settings(
             "for each; it replaces the list, and '' leaves that empty.",
         ),
     ] = None,
+    jail: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The jail policy, as a YAML file.")
+    ] = None,
     reviewer: Annotated[
         Literal["anthropic", "openai", "off"] | None,
         typer.Option(help="The API that the reviewer agent's model speaks."),
@@ -167,6 +170,10 @@ def set_settings(
         patch["injection_score"] = injection_score == "on"
     if injection_seconds is not None:
         patch["injection_seconds"] = injection_seconds
+    if jail:
+        from perdure_gate.jail_policy import read_jail_policy
+
+        patch["jail"] = read_jail_policy(_read(jail), str(jail)).model_dump(mode="json")
     if not patch:
         raise typer.BadParameter("Give a setting, such as --wait 10m.")
     _print_settings(ask_policy(lambda policy: policy.set_settings(**patch, note=note)), as_json)
@@ -193,6 +200,7 @@ def _print_settings(found: "Document", as_json: bool) -> None:
         "wait": f"{found['wait']:.12g}s",
         "on-timeout": found["on_timeout"],
         "safe": ", ".join(found["safe"]) or "nothing",
+        **{f"jail-{name}": shown for name, shown in _jail_rows(found["jail"])},
         "reviewer": reviewer.get("api", "off"),
         **{f"reviewer-{name}": reviewer.get(name) for name in ("url", "model", "secret")},
         "injection-score": "on" if found["injection_score"] else "off",
@@ -202,6 +210,13 @@ def _print_settings(found: "Document", as_json: bool) -> None:
         "note": found["note"],
     }
     output.print_table(("SETTING", "VALUE"), (row for row in rows.items() if row[1]))
+
+
+def _jail_rows(policy: "Document") -> Iterator[tuple[str, str]]:
+    yield "wrap", "on" if policy["wrap"] else "off"
+    yield "hosts", "none" if policy["hosts"] == [] else ", ".join(policy["hosts"] or ())
+    for name in ("deny_read", "deny_write", "allow_read", "sandbox_hosts"):
+        yield name.replace("_", "-"), ", ".join(policy[name])
 
 
 def _read(file: Path) -> bytes:

@@ -39,14 +39,15 @@ def unpack(pattern: str, suite: str | None, root: Path, scratch: Path) -> None:
     if not (shutil.which("apt-get") and _KEYRING.exists()):
         raise Unusable("this machine has no apt-get with Debian's keyring")
     release = platform.freedesktop_os_release().get("VERSION_CODENAME", "")
-    apt = _private_apt(scratch, _mirror(release), suite or release)
-    _run([*apt, "update", "--error-on=any"], scratch)
+    source = f"deb [signed-by={_KEYRING}] {_mirror(release)} {suite or release} main"
+    apt = private_apt(scratch, source)
+    run([*apt, "update", "--error-on=any"], scratch)
     # From another suite only the package itself will do: the rest would bring a second libc.
     with_dependencies = ["install", "--download-only", "--reinstall", "--no-install-recommends"]
     fetch = ["download"] if suite else with_dependencies
-    _run([*apt, *fetch, "--yes", pattern], scratch)
+    run([*apt, *fetch, "--yes", pattern], scratch)
     for package in scratch.rglob("*.deb"):
-        _run(["dpkg-deb", "--extract", str(package), str(root)], scratch)
+        run(["dpkg-deb", "--extract", str(package), str(root)], scratch)
 
 
 def _mirror(release: str) -> str:
@@ -63,25 +64,27 @@ def _mirror(release: str) -> str:
     return max(mirrors, key=lambda uri: uri.rstrip("/").endswith(("/debian", "/debian.list")))
 
 
-def _private_apt(scratch: Path, mirror: str, suite: str) -> list[str]:
+def private_apt(scratch: Path, source: str | None) -> list[str]:
+    """The command. Without a `source`, it has the machine's own."""
     for folder in ("parts", "lists/partial", "cache/archives/partial"):
         (scratch / folder).mkdir(parents=True)
-    (scratch / "sources.list").write_text(f"deb [signed-by={_KEYRING}] {mirror} {suite} main\n")
     (scratch / "apt.conf").write_text(_NO_HOOKS)
-    options = {
-        "Dir::Etc::sourcelist": scratch / "sources.list",
-        "Dir::Etc::sourceparts": scratch / "parts",
+    options: dict[str, object] = {
         "Dir::State::lists": scratch / "lists",
         "Dir::Cache": scratch / "cache",
         "Debug::NoLocking": "true",
         "Acquire::Languages": "none",
         "APT::Default-Release": "",
     }
+    if source:
+        (scratch / "sources.list").write_text(f"{source}\n")
+        options["Dir::Etc::sourcelist"] = scratch / "sources.list"
+        options["Dir::Etc::sourceparts"] = scratch / "parts"
     settings = (f"--option={name}={value}" for name, value in options.items())
     return ["apt-get", "--config-file", str(scratch / "apt.conf"), *settings]
 
 
-def _run(command: list[str], folder: Path) -> None:
+def run(command: list[str], folder: Path) -> None:
     """What the command prints is the progress that the user sees."""
     try:
         result = subprocess.run(

@@ -20,7 +20,8 @@ from perdure_contracts import limits
 from perdure_contracts.models_api import Models
 from perdure_contracts.problems import Refusal
 from perdure_sandbox import landlock
-from perdure_sandbox.layers import Layer, Support, parse_layers, probe
+from perdure_sandbox.layers import Layer, Support, parse_layers, probe, probe_jail
+from perdure_sandbox.vm.image import find_image, image_folder
 
 _OFF, _REQUIRED = "PERDURE_LAYERS_OFF", "PERDURE_LAYERS_REQUIRED"
 
@@ -50,7 +51,34 @@ def examine(home: Path) -> list[Finding]:
         *_models(LocalStack(home)),
         *_confinement(),
         *_guard(home),
+        _jail(home),
+        _sandbox(),
     ]
+
+
+def _jail(home: Path) -> Finding:
+    if os.path.isfile(policy := home / "guard" / "jail.yaml"):
+        from perdure_gate.jail_policy import read_jail_policy
+
+        try:
+            read_jail_policy(policy.read_bytes(), str(policy))
+        except (Refusal, OSError) as fault:
+            fix = "Correct it. Until then the last good policy applies, or else the baseline."
+            return Finding("jail", Grade.ABSENT, str(fault), fix)
+    works, detail, fix = probe_jail()
+    return Finding("jail", Grade.OK if works else Grade.ABSENT, detail, fix)
+
+
+def _sandbox() -> Finding:
+    try:
+        image = find_image(image_folder())
+    except Refusal as refusal:
+        detail = refusal.detail.partition(": ")[2].partition(". Run ")[0]
+        return Finding("sandbox", Grade.ABSENT, detail, "Run `perdure sandbox build`.")
+    if image.kvm:
+        return Finding("sandbox", Grade.OK, f"{image.description}, with KVM")
+    fix = "For speed, get access to a working /dev/kvm and run `perdure sandbox build --again`."
+    return Finding("sandbox", Grade.OK, f"{image.description}, emulated", fix)
 
 
 def _server(server: servers.Server) -> Finding:

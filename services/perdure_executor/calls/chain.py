@@ -17,7 +17,7 @@ from perdure_contracts.payloads import Result
 from perdure_contracts.problems import Refusal
 from perdure_contracts.worker import Done, Fetch, FromWorker, Noted, Proceed, Run, Stop
 from perdure_executor import vetting
-from perdure_executor.calls import file_copies
+from perdure_executor.calls import file_copies, sandboxes
 from perdure_executor.calls.context import CallContext
 from perdure_executor.calls.gate import Gate
 from perdure_executor.secrets.lending import Borrower
@@ -91,9 +91,10 @@ class Chain:
             if not self._call.admitted:
                 self._context.add(Admit(start=start.index))
             await journal.committed()
-        return await self._run_with(
-            self._deployment.manifest.tool(journal.agent.type, start.tool), run, position
-        )
+        authority = self._deployment.manifest.tool(journal.agent.type, start.tool)
+        if self._deployment.definitions.tools[start.tool].sandbox:
+            return await sandboxes.call_sandbox(self._context, authority, args)
+        return await self._run_with(authority, run, position)
 
     async def _run_with(self, authority: Authority, run: Run, position: int) -> Result:
         pool, agent, wallet = self._node.pool, self._journal.agent, self._context.wallet

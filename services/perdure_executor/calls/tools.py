@@ -4,7 +4,7 @@ import asyncio
 from contextlib import nullcontext
 
 from perdure_contracts.base import SECOND, now
-from perdure_contracts.calls import Tool
+from perdure_contracts.calls import Tool, ToolKind
 from perdure_contracts.entries import Setback
 from perdure_contracts.payloads import Result
 from perdure_contracts.revisions import ToolOptions
@@ -35,12 +35,19 @@ class _ToolCall:
         )
         return self._call.admitted or (self._context.tried and not has_middleware)
 
+    @property
+    def _kind(self) -> ToolKind:
+        deployment = self._context.caller.deployment
+        options = deployment.definitions.tools.get(self._tool)
+        if options and options.sandbox and self._tool == "sandbox_open":
+            return "read"  # Of the files that it is given.
+        return deployment.manifest.tool(self._agent_type, self._tool).kind
+
     async def run(self) -> Result:
         context, call = self._context, self._call
         while True:
             args = await context.journal.text(call.start.args)
-            kind = context.caller.deployment.manifest.tool(self._agent_type, self._tool).kind
-            gate = Gate(context, Tool(name=self._tool, kind=kind), args)
+            gate = Gate(context, Tool(name=self._tool, kind=self._kind), args)
             if refusal := await gate.ruling(may_have_run=self._may_have_run):
                 return refusal
             if call.retry_at:

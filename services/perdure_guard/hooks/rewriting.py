@@ -3,16 +3,28 @@
 Rules, holds and the record see only the agent's own command.
 """
 
+import os
+from functools import partial
+
+from perdure_contracts import limits
+from perdure_guard import weight
 from perdure_guard.clients.dialect import Sighting
 from perdure_guard.decisions import Decision
 from perdure_guard.gate import Gate
+from perdure_guard.jail import policy, wrapping
 
 
 async def rewritten(gate: Gate, client: str, seen: Sighting, decision: Decision) -> str | None:
     """For a shell call that was not refused. Nothing leaves it as it is."""
-    return None
+    command = seen.given.get(seen.shape.subject)
+    if not isinstance(command, str) or seen.tool.lower() == "powershell" or os.name != "posix":
+        return None
+    if not (decision.restricted or (await policy.in_force(gate)).wrap):
+        return None
+    wrap = partial(wrapping.wrap, command, home=gate.home.root, restricted=decision.restricted)
+    return await weight.run(len(command) > limits.GUARD_LIGHT_BYTES, wrap)
 
 
 def original(command: str) -> str:
     """The agent's own command, if this one was `rewritten`. Later events carry the new one."""
-    return command
+    return wrapping.unwrap(command)

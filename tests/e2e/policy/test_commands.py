@@ -76,6 +76,16 @@ def test_settings_change_one_at_a_time(run):
     assert (shown["wait"], shown["safe"], shown["reviewer"]) == (5400, [], None)
 
 
+def test_the_jail_policy_is_set_from_a_file_and_replaced_whole(run, tmp_path):
+    (file := tmp_path / "jail.yaml").write_text("deny_read: [.env]\nhosts: []")
+    shown = run("settings", "set", "--jail", str(file), "--json").json["jail"]
+    assert (shown["deny_read"], shown["hosts"]) == ([".env"], [])
+    assert ".env" in run("settings", "show").out
+    file.write_text("version: 1")
+    shown = run("settings", "set", "--jail", str(file), "--json").json["jail"]
+    assert (shown["deny_read"], shown["hosts"]) == ([], None)
+
+
 def test_an_agent_is_contained_and_released_by_name(run, web, desk, monkeypatch):
     holder = {"name": unique(), "role": "approver"}
     with monkeypatch.context() as as_approver:

@@ -15,7 +15,7 @@ def doctor(stack, **settings):
 def test_a_running_stack_is_healthy_with_the_layers_that_the_host_has(stack):
     ok, checks = doctor(stack)
     assert ok
-    for name in ("nats-server", "PostgreSQL", "home", "stack"):
+    for name in ("nats-server", "PostgreSQL", "home", "stack", "jail"):
         assert checks[name]["grade"] == "ok"
     for layer, support in probe().items():
         assert (checks[f"{layer} layer"]["grade"] == "ok") == support.available
@@ -47,3 +47,13 @@ def test_a_misspelt_layer_and_an_unusable_home_are_both_reported(new_stack):
     assert not ok
     assert "kernal" in checks["PERDURE_LAYERS_OFF"]["detail"]
     assert "not a folder" in checks["home"]["detail"]
+
+
+def test_a_faulty_jail_policy_and_a_missing_vm_image_are_reported(new_stack, tmp_path):
+    stack = new_stack(start=False)
+    (stack.home / "guard").mkdir(parents=True)
+    (stack.home / "guard" / "jail.yaml").write_text("deny_reed: [.env]")
+    _, checks = doctor(stack, PERDURE_SANDBOX_IMAGE=str(tmp_path))
+    assert "deny_read" in checks["jail"]["detail"]
+    assert checks["sandbox"]["detail"] == f"there is no guest image in {tmp_path}"
+    assert "perdure sandbox build" in checks["sandbox"]["fix"]

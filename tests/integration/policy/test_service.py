@@ -128,6 +128,7 @@ async def test_bad_settings_are_refused_with_the_fix(notary):
         ({"wait": 0}, "longer than 0s"),
         ({"wait": "366d"}, "at most 365d"),
         ({"safe": ["kind:reed"]}, 'Did you mean "kind:read"'),
+        ({"jail": {"hosts": ["https://a.example"]}}, "A URL is not a host"),
         ({"safe": [" look"]}, "cannot name a tool"),
         ({"reviewer": MODEL | {"url": "models.example"}}, "must be http"),
         ({"reviewer": MODEL | {"url": "https://me:key@models.example"}}, "perdure secret set"),

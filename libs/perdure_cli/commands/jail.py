@@ -1,0 +1,27 @@
+"""`perdure jail`, for its help. `perdure_cli.entry` runs it without coming here."""
+
+from typing import Annotated
+
+import typer
+
+from perdure_cli.entry import run_jail
+
+commands = typer.Typer()
+
+
+@commands.command(context_settings={"allow_interspersed_args": False})
+def jail(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    restricted: Annotated[
+        bool, typer.Option("--restricted", help="Allow no change and no network.")
+    ] = False,
+    folder: Annotated[
+        str | None, typer.Option("--in", metavar="FOLDER", help="Start the command there.")
+    ] = None,
+    home: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="In place of PERDURE_HOME.")
+    ] = None,
+) -> None:
+    """Run a command, and all that it starts, without credentials or a way to persist."""
+    given = [word for pair in (("--in", folder), ("--home", home)) if pair[1] for word in pair]
+    run_jail([*["--restricted"] * restricted, *map(str, given), "--", *command])

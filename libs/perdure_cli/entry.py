@@ -1,0 +1,16 @@
+"""Where the `perdure` command starts. The jail cannot wait for typer to be imported."""
+
+import sys
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["jail"] and sys.argv[2:3] != ["--help"]:
+        run_jail(sys.argv[2:])
+    from perdure_cli import app
+
+    app.main()
+
+
+def run_jail(words: list[str]) -> None:
+    """It is the guard's, and a service is started by name."""
+    raise SystemExit(__import__("perdure_guard.jail.command", fromlist=["main"]).main(words))

@@ -1,0 +1,81 @@
+"""A shell command's text, made to run in the jail.
+
+    false && git push --force; /bin/perdure jail -- bash -c 'git push --force'
+
+A client applies its own permissions to the text that it is given. Inside quotes it would miss a
+command that the user has denied, and one "always allow" for the jail would cover everything. So
+each command also stands after `false &&`, where the client sees it and the shell never runs it.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import sysconfig
+
+from perdure_contracts import limits
+from perdure_contracts.calls import Call, Tool, User
+from perdure_gate.facts import facts_of
+
+_PROGRAM = shutil.which("perdure", path=sysconfig.get_path("scripts")) or shutil.which("perdure")
+_SHELL = "bash" if shutil.which("bash") else "sh"
+_LITERAL = r"""(?:[\w@%+:,./~][\w@%+:,./~-]*|'[^'\n]+'|"[^"$`\\!\n]+")"""
+_ONLY_CD = re.compile(rf"[ \t]*cd(?:[ \t]+(?:{_LITERAL}|-))?[ \t]*\n?")
+_FIRST_CD = re.compile(rf"[ \t]*(cd[ \t]+{_LITERAL})[ \t]*&&")
+_KEYWORDS = """
+    case coproc do done elif else end esac fi for foreach function if in repeat select then
+    until while
+"""
+
+
+def wrap(command: str, *, home: str, restricted: bool) -> str | None:
+    """None where there is nothing to confine. `home` is perdure's."""
+    if _PROGRAM is None or _ONLY_CD.fullmatch(command):
+        return None
+    options = ["--restricted"] * restricted
+    options += [] if home == os.path.expanduser("~/.perdure") else ["--home", home]
+    call = shlex.join([_PROGRAM, "jail", *options])
+    # The client's own shell must move too, or its next command would start in the old folder.
+    # The jail starts from there, and `cd` runs again inside it.
+    if first := _FIRST_CD.match(command):
+        call = f'{first[1]} && {call} --in "$OLDPWD"'
+    jailed = f"{call} -- {_SHELL} -c {shlex.quote(command)}"
+    return f"{' && '.join(['false', *_shown(command)])}; {jailed}"
+
+
+def unwrap(text: str) -> str:
+    """The command that `wrap` made this text of. Any other text is returned as it is."""
+    is_short = len(text) <= limits.GUARD_LIGHT_BYTES  # shlex is slow.
+    if not (is_short and text.startswith("false") and f" -- {_SHELL} -c " in text):
+        return text
+    try:
+        *before, _, _, _, command = shlex.split(text)
+    except ValueError:
+        return text
+    options = before[len(before) - before[::-1].index(_PROGRAM) :] if _PROGRAM in before else []
+    home = options[options.index("--home") + 1] if "--home" in options[:-1] else None
+    home = home or os.path.expanduser("~/.perdure")
+    # Rules judge what this returns, so a text that only looks wrapped must not pass for it.
+    is_ours = wrap(command, home=home, restricted="--restricted" in options) == text
+    return command if is_ours else text
+
+
+def _shown(command: str) -> list[str]:
+    """Each word is quoted anew, so nothing of the agent's can end the list or be expanded."""
+    call = Call(
+        source="hook",
+        client="",
+        tool=Tool(name="Bash", kind="shell"),
+        args={"command": command},
+        user=User(name="", home=os.path.expanduser("~")),
+    )
+    facts = facts_of(call)
+    lines = [[found["program"], *found["args"]] for found in facts.commands]
+    # What cannot be told must not pass as harmless.
+    lines += [["eval", command]] if facts.opaque else []
+    return list(dict.fromkeys(" ".join(map(_word, line)) for line in lines))
+
+
+def _word(word: str) -> str:
+    word = word[: limits.JAIL_SHOWN_WORD_CHARS].replace("\0", "")
+    return f"'{word}'" if word in _KEYWORDS.split() else shlex.quote(word)

@@ -1,0 +1,57 @@
+"""The guard's daemon, its hook and the real `perdure jail`, together."""
+
+import json
+
+import pytest
+
+from tests.support.clients import CLIENTS, heard
+from tests.support.guards import Laptop
+
+RULES = "rules: [{id: no-rm, when: 'commands.exists(c, c.program == \"rm\")', action: block}]"
+
+
+@pytest.fixture(scope="module")
+def laptop(tmp_path_factory):
+    with Laptop(tmp_path_factory.mktemp("laptop"), RULES) as laptop:
+        laptop.put(".aws/credentials", "cloud")
+        laptop.start()
+        yield laptop
+
+
+def ask(laptop, client, session, command):
+    event, payload = CLIENTS[client].call(session, "shell", command, str(laptop.project))
+    return laptop.hook(client, payload, event, DEVIN_PROJECT_DIR="/p" * (client == "devin"))
+
+
+def rewritten(laptop, client, session, command):
+    return CLIENTS[client].rewritten(json.loads(ask(laptop, client, session, command).stdout))
+
+
+@pytest.mark.parametrize("client", sorted(set(CLIENTS) - {"hermes"}))
+def test_a_shell_call_runs_in_the_jail_and_the_rules_judge_the_original(laptop, client):
+    command = "cat ~/.aws/credentials; echo \"it's\" '$here'; exit 4"
+    assert heard(client, ask(laptop, client, f"{client}-1", command)).outcome == "runs"
+    ran = laptop.run(rewritten(laptop, client, f"{client}-2", command))
+    assert (ran.returncode, ran.stdout) == (4, b"it's $here\n")
+    assert b"it holds cloud or cluster credentials" in ran.stderr
+    [entry] = laptop.record(f"{client}-2", "call")
+    assert entry["call"]["args"]["command"] == command
+    assert heard(client, ask(laptop, client, f"{client}-3", "rm a")).outcome == "denied"
+
+
+def test_the_daemon_gives_the_policy_and_its_last_good_one_outlasts_it(tmp_path):
+    with Laptop(tmp_path, RULES) as laptop:
+        laptop.start()
+        laptop.put("project/.env", "secret")
+
+        def read():
+            return laptop.perdure("jail", "--", "cat", ".env").stdout
+
+        assert read() == "secret"
+        laptop.put(".perdure/guard/jail.yaml", "deny_read: [.env]\nwrap: false")
+        assert read() == ""
+        assert ask(laptop, "claude-code", "s", "ls").stdout == b""
+        laptop.put(".perdure/guard/jail.yaml", "deny_reed: []")
+        assert read() == ""
+        laptop.kill()
+        assert read() == ""

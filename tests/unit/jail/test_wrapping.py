@@ -1,0 +1,65 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from perdure_guard.jail import wrapping
+from perdure_guard.jail.wrapping import unwrap, wrap
+
+COMMANDS = [
+    "touch a",
+    "echo 'a' \"$(touch a)\" `touch b` > c; }; touch d; {",
+    "cat <<'END'\n'; touch a; '\nEND",
+    "'done' a; 'if' b; '}' ; 'A=b' touch a",
+    "touch 'a\nb' é \\\n c # '",
+    "echo 'unclosed; touch a",
+    "for f in *; do touch $f.a; done &",
+    "cd $(touch a) && ls",
+    "-- bash -c a",
+]
+
+
+@pytest.fixture(autouse=True)
+def jail(tmp_path_factory, monkeypatch):
+    """In place of `perdure`, a program that says what it was given."""
+    program = tmp_path_factory.mktemp("a folder") / "perdure"
+    program.write_text(f"#!{sys.executable} -S\nimport json, sys\nprint(json.dumps(sys.argv[1:]))")
+    program.chmod(0o755)
+    monkeypatch.setattr(wrapping, "_PROGRAM", str(program))
+
+
+def run(text, folder):
+    return subprocess.run(["bash", "-c", text], cwd=folder, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_text_reaches_the_jail_as_text_and_nothing_runs_outside(command, tmp_path):
+    text = wrap(command, home="/a home", restricted=True)
+    given = ["jail", "--restricted", "--home", "/a home", "--", "bash", "-c", command]
+    assert json.loads(run(text, tmp_path)) == given
+    assert not any(tmp_path.iterdir())
+    assert unwrap(text) == command
+
+
+def test_the_client_still_sees_each_command():
+    text = wrap("ls | sudo rm -r a; $TOOL", home="/h", restricted=False)
+    assert text.startswith("false && ls && sudo rm -r a && rm -r a && ")
+    assert " && eval 'ls | sudo rm -r a; $TOOL'; " in text
+
+
+def test_a_first_cd_moves_the_clients_shell_but_not_the_jails_start(tmp_path):
+    (tmp_path / "a b").mkdir()
+    text = wrap("cd 'a b' && ls", home="/h", restricted=False)
+    given, after = run(f"{text}; pwd", tmp_path).splitlines()
+    assert json.loads(given)[3:5] == ["--in", str(tmp_path)]
+    assert after == f"{tmp_path}/a b"
+    assert unwrap(text) == "cd 'a b' && ls"
+    assert wrap("cd ~/a", home="/h", restricted=False) is None
+    assert wrap("cd a\ntouch b", home="/h", restricted=False)
+
+
+def test_a_text_that_only_looks_wrapped_is_judged_whole():
+    text = wrap("ls", home="/h", restricted=False)
+    for forged in (text.replace("ls;", "ls; rm a;"), text.replace("/h", "$(rm a)"), f"{text} a"):
+        assert unwrap(forged) == forged
