@@ -1,5 +1,7 @@
 import asyncio
+import contextlib
 import json
+import os
 import ssl
 from pathlib import Path
 
@@ -171,19 +173,22 @@ async def test_a_revoked_machine_is_shut_out_keeps_its_rules_and_can_enrol_anew(
     assert await machine.commands() == []
 
 
-@pytest.mark.parametrize("tpm", [False, pytest.param(True, marks=pytest.mark.full)])
+@pytest.fixture(params=[False, pytest.param(True, marks=pytest.mark.full)])
+def tpm(request):
+    """Before `enrol` moves HOME, in which its programs are cached."""
+    with SoftwareTpm() if request.param else contextlib.nullcontext() as chip:
+        yield chip and {"PATH": os.environ["PATH"]} | chip.env
+
+
 async def test_a_key_is_rotated_offline_and_the_record_still_verifies(
-    enrol, stack, admin, monkeypatch, request, tpm
+    tpm, enrol, stack, admin, monkeypatch
 ):
-    if tpm:
-        monkeypatch.setenv("PATH", "/usr/bin:/bin")
-        request.addfinalizer((chip := SoftwareTpm()).__exit__)
-        for name, value in chip.__enter__().env.items():
-            monkeypatch.setenv(name, value)
+    for name, value in (tpm or {}).items():
+        monkeypatch.setenv(name, value)
     machine = await enrol()
     await machine.judge("echo before")
     await machine.gate.inbox.flush()
-    key = await asyncio.to_thread(verbs.rotate_key, machine.home, tpm)
+    key = await asyncio.to_thread(verbs.rotate_key, machine.home, bool(tpm))
     async with machine.running():
         await machine.judge("echo after")
 
@@ -192,7 +197,7 @@ async def test_a_key_is_rotated_offline_and_the_record_still_verifies(
 
         await eventually(both)
     assert admin.get("/v1/record/keys").json()["sources"][machine.view()["log"]]["key"] == key
-    assert key.startswith("p256:") == tpm
+    assert key.startswith("p256:") == bool(tpm)
     assert json.loads(stack.cli("record", "verify", "--json").stdout)["verified"]
     assert not Folder(machine.home).next_key.exists()
 
