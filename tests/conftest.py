@@ -7,6 +7,7 @@ import pytest
 
 from perdure_bus.storage import Storage
 from tests.support.apps import Remote
+from tests.support.models import hide_installed_models
 from tests.support.outside import run_outside
 from tests.support.servers import run_nats, run_postgres
 from tests.support.stack import stack_factory
@@ -18,6 +19,8 @@ hypothesis.settings.register_profile(
     "untimed", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
 )
 hypothesis.settings.load_profile("untimed")
+
+hide_installed_models()
 
 
 def pytest_collection_finish():

@@ -4,25 +4,40 @@ import asyncio
 import contextlib
 import os
 import re
+import sys
 import threading
 from pathlib import Path
 
+from perdure_cli.stack.services import has_models
 from perdure_contracts.models_api import Name
 from perdure_redaction.runner import Runner
 from tests.support.waiting import eventually
 
 EXTRA = Path(__file__).parents[2] / ".venv" / "extra"
+_HIDER = str(Path(__file__).with_name("without_torch"))
 KNOWN = {
     **dict.fromkeys(("Ada", "Lovelace", "Alan", "Turing"), "name"),
     **dict.fromkeys(("London", "Baker", "Street", "Berlin", "Springfield", "Amsterdam"), "place"),
 }
 
 
+def hide_installed_models():
+    """From this process and its children, or every stack would download and load them."""
+    if has_models():
+        sys.modules["torch"] = None
+        os.environ["PYTHONPATH"] = _path_with(_HIDER)
+
+
+def _path_with(first):
+    others = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    return os.pathsep.join([first, *(each for each in others if each not in ("", _HIDER))])
+
+
 def with_real_models():
     """A stack's settings. The default classifier is not on every mirror, so another stands in."""
     assert (EXTRA / "torch").is_dir(), "Run `make .venv/.models`, as `make test-full` does."
     return {
-        "PYTHONPATH": os.pathsep.join(filter(None, (str(EXTRA), os.environ.get("PYTHONPATH")))),
+        "PYTHONPATH": _path_with(str(EXTRA)),
         "PERDURE_INJECTION_MODEL": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
         "PERDURE_INJECTION_LABEL": "NEGATIVE",
     }
