@@ -152,7 +152,10 @@ def set_settings(
     ] = None,
     injection_score: Annotated[
         Literal["on", "off"] | None,
-        typer.Option(help="Whether a model scores results for prompt injection."),
+        typer.Option(
+            help="Whether a model scores results for prompt injection. What it could not read "
+            "scores 0, so have rules check result.injection_coverage too."
+        ),
     ] = None,
     injection_seconds: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="How long a result waits for that.")
