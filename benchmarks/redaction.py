@@ -32,6 +32,8 @@ HOSTILE = (
     "://a:",
     "-----BEGIN " + "PRIVATE KEY-----",
     "mysql ",
+    "curl -u ",
+    "echo a|",
     "pwd>a",
     "cookie:a=",
     "authorization:",

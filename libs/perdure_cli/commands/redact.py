@@ -16,6 +16,7 @@ from perdure_cli.stack.home import Home
 from perdure_contracts import limits
 from perdure_contracts.local import home_path
 from perdure_gate.redaction import Redactor
+from perdure_gate.redaction.streams import wide_encoding
 
 commands = typer.Typer()
 
@@ -60,7 +61,8 @@ def redact(patterns: Patterns = None, names: Names = False, as_json: AsJson = Fa
         data, kinds = without_names(data, redactor)
         findings.update(kinds)
     if as_json:
-        output.print_json({"text": data.decode(errors="replace"), "findings": sorted(findings)})
+        text = data.decode(wide_encoding(data) or "utf-8", errors="replace")
+        output.print_json({"text": text, "findings": sorted(findings)})
     else:
         _write(data)
 

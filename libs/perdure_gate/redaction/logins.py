@@ -1,4 +1,4 @@
-"""Credentials that their place gives away: in a URL, a header, a command or a statement."""
+"""Credentials that their place gives away: in a URL, a header or a statement."""
 
 from collections.abc import Iterator
 
@@ -7,40 +7,24 @@ from perdure_gate.redaction.finders import Finder, near
 from perdure_gate.redaction.finds import PASSWORD, SECRET, Find
 from perdure_gate.redaction.values import value_at
 
-_GAP = r"""(?: +|["'], ?["']?)"""
-"""Between the words of a command, whether it is a line or a list."""
-_WORDS = r"[^\n\x00|;&]{0,200}?"
-# Each is a program, and what comes last before the password.
-_COMMANDS = (
-    (r"mysql(?:dump|admin|sh)?|mariadb(?:-dump)?|7za?|unrar", r"-p"),
-    (r"sshpass", rf"-p{_GAP}?"),
-    (rf"(?:docker|podman|buildah|skopeo|registry|oras|az|oc|cf){_GAP}login", rf"-p{_GAP}"),
-    (r"mongo(?:sh|dump|restore|export|import)?", rf"-p{_GAP}"),
-    (r"redis-cli", rf"-a{_GAP}"),
-    (r"sqlcmd|bcp|zip|unzip|mosquitto_[ps]ub", rf"-P{_GAP}"),
-    (r"ldap(?:search|add|modify|delete)", rf"-w{_GAP}"),
-    (r"keytool|jarsigner", rf"-(?:store|key)pass{_GAP}"),
-    (r"openssl", r"pass:"),
-    (
-        r"curl|https?",
-        rf"""(?:-[uUa]{_GAP}?|--(?:proxy-user|user|auth)(?:=|{_GAP}))["']?[\w.@+-]*:""",
-    ),
-)
 _SCHEME = r"(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws|splunk|oauth) ++"
 _COOKIES = 50
 _IN_COOKIE = r"""[^\s\0;,"'\\]"""
-_HEADER_SIGN = r"""(?:["']\]? ?[:=,]| ?[:=]) ?\[?["']?"""
+_VALUE_FIELD = r""",\s{0,80}"value":"""
+_HEADER_SIGN = rf"""(?:["']\]? ?(?:{_VALUE_FIELD}|=>|[:=,])| ?[:=]) {{0,8}}\[?["']?"""
+_COOKIE_HEADER = rf"""(?:(?i:cookie){_HEADER_SIGN}| (?:-b|--cookie) ["']?)"""
+_SQL = r"IDENTIFIED (?:WITH \w+ )?BY|(?:WITH|LOGIN|ENCRYPTED|(?:ROLE|USER) \w+) PASSWORD"
 
 
 def finders() -> Iterator[Finder]:
     yield Finder(r"""://[^\s\x00/"\\]*[^\s\x00/"\\:]@|://[\w.+-]*:[^\s\x00"\\@]{1,80}@""", _url)
     yield Finder(rf"(?i)authorization{_HEADER_SIGN}\w", _authorization)
     yield Finder(r"\b[Bb]earer [\w.~+/-]{16}", _bearer)
-    yield Finder(rf"(?i)cookie{_HEADER_SIGN}[\w.-]{{1,80}}=", _cookies)
-    programs = "|".join(program for program, _ in _COMMANDS)
-    yield Finder(rf"""\b(?:{programs})(?: |["'],)""", _command)
-    statement = r"(?:IDENTIFIED (?:WITH \w+ )?BY|(?:WITH|LOGIN|ENCRYPTED) PASSWORD) '"
-    yield Finder(rf"(?i:{statement})|PASSWORD '", _statement)
+    yield Finder(rf"{_COOKIE_HEADER}[\w.-]{{1,80}}=", _cookies)
+    yield Finder(r"\w:[^\s\x00\"']+@tcp\(", _before_host, cue=r"@tcp\(")  # Go's MySQL driver
+    yield Finder(r"(?:jdbc:oracle:[a-z]+:|sqlplus )\w+/[^\s\x00\"']+@", _before_host)
+    yield Finder(rf"""(?i:{_SQL}) ["']|PASSWORD '""", _statement)
+    yield Finder(r"""(?:\bauth=|BasicAuth)\([\w"'.@-]+, ?["']""", _statement)
     yield Finder(r"\blogin [^\s]{1,80}\s{1,20}password \S", _statement)  # As in .netrc
     yield Finder(r"(?i)pass(?:word|phrase|code) (?:is|was|to):? \S", _sentence)
     yield Finder(r"""(?i)[\[(]["']x-[a-z-]{0,30}(?:key|token|secret)["'], ?["']""", _statement)
@@ -51,8 +35,14 @@ def _url(data: bytes, start: int, end: int) -> Iterator[Find]:
     if not colon:
         if values.is_random(user) and not values.is_stand_in(user):
             yield Find(start + 3, end - 1, SECRET)
-    elif not (values.is_stand_in(password) or near(r"\d*[/?#]|\$?\{").match(password)):
+    elif not (values.is_stand_in(password) or near(r"\d*/|\d+[?#]|\$\{|\{.*\}").match(password)):
         yield Find(end - 1 - len(password), end - 1, PASSWORD)
+
+
+def _before_host(data: bytes, start: int, end: int) -> Iterator[Find]:
+    match = near(r"(?:\w:|[^/]++/)(.+)@").match(data, start, end)
+    if match and not values.is_stand_in(match[1]):
+        yield Find(*match.span(1), PASSWORD)
 
 
 def _authorization(data: bytes, start: int, end: int) -> Iterator[Find]:
@@ -74,7 +64,7 @@ def _bearer(data: bytes, start: int, end: int) -> Iterator[Find]:
 
 
 def _cookies(data: bytes, start: int, end: int) -> Iterator[Find]:
-    first = near(rf"(?i)cookie{_HEADER_SIGN}").match(data, start)
+    first = near(_COOKIE_HEADER).match(data, start)
     assert first
     at = first.end()
     for _ in range(_COOKIES):
@@ -89,18 +79,6 @@ def _cookies(data: bytes, start: int, end: int) -> Iterator[Find]:
         if not (separator := near("; ?").match(data, at)):
             return
         at = separator.end()
-
-
-def _command(data: bytes, start: int, end: int) -> Iterator[Find]:
-    for program, option in _COMMANDS:
-        if not near(f"(?:{program})\\b").match(data, start):
-            continue
-        if match := near(rf"""{_WORDS}[ "']{option}""").match(data, end - 1):
-            at = match.end() - (data[match.end() - 1] in b"\"'")
-            value = value_at(data, at)
-            if value and not value.text.startswith((b"-", b",")):
-                yield value.find(data, PASSWORD)
-        return
 
 
 def _statement(data: bytes, start: int, end: int) -> Iterator[Find]:

@@ -17,22 +17,26 @@ class Says(enum.Enum):
     """It is a secret if it looks random, and not like a digest or an id."""
 
 
-_TELLING = r"pass(?:words?|wd|phrase|code)?|pwd?|secret|[\w-]\.?(?:token|keys?)"
-_LAST = r"pass(?:words?|wd|phrase|code)?|pwd?|secret|tokens?|keys?|credentials?|auth|sig(?:nature)?"
+_PASSWORD = r"pass(?:words?|wd|phrase|code)?|pwd?|_psw|psk"
+_TELLING = rf"{_PASSWORD}|secret|[\w-]\.?(?:token|keys?)"
+_LAST = rf"{_PASSWORD}|secret|tokens?|keys?|credentials?|auth|sig(?:nature)?"
 _SUFFIX = r"\d{1,2}|prod|production|dev|test|staging|live|old|new|confirm|confirmation|value|base"
 _SUFFIX += r"|data|b64|base64|string|hash"
 ENDING = rf"(?i:(?:{_LAST})(?:[_-]?(?:{_SUFFIX}))?)"
 """For RE2: how every name ends that can say anything."""
 TELLING_ENDING = rf"(?i:(?:{_TELLING})(?:[_-]?(?:{_SUFFIX}))?)"
 """The same, for those after which even a short value may be a secret."""
+QUALIFIED = r"(?:PASSWORD|SECRET|TOKEN|API_KEY)_[A-Z0-9_]+"
+"""As in `API_KEY_BILLING`. What follows the word more often makes it a name of something else."""
+_OF_SOMETHING_ELSE = r"_(?:IDS?|NAME|ARN|UR[IL]|FILE|PATH|DIR|RE|REGEXP?|PATTERN|CHARS|OID)\Z"
 
 # On a name in small letters, with _ between its words. The first that matches decides.
 _MEANINGS: tuple[tuple[str, Says | None], ...] = (
     (r"(?:^|_)(?:is|has|use|show|ask|no|require|requires|allow|forgot|reset|change)_[a-z]+", None),
     (r"pass_?(?:words?|wd|phrase|code)|(?:^|_)pwd?", Says.PASSWORD),
     (r"(?:^|_)(?:first|second|last|next|render|compiler|single|multi|[a-z])_pass", None),
-    (r"(?:_|require|master)pass", Says.PASSWORD),
-    (r"^pass", Says.SECRET),
+    (r"(?:_|require|master|db|admin|root|smtp|ssh|store)pass|masterauth|_psw", Says.PASSWORD),
+    (r"^pass|(?:^|_)psk", Says.SECRET),
     (r"(?:page|next|continuation|sync|cancel|cancellation|idempotency|request)_?tokens?", None),
     (r"(?:public|pub|publishable|idempotency|cache|primary|foreign|sort|host|site)_?keys?", None),
     (r"secret|(?:api|secret)_?keys?", Says.SECRET),
@@ -55,4 +59,6 @@ def meaning(name: bytes) -> Says | None:
     if says and name.isupper() and len(words) > 1:
         stronger = _OF_ENVIRONMENT.get(words[-1], says)
         return min(says, stronger, key=lambda each: each.value)
+    if not says and near(rf"{QUALIFIED}\Z").search(name):
+        return None if near(_OF_SOMETHING_ELSE).search(name) else Says.PERHAPS
     return says

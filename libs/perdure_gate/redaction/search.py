@@ -4,7 +4,15 @@ import functools
 from collections.abc import Callable, Iterable, Mapping
 
 from perdure_contracts import limits
-from perdure_gate.redaction import assignments, logins, personal, private_keys, providers
+from perdure_gate.redaction import (
+    assignments,
+    commands,
+    fields,
+    logins,
+    personal,
+    private_keys,
+    providers,
+)
 from perdure_gate.redaction.escapes import Unescaped
 from perdure_gate.redaction.finders import Finders, near
 from perdure_gate.redaction.finds import COVER, Find, covered, merged
@@ -17,7 +25,7 @@ _GLUED = r"(?<!\\[nrt])(?<=[\w-])[\w-]"
 
 @functools.cache
 def built_in() -> Finders:
-    modules = (providers, private_keys, assignments, logins, personal)
+    modules = (providers, private_keys, assignments, fields, commands, logins, personal)
     return Finders(finder for module in modules for finder in module.finders())
 
 

@@ -10,7 +10,7 @@ JUDGED_BYTES = 256
 """A value is judged by this much of it, so that a text of nothing but names costs little."""
 
 _QUOTED = (
-    r'(?:[bru@]|\$(?=\x27))?(?:"""([^"\0]++)"""|"((?:[^"\\\n\0]++|\\.)*+)"'
+    r'(?:[bruN@]|\$(?=\x27))?(?:"""([^"\0]++)"""|"((?:[^"\\\n\0]++|\\.)*+)"'
     r"|'((?:[^'\\\n\0]++|\\.|'')*+)'|`([^`\n\0]*+)`)"
 )
 # It ends where another setting begins, and at a quote that could close a string around it.

@@ -1,5 +1,6 @@
 """What only one workspace knows: its own patterns, and the values of its stored secrets."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -32,8 +33,22 @@ class OwnPatterns:
         for index in self._sieve.matching(data):
             kind, pattern = self._patterns[index]
             group = pattern.groupindex.get(_GROUP, 0)
-            spans = (match.span(group) for match in pattern.finditer(data))
+            spans = (match.span(group) for match in _matches(pattern, data))
             yield from (Find(start, end, kind) for start, end in spans if start < end)
+
+
+def _matches(pattern: Any, data: bytes) -> Iterator[Any]:
+    """As `finditer`, but `a.*b|a` cannot read to the end of the text for each of many matches."""
+    at, reach = 0, limits.PATTERN_REACH_BYTES
+    for count in itertools.count():
+        match = pattern.search(data, at, at + 2 * reach) if count >= limits.FAR_MATCHES else None
+        if not match or match.end() > at + reach:
+            match = pattern.search(data, at)
+        if not match:
+            return
+        yield match
+        if (at := max(match.end(), match.start() + 1)) >= len(data):
+            return
 
 
 def _compiled(kind: str, pattern: str) -> Any:

@@ -34,9 +34,12 @@ def test_it_uses_the_homes_key_and_keeps_all_other_bytes(env, tmp_path):
     assert done.stdout == redactor.data(data).value != data
 
 
-def test_it_needs_no_home_and_takes_further_patterns(env, tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_it_needs_no_home_and_takes_further_patterns(env, tmp_path, encoding):
     printed = json.loads(
-        redact(env, b"EMP-1 EMP-1", "--pattern", r"employee=EMP-\d", "--json").stdout
+        redact(
+            env, "EMP-1 EMP-1".encode(encoding), "--pattern", r"employee=EMP-\d", "--json"
+        ).stdout
     )
     first, second = printed["text"].split()
     assert (first, printed["findings"]) == (second, ["employee"])

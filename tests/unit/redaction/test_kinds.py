@@ -72,13 +72,53 @@ PASSWORDS = [
     "CREATE USER ann WITH PASSWORD '¤';",
     "ALTER USER ann IDENTIFIED BY '¤';",
     "machine example.com login ann password ¤",
+    "DB_PASSWORD= ¤\n",
+    "DBPASS=¤",
+    "ENV DB_PASSWORD ¤",
+    "setx DB_PASSWORD ¤",
+    "requirepass ¤\n",
+    "POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-¤}",
+    "password: &shared ¤\n",
+    "db:\n  password:\n    ¤\n  user: ann",
+    "passwords:\n  - ¤\n  - '¤'\n",
+    '{\n  "password":\n    "¤",\n  "user": "ann"\n}',
+    "password: >- # rotate\n  ¤\n",
+    "\ufeffpassword: |\r\n  ¤\r\n",
+    "**Password:** `¤`",
+    "define('DB_PASSWORD', '¤');",
+    'os.getenv("DB_PASSWORD", "¤")',
+    'source.setPassword("¤");',
+    'get(url, auth=("ann", "¤"))',
+    'var password string = "¤"',
+    '#define WIFI_PASSWORD "¤"',
+    "<Password><![CDATA[¤]]></Password>",
+    '<wsse:Password Type="text">¤</wsse:Password>',
+    '<property name="db.password">¤</property>',
+    "ann:¤@tcp(db:3306)/shop",
+    "jdbc:oracle:thin:ann/¤@db:1521/shop",
+    "mysql.exe -h db \\\n  -u root \\\n  -p¤ shop",
+    "curl -X POST \\\r\n  -u ann:¤ \\\r\n  https://example.com",
+    'curl "https://example.com/?a=1&b=2" -su "$USER:¤"',
+    "curl -H 'Accept: " + "text/html;" * 50 + "' -u ann:¤",
+    "keytool -list -storepass '¤' -keypass '¤'",
+    "tool --password \\\n  ¤",
+    "echo '¤' | docker login -u ann --password-stdin",
+    'echo "ann:¤" | chpasswd',
+    "htpasswd -cb users ann ¤",
+    "smbclient -U ann%¤ //files/share",
+    "gh secret set DEPLOY --body '¤'",
+    'ConvertTo-SecureString "¤" -AsPlainText',
+    "alter role ann password '¤';",
+    "CREATE LOGIN ann WITH PASSWORD = N'¤';",
 ]
 
 
 @pytest.mark.parametrize("value", ["hunter2", "swordfish", "Tr0ub4dor&3", "p@ss.w0rd!", "Gehe1mß"])
 def test_a_password_is_found_wherever_programs_write_one(value):
-    got = [marked(form.replace("¤", value)) for form in PASSWORDS]
-    assert got == [form.replace("¤", "<password>") for form in PASSWORDS]
+    texts, expected = ([form.replace("¤", v) for form in PASSWORDS] for v in (value, "<password>"))
+    assert [marked(text) for text in texts] == expected
+    in_json = [json.loads(marked(json.dumps([f"\n{text}"])))[0] for text in texts]
+    assert in_json == [f"\n{text}" for text in expected]
 
 
 @pytest.mark.parametrize(
@@ -96,6 +136,14 @@ def test_a_password_is_found_wherever_programs_write_one(value):
         ("PASSWORD=¤\n", "a1" * 3000, "password"),
         ("password='¤'", 'a"b1', "password"),
         ("postgres://ann:¤@db/shop", "ab/cd+1", "password"),
+        ("postgres://ann:¤@db/shop", "#ab?1", "password"),
+        ("[db]\npassword = ¤\n", "a1;b=2)", "password"),
+        ("\ufeffPASSWORD=¤\r\n", "a1&b=2)", "password"),
+        ("API_KEY_BILLING=¤", filled("{32x}", rng), "secret"),
+        ("curl -u ¤: https://example.com", filled("{32x}", rng), "secret"),
+        ("curl -b 'theme=dark; session=¤' https://example.com", "a1b2c3", "secret"),
+        ('{"name": "Authorization", "value": "Basic ¤"}', "YW5uOnB3MQ==", "secret"),
+        ("'Authorization' => 'Basic ¤'", "YW5uOnB3MQ==", "secret"),
         ("The password is ¤.", "hunter2", "password"),
         ("Authorization: Basic ¤", base64.b64encode(b"ann:pw1").decode(), "secret"),
         ('curl -H "Authorization: token ¤"', filled("{40x}", rng), "secret"),
@@ -197,6 +245,14 @@ PWD=/home/ann/project
 private_key: /etc/ssl/private/site.key
 --password PASSWORD   Use --password to give it, or --password-stdin
 mysql -u root -p shop; mkdir -p build; docker login --password-stdin
+sh -c "mysql shop" && tar -pxf "a.tar"; echo "$PASSWORD" | sudo -S ls
+PASSWORD_MIN_LENGTH=12 SECRET_ID={32x} TOKEN_URL=https://example.com/oauth2/v2/token
+DB_PASSWORD=${{DB_PASSWORD:?missing}} API_KEY=${{API_KEY:-$OTHER_KEY}} DB_PASSWORD= make test
+#define MAX_PASSWORD 128
+Set requirepass in the file, or use ENV DB_PASSWORD instead of it.
+columns = ("password", "created_at"); os.getenv("API_KEY", "")
+    client_secret: SessionClientSecret
+    api_key: _ApiKeyT | None,
 pass: 120 fail: 0 bypass=enabled1
 BEGIN, END = "-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----"
 pip install sk-learn-extras-for-everyone task-management-system
@@ -210,6 +266,21 @@ def test_ordinary_text_and_code_are_left_alone(seed):
     assert [marked(line) for line in lines if marked(line) != line] == []
     assert marked("\n".join(lines)) == "\n".join(lines)
     assert redactor.value(lines) == (lines, ())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "password:\n  type: string\n",
+        "password:\n  valueFrom:\n    secretKeyRef:\n      name: db\n",
+        "    password:\n        The one to log in with.\n",
+        "if not password:\n    return\n",
+        "mysql shop\nmkdir -pv build",
+    ],
+)
+def test_the_line_after_a_name_or_a_command_is_not_taken_for_its_value(text):
+    assert marked(text) == text
+    assert redactor.value(text).findings == ()
 
 
 def test_a_time_in_milliseconds_that_passes_luhn_is_kept():

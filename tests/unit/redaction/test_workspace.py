@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
+from perdure_contracts import limits
 from perdure_contracts.problems import Refusal
 from perdure_gate.redaction import Redactor
 from tests.support.planted import one
@@ -23,6 +24,23 @@ def test_a_pattern_replaces_its_match_or_its_value_group():
         [f"a\n{employee} in room {room}.", "EMP-1"],
         ("employee", "room"),
     )
+
+
+def test_a_pattern_that_has_matched_often_stops_looking_far_for_a_longer_match():
+    redactor, gap = Redactor("k", {"own": "a.*b|a"}), " " * 3 * limits.PATTERN_REACH_BYTES
+    short, long = (redactor.placeholder("own", each) for each in ("a", f"a{gap}b"))
+    assert redactor.text(f"a{gap}b").value == long
+    often = "a\n" * limits.FAR_MATCHES
+    assert redactor.text(f"{often}a{gap}b").value == f"{often}a{gap}b".replace("a", short)
+
+
+def test_however_often_a_pattern_has_matched_a_long_or_distant_match_is_found_whole():
+    redactor = Redactor("k", {"own": r"<x*>|y+"})
+    lengths = [1] * limits.FAR_MATCHES + [n * limits.PATTERN_REACH_BYTES for n in (1, 2, 5)]
+    for form in ("<{}>".format, lambda run: run.replace("x", "y")):
+        matches = [(" " * length, form("x" * length)) for length in lengths]
+        cleaned = redactor.text("".join(gap + match for gap, match in matches)).value
+        assert cleaned == "".join(gap + redactor.placeholder("own", m) for gap, m in matches)
 
 
 @pytest.mark.parametrize(
