@@ -39,6 +39,7 @@ bench: .venv/.runtime
 	$(BIN)/python -m benchmarks.ledger
 	$(BIN)/python -m benchmarks.record
 	$(BIN)/python -m benchmarks.jail
+	$(BIN)/python -m benchmarks.backtest
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -13,7 +13,7 @@ import secrets
 import statistics
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -143,9 +143,13 @@ async def measure(server: Nats, postgres: Postgres, service: Service, size: int)
         print(f"Idle: {(cpu_seconds(service) - before) * 10:.1f}% of a core")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=int, default=1_000_000, help="entries")
+def main(
+    measure: Callable[[Nats, Postgres, Service, int], Coroutine[None, None, None]],
+    description: str | None,
+    usual_size: int,
+) -> None:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--size", type=int, default=usual_size, help="entries")
     size = parser.parse_args().size
     with contextlib.ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="perdure-bench-")))
@@ -172,4 +176,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(measure, __doc__, 1_000_000)

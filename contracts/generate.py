@@ -12,6 +12,7 @@ from pydantic.json_schema import models_json_schema
 
 import nats_config
 from perdure_contracts import (
+    backtests,
     backups,
     executor_api,
     frames,
@@ -21,6 +22,7 @@ from perdure_contracts import (
     oplog_api,
     policy,
     policy_api,
+    proposals,
     record_api,
     secrets,
 )
@@ -56,6 +58,7 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "policy-keys": policy.Keys,
     "policy-rules": policy.RuleSet,
     "policy-settings": policy.SettingsChange,
+    "proposal": proposals.Proposal,
     "receipt": Receipt,
     "record-batch": record_api.BatchHead,
     "revision": Revision,
@@ -64,7 +67,9 @@ SCHEMAS: dict[str, type[BaseModel]] = {
 }
 ENDPOINTS: tuple[Endpoint[Any, Any], ...] = (
     *executor_api.ENDPOINTS,
+    *backtests.ENDPOINTS,
     *holds.ENDPOINTS,
+    *proposals.ENDPOINTS,
     *models_api.ENDPOINTS,
     *oplog_api.ENDPOINTS,
     *policy_api.ENDPOINTS,
@@ -89,7 +94,7 @@ SUBJECTS: dict[str, tuple[str, type[BaseModel] | None]] = {
 }
 PARAMETERS = {
     "agent": "The agent's id, percent-encoded, dots included.",
-    "executor": "The id of an executor; for a request about an agent, the owner of its shard.",
+    "executor": "The id of one process: the owner of an agent's shard, or a backtest's replica.",
     "note": "The start of the SHA-256 of the note's id.",
     "shard": "The CRC-32 of the agent's id, modulo 256.",
 }

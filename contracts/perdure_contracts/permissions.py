@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from perdure_contracts import (
+    backtests,
     backups,
     executor_api,
     holds,
@@ -14,6 +15,7 @@ from perdure_contracts import (
     oplog_api,
     policy,
     policy_api,
+    proposals,
     record_api,
     secrets,
     streams,
@@ -88,6 +90,8 @@ RIGHTS = {
             *holds.ENDPOINTS,
             *policy_api.ENDPOINTS,
             *record_api.ENDPOINTS,
+            *backtests.ENDPOINTS,
+            *proposals.ENDPOINTS,
             *models_api.ENDPOINTS,
         ],
         publishes=[executor_api.ROLL_CALL, executor_api.PROBE, policy.LOCKDOWN_SUBJECT],
@@ -122,8 +126,12 @@ RIGHTS = {
         creates=[LOGS, *STORES],
     ),
     "reviewer": Rights(
-        asks=[executor_api.NUDGE, executor_api.DEPLOY, executor_api.INVOKE, executor_api.DELETE],
-        answers=holds.ENDPOINTS,
+        asks=[
+            *(executor_api.NUDGE, executor_api.DEPLOY, executor_api.INVOKE, executor_api.DELETE),
+            *(record_api.SEARCH, record_api.CHECKPOINT, record_api.NOTE, policy_api.SHOW_RULES),
+            *backtests.ENDPOINTS,
+        ],
+        answers=[*holds.ENDPOINTS, *proposals.ENDPOINTS],
         publishes=[
             executor_api.ROLL_CALL,
             executor_api.PROBE,
@@ -135,12 +143,12 @@ RIGHTS = {
         reads=[POLICY, bucket(streams.APPS)],
         scans=[POLICY],
         subscribes=[executor_api.PRESENCE, f"{holds.CHANGED}>"],
-        writes=[HOLDS, UNSETTLED, BLOBS],
+        writes=[HOLDS, UNSETTLED, BLOBS, bucket(streams.WATCH)],
         purges=[UNSETTLED],
     ),
     "record": Rights(
         asks=[models_api.FIND_NAMES],
-        answers=record_api.ENDPOINTS,
+        answers=[*record_api.ENDPOINTS, *backtests.ENDPOINTS],
         reads=[
             *(LOGS, AUDIT, ARCHIVE, SEGMENTS, BLOBS, HOLDS, POLICY),
             *map(bucket, streams.WITH_HISTORY),

@@ -112,6 +112,11 @@ class Settings(Contract):
     """Whether a model scores results, for the rules that read the score."""
     injection_seconds: float = 2
     """How long a result may wait for that."""
+    investigators: bool = False
+    """Whether the reviewer's model reads finished sessions."""
+    read_payloads: bool = False
+    """Whether it then sees results too, and more of the arguments."""
+    investigations_per_day: int = 100
 
 
 class SettingsChange(Change):

@@ -114,6 +114,9 @@ class SettingsPatch(Noted, Exact):
     )
     injection_score: bool | None = None
     injection_seconds: StrictFloat | None = Field(default=None, gt=0, le=limits.MODEL_SECONDS)
+    investigators: bool | None = None
+    read_payloads: bool | None = None
+    investigations_per_day: int | None = Field(default=None, ge=1, le=limits.INVESTIGATIONS_PER_DAY)
 
 
 class SetSettings(Contract):

@@ -1,5 +1,6 @@
 """A workspace's rules, and the verdict that they give on a call."""
 
+import hashlib
 from typing import Literal, get_args
 
 from perdure_contracts.base import Contract, Instant
@@ -36,6 +37,11 @@ class Rule(Contract):
     on_timeout: OnTimeout | None = None
     reviewer_may_approve: bool = False
     examples: Examples = Examples()
+
+    @property
+    def fingerprint(self) -> str:
+        """Two rules with the same one match the same calls."""
+        return hashlib.sha256(f"{self.stage} {self.when}".encode()).hexdigest()[:16]
 
 
 class Ask(Contract):

@@ -32,6 +32,8 @@ RECEIPTS = "receipts"
 """Key-value: a `Receipt` under `receipt_key`, for `limits.KEY_DAYS`."""
 SECRETS = "secrets"
 """Key-value: stored secrets, encrypted."""
+WATCH = "watch"
+"""Key-value: how far alerts have been sent, the investigators' docket, and each `Proposal`."""
 AUDIT = "AUDIT"
 """A stream: the calls of ephemeral agents, as frames with no chain, under `audit_subject`."""
 SEGMENTS = "segments"
@@ -49,7 +51,7 @@ WITH_HISTORY = (APPS, REVISIONS, TOKENS, SECRETS)
 """The buckets that keep a key's earlier values, so that the record misses no change."""
 BY_HEADER, AT_HEADER = "Perdure-By", "Perdure-At"
 """On the deletion of a key in one of those, which has no body."""
-BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS, MACHINES, RECEIPTS, SECRETS)
+BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS, MACHINES, RECEIPTS, SECRETS, WATCH)
 IDENTITY = "perdure.identity"
 """In a stream's metadata. It tells the stream from any earlier one of its name."""
 LAYOUT_KEY = "layout"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator
+from urllib.parse import quote
 
 from perdure._api import Api, Document
 
@@ -38,6 +39,26 @@ class Policy:
         query = {"file": file, "old": old}
         response = await self._request("POST", "/v1/rules/diff", query, headers=_YAML, body=data)
         return dict(response.json())
+
+    async def backtest(
+        self, data: bytes, file: str = "rules.yaml", **period: str | None
+    ) -> AsyncIterator[Document]:
+        """Each of its pages."""
+        query = {"file": file, **period}
+        response = await self._request("POST", "/v1/backtests", query, headers=_YAML, body=data)
+        yield (page := dict(response.json()))
+        while page["cursor"]:
+            yield (page := await self._api._get(f"/v1/backtests/{page['cursor']}"))
+
+    def proposals(self, state: str | None = None) -> AsyncIterator[Document]:
+        return self._api._pages("/v1/proposals", "proposals", {"state": state})
+
+    async def proposal(self, proposal_id: str) -> Document:
+        return await self._api._get(f"/v1/proposals/{quote(proposal_id, safe='')}")
+
+    async def decide(self, proposal_id: str, verb: str, note: str = "") -> Document:
+        route = f"/v1/proposals/{quote(proposal_id, safe='')}/{verb}"
+        return dict((await self._request("POST", route, {"note": note})).json())
 
     async def settings(self) -> Document:
         return await self._api._get("/v1/settings")

@@ -43,6 +43,25 @@ class Record:
             # An index that is being rebuilt has searched less than we have seen.
             after = page["entries"][-1]["index"] if page["more"] else max(after, page["newest"])
 
+    async def runs(
+        self, start: int, *, follow: bool, **filters: object
+    ) -> AsyncIterator[list[Document]]:
+        """From an index on, oldest first, a page at a time. None is empty."""
+        query = filters | {"limit": limits.PAGE_ITEMS}
+        after = start - 1
+        while True:
+            page = await self._api._get(f"{_PATH}/entries", after=after, **query)
+            self.is_current &= page["is_current"]
+            if page["entries"]:
+                yield page["entries"]
+            if not (follow or page["more"]):
+                return
+            after = page["entries"][-1]["index"] if page["more"] else max(after, page["newest"])
+            if follow:
+                query["wait"] = limits.LONG_POLL_SECONDS
+            elif self.is_current:
+                query.setdefault("before", page["newest"] + 1)
+
     async def show(self, index: int) -> Document:
         return await self._api._get(f"{_PATH}/entries/{index}")
 

@@ -38,6 +38,7 @@ COMMANDS = {
     "contain": ("containment", "Quarantine, restrict, lock down, and lift that."),
     "holds": ("holds", "See, approve and deny held calls."),
     "machines": ("machines", "Invite, list and revoke developers' machines."),
+    "proposals": ("proposals", "See, accept and dismiss proposed rules."),
     "redact": ("redact", "Replace secrets and personal data in standard input."),
     "guard": ("guard", "Put this machine's coding agents under the rules."),
     "oplog": ("oplog", "Print an agent's log, an entry a line."),

@@ -1,7 +1,9 @@
 """What several commands take: a method, JSON, a key, a time and patterns."""
 
 import os
+import re
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +18,10 @@ At = Annotated[
     typer.Option(metavar="TIME", help="Not before 2030-01-31T09:00:00Z, or a time in --zone."),
 ]
 Zone = Annotated[str | None, typer.Option(help="A time zone, such as Europe/Lisbon.")]
+Since = Annotated[str | None, typer.Option(help="A time, or how long ago, such as 2h.")]
+Until = Annotated[str | None, typer.Option(help="The same.")]
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 def read_json(argument: str) -> bytes:
@@ -32,3 +38,10 @@ def patterns_of(options: list[str] | None) -> dict[str, str]:
     if not all(equals for _, equals, _ in pairs):
         raise typer.BadParameter(r"Write --pattern KIND=REGEX, such as 'employee=EMP-\d{6}'.")
     return {kind: pattern for kind, _, pattern in pairs}
+
+
+def time_of(text: str | None) -> str | None:
+    """An age, such as `2h`, as a time. Anything else is for the gateway to read."""
+    if ago := re.fullmatch(r"(\d{1,4})([smhd])", text or ""):
+        return (datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})).isoformat()
+    return text

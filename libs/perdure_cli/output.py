@@ -26,6 +26,12 @@ def complain(text: str) -> None:
     print(inert(text), file=sys.stderr, flush=True)
 
 
+def progress(text: str) -> None:
+    """On a terminal's last line, in place of what was said there before."""
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+
+
 def print_json(value: object) -> None:
     say(json.dumps(value, ensure_ascii=False))
 

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from pydantic import Field
 
 from perdure_bus import rpc
+from perdure_bus.otlp import Destination, find_destination
 from perdure_bus.postgres import Database, DatabaseUrl
 from perdure_bus.service import CannotStart, Service
 from perdure_bus.settings import ServiceSettings
@@ -19,7 +20,6 @@ from perdure_oplog.collector import blob_collector, segment_collector
 from perdure_oplog.exporter import Exporter
 from perdure_oplog.history import History
 from perdure_oplog.indexer import Indexer
-from perdure_oplog.otlp import Destination, find_destination
 from perdure_oplog.provision import provision
 from perdure_oplog.queries import Queries
 from perdure_oplog.retention import AuditTrimmer

@@ -4,7 +4,6 @@ The indexer only notes, in the table `spans`, which invocations and calls have e
 the queue, so a collector that is down or slow holds up nothing and takes no memory.
 """
 
-import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Sequence
@@ -16,19 +15,18 @@ from prometheus_client import Counter
 from pydantic import TypeAdapter
 
 from perdure._http import HttpClient
+from perdure_bus.otlp import WORTH_RETRYING, Destination
 from perdure_bus.postgres import Connection, Database
 from perdure_contracts import limits
 from perdure_contracts.entries import Entry
 from perdure_contracts.problems import Code, Refusal
 from perdure_gate.redaction import Redactor
-from perdure_oplog.otlp import Destination
 from perdure_oplog.spans import EVENTS, Stretch, encode_spans
 
 _EXPORTED = Counter("perdure_oplog_spans_exported", "Spans that the collector has accepted.")
 _DROPPED = Counter("perdure_oplog_spans_dropped", "Spans that were refused, or waited too long.")
 
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
-_WORTH_RETRYING = (429, 502, 503, 504)
 
 _DROP_OLDEST = f"""
     WITH dropped AS (
@@ -67,11 +65,15 @@ _STRETCHES = f"""
 
 class Exporter:
     def __init__(
-        self, database: Database, client: httpx.AsyncClient, url: httpx.URL, redactor: Redactor
+        self,
+        database: Database,
+        client: httpx.AsyncClient,
+        destination: Destination,
+        redactor: Redactor,
     ) -> None:
         self._database = database
         self._client = client
-        self._url = url
+        self._destination = destination
         self._redactor = redactor
 
     @classmethod
@@ -81,9 +83,8 @@ class Exporter:
     ) -> AsyncIterator[Self]:
         # Or it would log a line, with the URL, for each request.
         logging.getLogger("httpx").setLevel(logging.WARNING)
-        headers = destination.headers | {"content-type": "application/x-protobuf"}
-        async with HttpClient(headers=headers, timeout=None) as client:
-            yield cls(database, client, destination.url, redactor)
+        async with HttpClient(timeout=None) as client:
+            yield cls(database, client, destination, redactor)
 
     async def export(self) -> None:
         """Send all that is waiting. Raises a `Refusal` if the collector does not take it."""
@@ -96,10 +97,9 @@ class Exporter:
         found = await self._database.read(lambda connection: connection.fetch(_STRETCHES, ids))
         # A call outside any invocation has no trace, and a deleted agent's entries may have gone.
         rows = [row for row in found if None not in row.values()]
-        status = (
-            await self._post(encode_spans(map(_stretch, rows), self._redactor)) if rows else 200
-        )
-        later = status is None or status in _WORTH_RETRYING
+        body = encode_spans(map(_stretch, rows), self._redactor)
+        status = await self._destination.post(self._client, body) if rows else 200
+        later = status in WORTH_RETRYING
         settle = _RELEASE if later else _REMOVE
         await self._database.write(lambda connection: connection.execute(settle, ids))
         if status and httpx.codes.is_success(status):
@@ -107,23 +107,11 @@ class Exporter:
             return
         if not later:
             _DROPPED.inc(len(rows))
-        answer = f"answers {status}" if status else "does not answer"
         raise Refusal(
             Code.UNAVAILABLE,
-            f"The collector at {self._url.netloc.decode()} {answer}. Check that it takes OTLP over "
+            f"{self._destination.complaint(status)} Check that it takes OTLP over "
             "HTTP, and check PERDURE_OTLP_URL and OTEL_EXPORTER_OTLP_HEADERS.",
         )
-
-    async def _post(self, body: bytes) -> int | None:
-        try:
-            # Streamed, so that an answer of any size is left unread.
-            async with (
-                asyncio.timeout(limits.REQUEST_SECONDS),
-                self._client.stream("POST", self._url, content=body) as response,
-            ):
-                return response.status_code
-        except (httpx.HTTPError, TimeoutError):
-            return None
 
 
 async def _lease(connection: Connection) -> list[int]:

@@ -10,10 +10,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span, Status
 
+from perdure_bus.otlp import attributes
 from perdure_contracts import limits
 from perdure_contracts.entries import Branch, Entry, Invoke, Start
 from perdure_contracts.names import AgentId
@@ -60,7 +61,7 @@ def encode_spans(stretches: Iterable[Stretch], redactor: Redactor) -> bytes:
     scope = InstrumentationScope(name="perdure")
     resources = [
         ResourceSpans(
-            resource=Resource(attributes=_attributes({"service.name": app})),
+            resource=Resource(attributes=attributes({"service.name": app})),
             scope_spans=[ScopeSpans(scope=scope, spans=spans)],
         )
         for app, spans in by_app.items()
@@ -93,7 +94,7 @@ def _span(stretch: Stretch) -> Span | None:
         kind=kind,
         start_time_unix_nano=_nanoseconds(first),
         end_time_unix_nano=_nanoseconds(last),
-        attributes=_attributes(facts | _error_type(last)),
+        attributes=attributes(facts | _error_type(last)),
         events=map(_event, events),
         status=None if outcome == "ok" else Status(code=Status.STATUS_CODE_ERROR, message=outcome),
     )
@@ -112,24 +113,12 @@ def _event(entry: Entry) -> Span.Event:
     return Span.Event(
         name=entry.kind,
         time_unix_nano=_nanoseconds(entry),
-        attributes=_attributes(facts | _error_type(entry)),
+        attributes=attributes(facts | _error_type(entry)),
     )
 
 
 def _error_type(entry: Entry) -> dict[str, object]:
     return {"error.type": error.type} if (error := getattr(entry, "error", None)) else {}
-
-
-def _attributes(facts: dict[str, object]) -> list[KeyValue]:
-    return [
-        KeyValue(
-            key=key,
-            value=AnyValue(int_value=bigint(value))
-            if isinstance(value, int)
-            else AnyValue(string_value=str(value)),
-        )
-        for key, value in facts.items()
-    ]
 
 
 def _nanoseconds(entry: Entry) -> int:

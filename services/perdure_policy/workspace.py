@@ -20,6 +20,8 @@ from perdure_gate.redaction.workspace import OwnPatterns
 from perdure_policy.notary import Notary, Store
 
 _DAY = 86400
+_AS_GIVEN = {"injection_score", "injection_seconds"}
+_AS_GIVEN |= {"investigators", "read_payloads", "investigations_per_day"}
 
 
 class Workspace:
@@ -37,6 +39,12 @@ class Workspace:
             if request.patch.patterns:
                 patterns = settings.patterns | request.patch.patterns
                 settings.patterns = await asyncio.to_thread(_patterns, patterns, settings.patterns)
+            if settings.investigators and not settings.reviewer:
+                raise Refusal(
+                    Code.INVALID,
+                    "Investigators use the reviewer agent's model. Set `reviewer`, or turn "
+                    "`investigators` off.",
+                )
             if settings == policy.settings:
                 return _view_of(policy.settings_change)
             note = request.patch.note
@@ -61,8 +69,7 @@ def _checked(request: SetSettings) -> dict[str, object]:
         given["jail"] = checked_jail_policy(patch.jail)
     if patch.reviewer or request.reviewer_off:
         given["reviewer"] = patch.reviewer and _reviewer(patch.reviewer)
-    scoring = {"injection_score", "injection_seconds"}
-    return given | patch.model_dump(include=scoring, exclude_none=True)
+    return given | patch.model_dump(include=_AS_GIVEN, exclude_none=True)
 
 
 def _patterns(wanted: dict[str, str | None], before: dict[str, str]) -> dict[str, str]:

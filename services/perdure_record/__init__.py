@@ -11,4 +11,5 @@ its index in the PostgreSQL schema `record`.
     batches, reading     entries, checkpoints and proofs, from the stream alone
     projection, rows     feeding the index
     search, queries      asking it
+    backtests            `backtests.*`: trying a draft of the rules on the stream
 """

@@ -11,8 +11,10 @@ from perdure_bus.postgres import Database
 from perdure_bus.redaction import RedactorFollower
 from perdure_bus.service import Service
 from perdure_bus.storage import Storage
+from perdure_contracts import backtests
 from perdure_contracts import record_api as api
 from perdure_ledger.signing import signer_of
+from perdure_record.backtests.runs import Runs
 from perdure_record.cleaning import Cleaner
 from perdure_record.log import Log
 from perdure_record.projection import Projection
@@ -54,6 +56,10 @@ async def wire(service: Service[Settings]) -> AsyncIterator[None]:
         rpc.answer(broker, api.PROVE, reader.prove)
         rpc.answer(broker, api.EXTENDS, reader.extends)
         rpc.answer(broker, api.KEYS, reader.keys)
+        runs = Runs(storage.messages, log, recorder, database, index, settings.policy_public_key)
+        rpc.answer(broker, backtests.BEGIN, runs.begin)
+        rpc.answer(broker, backtests.NEXT, runs.next, executor=log.replica)
+        service.spawn(runs.keep())
         service.spawn(recorder.keep())
         service.spawn(index.keep())
         await broker.start()

@@ -55,9 +55,8 @@ async def find(connection: Connection, query: Query, size: int) -> Page:
     # Which index serves best depends on the values.
     await connection.execute("SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off")
     if query.since is not None or query.until is not None:
-        until = limits.LAST_INSTANT if query.until is None else query.until
-        (period,) = await connection.fetch(_PERIOD, query.since or 0, until)
-        low, high = max(low, period["first"]), min(high, period["last"])
+        period = await indexes_of_period(connection, query.since, query.until)
+        low, high = max(low, period.start), min(high, period.stop - 1)
     if low > high:
         return Page([], more=False, size=size)
     search = _in_runs if words_in(fold(query.text or "")) else _in_entries
@@ -66,6 +65,13 @@ async def find(connection: Connection, query: Query, size: int) -> Page:
     rows = await connection.fetch(bodies, indexes[: query.limit], limits.PAGE_BYTES)
     found = [Found(index=row["index"], event=from_json(row["body"])) for row in rows]
     return Page(found, more=len(indexes) > len(found), size=size)
+
+
+async def indexes_of_period(connection: Connection, since: int | None, until: int | None) -> range:
+    """They include all its entries, and may include others."""
+    until = limits.LAST_INSTANT if until is None else until
+    (period,) = await connection.fetch(_PERIOD, since or 0, until)
+    return range(period["first"], period["last"] + 1)
 
 
 async def _in_entries(

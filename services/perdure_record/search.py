@@ -58,10 +58,15 @@ class Search:
     async def _page(self, query: Query, needed: int) -> Page | None:
         async def read(connection: Connection) -> Page | None:
             # In the query's own snapshot, since the index may be dropped at any moment.
-            size = await connection.fetchval(_SIZE, self._index.identity) or 0
+            size = await indexed(connection, self._index)
             return None if size < needed else await find(connection, query, size)
 
         return await self._database.read(read)
+
+
+async def indexed(connection: Connection, index: Projection) -> int:
+    """How many entries the index holds."""
+    return await connection.fetchval(_SIZE, index.identity) or 0
 
 
 def _as_recorded(query: Query, redactor: Redactor) -> Query:

@@ -1,6 +1,6 @@
-"""The reviewer agent. The service deploys this file as an app, and never imports it.
+"""The reviewer agent and the investigator. The service deploys this file, and never imports it.
 
-It only asks the model. What the answer may lead to is for the service to say.
+They only ask the model. What the answer may lead to is for the service to say.
 """
 
 from typing import Any, Literal
@@ -32,7 +32,20 @@ class Reviewer:
 
     async def review(self, question: Question) -> str:
         """The text of the model's answer, if it came to its end."""
-        return await (_ask_anthropic if question.api == "anthropic" else _ask_openai)(question)
+        return await _ask(question)
+
+
+@perdure.agent
+class Investigator:
+    """Asks a model about one finished session."""
+
+    async def investigate(self, question: Question) -> str:
+        """The text of the model's answer, if it came to its end."""
+        return await _ask(question)
+
+
+async def _ask(question: Question) -> str:
+    return await (_ask_anthropic if question.api == "anthropic" else _ask_openai)(question)
 
 
 async def _ask_anthropic(question: Question) -> str:

@@ -1,23 +1,26 @@
-"""What the webhook says of an event. No I/O.
+"""What a webhook says of an event. No I/O.
 
-It never carries arguments, a folder, a result or a note: any of them may hold a secret. So may a
-name, which is redacted.
+Of a hold it never carries arguments, a folder, a result or a note: any of them may hold a secret.
+So may a name, which is redacted.
 """
 
-import base64
-import hmac
 import html
 import json
 from typing import Literal
 
-from perdure_contracts.base import SECOND, Instant
 from perdure_contracts.holds import HoldEvent
 from perdure_contracts.http import rfc3339
+from perdure_contracts.record import Event
+from perdure_contracts.record_api import Found
 from perdure_gate.quoting import quoted
 from perdure_gate.redaction import Redactor
+from perdure_ledger.canonical import restored
 from perdure_reviewer.life import outcome
 
 Format = Literal["json", "slack"]
+
+_OF_ALERTS = {"action", "severity", "text", "source", "client", "machine", "session"}
+_OF_ALERTS |= {"by", "name", "hold", "about"}
 
 
 def body_of(event: HoldEvent, form: Format, redactor: Redactor) -> bytes:
@@ -25,14 +28,23 @@ def body_of(event: HoldEvent, form: Format, redactor: Redactor) -> bytes:
     return json.dumps(redactor.value(body).value).encode()
 
 
-def headers_of(event: HoldEvent, body: bytes, key: bytes | None, at: Instant) -> dict[str, str]:
-    """As Standard Webhooks has them, so that its libraries can check the signature."""
-    name, seconds = f"{event.hold.id}_{event.kind}", str(at // SECOND)
-    headers = {"Content-Type": "application/json", "webhook-id": name, "webhook-timestamp": seconds}
-    if key:
-        digest = hmac.digest(key, f"{name}.{seconds}.".encode() + body, "sha256")
-        headers["webhook-signature"] = f"v1,{base64.b64encode(digest).decode()}"
-    return headers
+def alert_body(found: Found, form: Format) -> bytes:
+    """For an alert or a flag, which the record has redacted."""
+    event = Event.model_validate(restored(found.event))
+    if form == "slack":
+        what = " ".join(filter(None, (event.severity, event.kind))).capitalize()
+        names = [quoted(each) for each in (event.action, event.machine, event.session) if each]
+        lines = [" ".join([f"{what}:", *names]), json.dumps(event.text, ensure_ascii=False)]
+        return json.dumps(_as_slack([*lines, f"perdure record show {found.index}"])).encode()
+    data = {"index": found.index} | event.model_dump(mode="json", include=_OF_ALERTS)
+    head = {"version": 1, "type": event.kind, "timestamp": rfc3339(max(event.at, 0))}
+    return json.dumps(head | {"data": data}).encode()
+
+
+def alert_name(found: Found) -> str:
+    """With its time, since a record that is begun again has the same indexes."""
+    at = found.event["at"]
+    return f"{found.event['kind']}_{found.index}_{at if isinstance(at, int) else 0}"
 
 
 def _for_programs(event: HoldEvent) -> dict[str, object]:
@@ -70,6 +82,10 @@ def _for_slack(event: HoldEvent, redactor: Redactor) -> dict[str, object]:
         lines = [f"{call} waits for {decider} until {rfc3339(hold.terms.until)}."]
         lines += [f"Rule {quoted(ask.rule)}: {quoted(ask.reason)}" for ask in hold.terms.asks]
         lines.append(f"perdure holds show {hold.id}")
+    return _as_slack(lines)
+
+
+def _as_slack(lines: list[str]) -> dict[str, object]:
     # Slack takes &, < and > for mentions and links even where `mrkdwn` is off.
     text = html.escape("\n".join(lines), quote=False)
     return {"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}

@@ -11,7 +11,8 @@ from perdure_contracts.manifest import MANIFEST_FILE
 from perdure_contracts.payloads import storable
 from perdure_contracts.policy import ReviewerModel
 
-AGENT_TYPE, METHOD = "Reviewer", "review"
+AGENT_TYPE, INVESTIGATOR = "Reviewer", "Investigator"
+METHODS = {AGENT_TYPE: "review", INVESTIGATOR: "investigate"}
 
 _INSTRUCTIONS = """\
 You review one tool call that an AI agent wants to make. These rules of its workspace have held it:
@@ -50,7 +51,7 @@ def app_files(model: ReviewerModel) -> dict[str, bytes]:
     manifest = {
         "app": REVIEWER_APP,
         "modules": ["reviewer"],
-        "agents": {AGENT_TYPE: {"initialCard": card}},
+        "agents": {agent_type: {"initialCard": card} for agent_type in METHODS},
     }
     return {
         MANIFEST_FILE: json.dumps(manifest).encode(),
@@ -63,26 +64,35 @@ def question(model: ReviewerModel, hold: Hold) -> str | None:
     if not isinstance(hold.args, str):
         return None
     call = hold.call.model_dump(mode="json") | {"args": json.loads(hold.args)}
-    # On one line of ASCII with no angle bracket, so that nothing in it can hide or close the tag.
-    encoded = json.dumps(call).replace("<", "\\u003c").replace(">", "\\u003e")
+    encoded = as_data(call)
     if len(encoded) > limits.REVIEW_BYTES:
         return None
     rules = "\n".join(f"- {ask.rule}: {ask.reason}" for ask in hold.terms.asks)
-    texts = {
-        "instructions": _INSTRUCTIONS.format(rules=rules),
-        "case": f"<held_call>\n{encoded}\n</held_call>",
-    }
+    case = f"<held_call>\n{encoded}\n</held_call>"
+    return arguments(model, _INSTRUCTIONS.format(rules=rules), case)
+
+
+def as_data(value: object) -> str:
+    """On one line of ASCII with no angle bracket, so that nothing in it can hide or close a tag."""
+    return json.dumps(value).replace("<", "\\u003c").replace(">", "\\u003e")
+
+
+def arguments(model: ReviewerModel, instructions: str, case: str) -> str:
+    texts = {"instructions": instructions, "case": case}
     return json.dumps({"question": model.model_dump(mode="json") | texts})
+
+
+def unfenced(answer: str) -> str:
+    text = answer.strip()
+    is_fenced = text.startswith("```") and text.endswith("```")
+    return text[3:-3].removeprefix("json") if is_fenced else text
 
 
 def opinion_in(answer: str) -> Opinion:
     """The whole answer must be the object: one that is found inside it may be the call's own."""
-    text = answer.strip()
-    if text.startswith("```") and text.endswith("```"):
-        text = text[3:-3].removeprefix("json")
     try:
         # As pairs, so that a key which comes twice is seen.
-        pairs = json.loads(text, object_pairs_hook=tuple)
+        pairs = json.loads(unfenced(answer), object_pairs_hook=tuple)
     except (ValueError, RecursionError):
         return GARBLED
     match dict(pairs) if isinstance(pairs, tuple) and len(pairs) == 2 else None:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 import typer
 
 from perdure_cli import output
-from perdure_cli.arguments import patterns_of
+from perdure_cli.arguments import Since, Until, patterns_of, time_of
+from perdure_cli.backtest_lines import describe_change, describe_summary
 from perdure_cli.commands.rules import File, group
 from perdure_cli.output import AsJson
 from perdure_cli.remote import ask
@@ -108,6 +109,29 @@ def diff(
         output.say("\n".join(_diff_lines(changes)) or "The rules are the same.")
 
 
+@group.command()
+def backtest(file: File, since: Since = None, until: Until = None, as_json: AsJson = False) -> None:
+    """List the recorded calls that FILE would have changed, and then count them."""
+    data, period = _read(file), {"since": time_of(since), "until": time_of(until)}
+
+    async def print_changes(policy: "Policy") -> "Document":
+        async for page in policy.backtest(data, str(file), **period):
+            output.progress("")
+            for change in page["changes"]:
+                output.print_json(change) if as_json else output.say(describe_change(change))
+            if page["cursor"]:
+                output.progress(f"Read {page['read']:,} of {page['entries']:,} entries.")
+        return page
+
+    last = ask_policy(print_changes)
+    if not last["is_current"]:
+        output.complain("The record is catching up, so the latest calls may be missing here.")
+    if as_json:
+        output.print_json({"summary": last["summary"]})
+    else:
+        output.say("\n".join(describe_summary(last)))
+
+
 @settings.command("show")
 def show_settings(as_json: AsJson = False) -> None:
     """Show the workspace's settings."""
@@ -160,6 +184,16 @@ def set_settings(
     injection_seconds: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="How long a result waits for that.")
     ] = None,
+    investigators: Annotated[
+        Literal["on", "off"] | None,
+        typer.Option(help="Whether the reviewer's model reads finished sessions."),
+    ] = None,
+    read_payloads: Annotated[
+        Literal["on", "off"] | None, typer.Option(help="Whether it then sees results too.")
+    ] = None,
+    investigations_per_day: Annotated[
+        int | None, typer.Option(metavar="N", help="How many it reads at most.")
+    ] = None,
     note: Note = "",
     as_json: AsJson = False,
 ) -> None:
@@ -177,6 +211,10 @@ def set_settings(
         from perdure_gate.jail_policy import read_jail_policy
 
         patch["jail"] = read_jail_policy(_read(jail), str(jail)).model_dump(mode="json")
+    switches = {"investigators": investigators, "read_payloads": read_payloads}
+    patch |= {name: word == "on" for name, word in switches.items() if word}
+    if investigations_per_day is not None:
+        patch["investigations_per_day"] = investigations_per_day
     if not patch:
         raise typer.BadParameter("Give a setting, such as --wait 10m.")
     _print_settings(ask_policy(lambda policy: policy.set_settings(**patch, note=note)), as_json)
@@ -208,6 +246,9 @@ def _print_settings(found: "Document", as_json: bool) -> None:
         **{f"reviewer-{name}": reviewer.get(name) for name in ("url", "model", "secret")},
         "injection-score": "on" if found["injection_score"] else "off",
         "injection-seconds": found["injection_score"] and f"{found['injection_seconds']:g}",
+        "investigators": "on" if found["investigators"] else "off",
+        "read-payloads": found["read_payloads"] and "on",
+        "investigations-per-day": found["investigators"] and found["investigations_per_day"],
         **{f"pattern {kind}": pattern for kind, pattern in found["patterns"].items()},
         "changed": found["at"] and f"{found['at']} by {found['by']}",
         "note": found["note"],

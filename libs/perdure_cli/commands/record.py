@@ -1,18 +1,19 @@
 """perdure record: the signed account of what agents did."""
 
 import asyncio
+import contextlib
 import json
-import re
 import sys
 from collections.abc import AsyncIterator, Iterator
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
 from perdure_cli import output, verification
+from perdure_cli.arguments import Since, Until, time_of
 from perdure_cli.commands import record_keys
+from perdure_cli.exports import table
 from perdure_cli.output import AsJson
 from perdure_cli.record_lines import describe
 from perdure_cli.remote import ask
@@ -30,7 +31,15 @@ record.add_typer(record_keys.keys, name="keys")
 
 Index = Annotated[int, typer.Argument(metavar="INDEX", min=0, help="From `perdure record search`.")]
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+Source = Annotated[str | None, typer.Option(help="Such as agent, hook or mcp.")]
+Kind = Annotated[str | None, typer.Option(help="Such as call, decision or alert.")]
+Machine = Annotated[str | None, typer.Option(help="Only this machine's entries.")]
+Session = Annotated[str | None, typer.Option(help="Only this session's.")]
+Agent = Annotated[str | None, typer.Option(help="Only this agent's.")]
+Tool = Annotated[str | None, typer.Option(help="Only those of calls to this tool.")]
+Verdict = Annotated[str | None, typer.Option(help="Such as allow, ask or block.")]
+Outcome = Annotated[str | None, typer.Option(help="Such as error or denied.")]
+
 _FOLLOW_FROM = 10
 
 
@@ -40,16 +49,16 @@ def search(
         str | None,
         typer.Argument(metavar="TEXT", help="Text to find, from the start of a word, in any case."),
     ] = None,
-    since: Annotated[str | None, typer.Option(help="A time, or how long ago, such as 2h.")] = None,
-    until: Annotated[str | None, typer.Option(help="The same.")] = None,
-    kind: Annotated[str | None, typer.Option(help="Such as call, decision or alert.")] = None,
-    source: Annotated[str | None, typer.Option(help="Such as agent, hook or mcp.")] = None,
-    machine: Annotated[str | None, typer.Option(help="Only this machine's entries.")] = None,
-    session: Annotated[str | None, typer.Option(help="Only this session's.")] = None,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
-    tool: Annotated[str | None, typer.Option(help="Only those of calls to this tool.")] = None,
-    verdict: Annotated[str | None, typer.Option(help="Such as allow, ask or block.")] = None,
-    outcome: Annotated[str | None, typer.Option(help="Such as error or denied.")] = None,
+    since: Since = None,
+    until: Until = None,
+    kind: Kind = None,
+    source: Source = None,
+    machine: Machine = None,
+    session: Session = None,
+    agent: Agent = None,
+    tool: Tool = None,
+    verdict: Verdict = None,
+    outcome: Outcome = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Stop after so many.")] = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Print the last few, then wait for more.")
@@ -57,7 +66,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Search the record, newest first, an entry a line."""
-    filters = {"text": text, "since": _time(since), "until": _time(until), "kind": kind}
+    filters = {"text": text, "since": time_of(since), "until": time_of(until), "kind": kind}
     filters |= {"source": source, "machine": machine, "session": session, "tool": tool}
     filters |= {"verdict": verdict, "outcome": outcome}
 
@@ -96,21 +105,63 @@ def show(index: Index, as_json: AsJson = False) -> None:
 
 @record.command()
 def export(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Or - for standard output.")],
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Or - for standard output.")
+    ] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Write a table for a spreadsheet.")] = False,
+    otlp: Annotated[
+        str | None, typer.Option(metavar="URL", help="Send logs to this OTLP/HTTP collector.")
+    ] = None,
+    text: Annotated[str | None, typer.Option(help="Only entries that hold this text.")] = None,
+    since: Since = None,
+    until: Until = None,
+    kind: Kind = None,
+    source: Source = None,
+    machine: Machine = None,
+    session: Session = None,
+    agent: Agent = None,
+    tool: Tool = None,
+    verdict: Verdict = None,
+    outcome: Outcome = None,
+    start: Annotated[int, typer.Option(metavar="INDEX", min=0, help="Begin at this entry.")] = 0,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="With --otlp: go on sending new entries.")
+    ] = False,
 ) -> None:
-    """Write the whole record as JSON Lines, under its newest checkpoint."""
-    if str(file) == "-":
-        sys.stdout.buffer.writelines(_exported())
-        return
-    # What is there stays until the new export is whole.
-    draft = file if file.exists() and not file.is_file() else file.with_name(f".{file.name}.part")
-    try:
-        with draft.open("wb") as written:
+    """Write the whole record as signed JSON Lines, or any part as CSV or to a collector."""
+    filters = {"text": text, "since": time_of(since), "until": time_of(until), "kind": kind}
+    filters |= {"source": source, "machine": machine, "session": session, "tool": tool}
+    filters |= {"verdict": verdict, "outcome": outcome}
+    if (file is None) == (otlp is None) or (as_csv and not file) or (follow and file):
+        raise typer.BadParameter(
+            "Give FILE, or FILE --csv, or --otlp URL with or without --follow."
+        )
+
+    async def pages(api: "Api") -> AsyncIterator[list["Document"]]:
+        routes, filters["agent"] = _routes(api), agent and str(await api.resolve(agent))
+        async for page in routes.runs(start, follow=follow, **filters):
+            yield page
+        _warn_if_behind(routes)
+
+    async def write_table(api: "Api", written: BinaryIO) -> None:
+        written.write(table.header())
+        async for page in pages(api):
+            written.write(table.rows(page))
+
+    if file is None:
+        from perdure_cli.exports import collector
+
+        destination = collector.destination_of(otlp or "")
+        sent = ask(lambda api: collector.send(destination, pages(api)))
+        output.say(f"Entries sent: {sent:,}.")
+    elif as_csv:
+        with _replacing(file) as written:
+            ask(lambda api: write_table(api, written))
+    elif start or agent or any(filters.values()):
+        raise typer.BadParameter("Only the whole record can be verified. To filter, add --csv.")
+    else:
+        with _replacing(file) as written:
             written.writelines(_exported())
-        draft.replace(file)
-    finally:
-        if draft != file:
-            draft.unlink(missing_ok=True)
 
 
 @record.command()
@@ -161,6 +212,22 @@ def correct(
     _print(ask(lambda api: _routes(api).correct(index, text)), as_json)
 
 
+@contextlib.contextmanager
+def _replacing(file: Path) -> Iterator[BinaryIO]:
+    """What is there stays until the new export is whole."""
+    if str(file) == "-":
+        yield sys.stdout.buffer
+        return
+    draft = file if file.exists() and not file.is_file() else file.with_name(f".{file.name}.part")
+    try:
+        with draft.open("wb") as written:
+            yield written
+        draft.replace(file)
+    finally:
+        if draft != file:
+            draft.unlink(missing_ok=True)
+
+
 def _exported() -> Iterator[bytes]:
     """An export's lines, a page at a time."""
     from perdure._api import Api
@@ -198,9 +265,3 @@ def _print(entry: "Document", as_json: bool) -> None:
 def _warn_if_behind(routes: "Record") -> None:
     if not routes.is_current:
         output.complain("The record is catching up, so the latest events may be missing here.")
-
-
-def _time(text: str | None) -> str | None:
-    if ago := re.fullmatch(r"(\d{1,4})([smhd])", text or ""):
-        return (datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})).isoformat()
-    return text

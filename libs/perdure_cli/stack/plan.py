@@ -23,10 +23,10 @@ HTTP_PORT = "http"
 _PASSED_ON = ("PERDURE_", "PYTHON", "SSL_CERT_")
 # Where models are kept, and how to reach the hub. They may hold its token, or a proxy's password.
 _FOR_HUB = ("HF_", "XDG_CACHE_HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
-_HOLD_WEBHOOK = (
-    "PERDURE_HOLD_WEBHOOK_URL",
-    "PERDURE_HOLD_WEBHOOK_FORMAT",
-    "PERDURE_HOLD_WEBHOOK_KEY",
+_WEBHOOKS = tuple(
+    f"PERDURE_{about}_WEBHOOK_{part}"
+    for about in ("HOLD", "ALERT")
+    for part in ("URL", "FORMAT", "KEY")
 )
 # A service gets a credential only from the table below, never because the caller had it set.
 _WITHHELD = (
@@ -34,7 +34,7 @@ _WITHHELD = (
     "PERDURE_URL",
     "PERDURE_ADMIN_TOKEN",
     "PERDURE_DATABASE_URL",
-    *_HOLD_WEBHOOK,
+    *_WEBHOOKS,
     "PERDURE_NATS_CA_FILE",
     "PERDURE_POLICY_KEY",
     "PERDURE_REDACTION_KEY",
@@ -117,7 +117,7 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
             **follows_policy,
         },
         "reviewer": follows_policy
-        | {name: os.environ[name] for name in _HOLD_WEBHOOK if name in os.environ},
+        | {name: os.environ[name] for name in _WEBHOOKS if name in os.environ},
         "redaction": follows_policy
         | {name: value for name, value in os.environ.items() if name.upper().startswith(_FOR_HUB)},
         "record": {

@@ -58,7 +58,7 @@ class Rulebook:
 
     def judge(self, call: Call) -> Verdict:
         """By the rules of the result stage if the call has a result, or else by the others."""
-        findings = (self._calls if call.result is None else self._results).findings(call)
+        findings = self.findings(call, CallScope(call))
         verdict = (
             verdict_of(findings, self._revision) if findings else Verdict(revision=self._revision)
         )
@@ -67,6 +67,10 @@ class Rulebook:
             verdict.injection_score = call.result.injection_score
             verdict.injection_coverage = call.result.injection_coverage
         return verdict
+
+    def findings(self, call: Call, scope: CallScope) -> list[Finding]:
+        """What `judge` makes its verdict of, the strictest first."""
+        return (self._calls if call.result is None else self._results).findings(scope)
 
 
 class _Chapter:
@@ -83,8 +87,7 @@ class _Chapter:
         self.reads_findings = any(each.reads_findings for each in conditions)
         self._index = Index(each.needs for each in conditions)
 
-    def findings(self, call: Call) -> list[Finding]:
-        scope = CallScope(call)
+    def findings(self, scope: CallScope) -> list[Finding]:
         findings, holds = [], self._holds
         for position in self._index.candidates(scope):
             # Each rule has the whole bound, so that none depends on what ran before it.

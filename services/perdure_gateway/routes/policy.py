@@ -35,7 +35,7 @@ from perdure_gateway.problems import invalid
 observe = router_for(Permission.OBSERVE)
 govern = router_for(Permission.GOVERN)
 
-_RULE_FILE = documented_body("application/yaml", {"type": "string"}, required=True)
+RULE_FILE = documented_body("application/yaml", {"type": "string"}, required=True)
 
 Revision = Annotated[int | None, Field(ge=0, lt=2**63)]
 
@@ -48,7 +48,7 @@ class Page(PageRequest, _Query):
     pass
 
 
-class _Named(_Query):
+class Named(_Query):
     file: str = Field(
         default="rules.yaml", max_length=limits.PATH_BYTES, description="Its name, for errors."
     )
@@ -58,7 +58,7 @@ class _Revising(Noted, _Query):
     expect: Revision = Field(default=None, description="Answer 409 if another is in force.")
 
 
-class Applying(_Revising, _Named):
+class Applying(_Revising, Named):
     pass
 
 
@@ -75,7 +75,7 @@ class TwoRevisions(_Query):
     new: Revision = None
 
 
-class RevisionAndFile(_Named):
+class RevisionAndFile(Named):
     old: Revision = None
 
 
@@ -97,17 +97,17 @@ async def diff_revisions(request: Request, query: Annotated[TwoRevisions, Query(
     return await ask(request, policy_api.DIFF_RULES, Comparison(old=query.old, new=query.new))
 
 
-@govern.post("/v1/rules/diff", openapi_extra=_RULE_FILE)
+@govern.post("/v1/rules/diff", openapi_extra=RULE_FILE)
 async def diff_file(request: Request, query: Annotated[RevisionAndFile, Query()]) -> RuleChanges:
     """What applying a file would change. It is refused if applying it would be."""
-    comparison = Comparison(old=query.old, new=await _file_in(request, query))
+    comparison = Comparison(old=query.old, new=await file_in(request, query))
     return await ask(request, policy_api.DIFF_RULES, comparison, compiles=True)
 
 
-@govern.put("/v1/rules", openapi_extra=_RULE_FILE)
+@govern.put("/v1/rules", openapi_extra=RULE_FILE)
 async def apply_rules(request: Request, query: Annotated[Applying, Query()]) -> RulesApplied:
     """Make a file the workspace's rules. The same rules again make no new revision."""
-    file, by = await _file_in(request, query), caller_of(request).name
+    file, by = await file_in(request, query), caller_of(request).name
     order = ApplyRules(file=file, by=by, expect=query.expect, note=query.note)
     return await ask(request, policy_api.APPLY_RULES, order, compiles=True)
 
@@ -160,6 +160,6 @@ async def ask(
     return await rpc.ask(cluster_of(request).nats, endpoint, asked, timeout=timeout)
 
 
-async def _file_in(request: Request, query: _Named) -> RuleFile:
+async def file_in(request: Request, query: Named) -> RuleFile:
     body = await read_body(request, limits.MANIFEST_BYTES)
     return RuleFile(name=query.file, text=utf8(body, "The rule file is"))

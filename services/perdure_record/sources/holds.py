@@ -29,4 +29,19 @@ class Holds(Source):
         else:
             hold.call.args = arguments(args)
         harvest.add(event)
+        if ruling and ruling.approved and ruling.how == "timeout":
+            harvest.add(_alert_of_silence(event))
         return 0
+
+
+def _alert_of_silence(decision: Event) -> Event:
+    return Event(
+        kind="alert",
+        action="allowed-by-timeout",
+        severity="warning",
+        at=decision.at,
+        machine=decision.machine,
+        session=decision.session,
+        hold=decision.hold,
+        text="Nobody decided on a held call in time, and its rule then lets it go on.",
+    )

@@ -19,7 +19,9 @@ class _Changes(Source):
 
     async def read(self, message: Stored, harvest: Harvest) -> int:
         harvest.room.size -= len(message.body)
-        harvest.add(await self._event(message))
+        event = harvest.add(await self._event(message))
+        if event.kind == "containment" and event.by.startswith("rule:"):
+            harvest.add(_alert_of_lockdown(event))
         return 0
 
     async def _event(self, message: Stored) -> Event:
@@ -66,6 +68,18 @@ def _containment(change: Containment) -> Event:
         name=change.measure,
         text=change.note,
         details={"scope": change.scope},
+    )
+
+
+def _alert_of_lockdown(imposed: Event) -> Event:
+    return Event(
+        kind="alert",
+        action="lockdown",
+        severity="critical",
+        at=imposed.at,
+        by=imposed.by,
+        session=imposed.session,
+        text="A rule has locked this session down. An admin can lift that.",
     )
 
 

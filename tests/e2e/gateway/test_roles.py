@@ -3,6 +3,7 @@ import pytest
 from perdure_cli.app_folder import read_app
 from tests.e2e.gateway.mirroring import MIRROR_APP, fresh_name
 from tests.support.holds import hold_a_call
+from tests.support.proposals import store_a_proposal
 from tests.support.waiting import until
 
 AGENT = "/v1/apps/{app}/agents/{type}/{name}"
@@ -66,6 +67,12 @@ WHO_MAY = {
     ("POST", "/v1/rules/diff"): ADMINS,
     ("PUT", "/v1/rules"): ADMINS,
     ("POST", "/v1/rules/rollback"): ADMINS,
+    ("POST", "/v1/backtests"): ADMINS,
+    ("GET", "/v1/backtests/{cursor}"): ADMINS,
+    ("GET", "/v1/proposals"): HOLDERS,
+    ("GET", "/v1/proposals/{proposal}"): HOLDERS,
+    ("POST", "/v1/proposals/{proposal}/accept"): ADMINS,
+    ("POST", "/v1/proposals/{proposal}/dismiss"): ADMINS,
     ("GET", "/v1/settings"): HOLDERS,
     ("PATCH", "/v1/settings"): ADMINS,
     ("GET", "/v1/containment"): HOLDERS,
@@ -135,6 +142,10 @@ def prepare(web):
         ("POST", "/v1/mcp"): {"json": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}},
         # The stack is shared, so these leave its rules and settings as they are.
         ("POST", "/v1/rules/diff"): {"content": "rules: []"},
+        ("POST", "/v1/backtests"): {
+            "content": "rules: []",
+            "params": {"until": "2001-01-01T00:00Z"},
+        },
         ("PUT", "/v1/rules"): {"content": "rules: []"},
         ("POST", "/v1/rules/rollback"): {"params": {"to": 0}},
         ("PATCH", "/v1/settings"): {"json": {}},
@@ -158,6 +169,12 @@ def test_every_route_admits_just_the_roles_that_it_should(stack, web, role):
     for route, allowed in WHO_MAY.items():
         if "{hold}" in route[1]:
             fields["hold"] = hold_a_call(stack)
+        if "{proposal}" in route[1]:
+            # One that is accepted already leaves the shared stack's rules as they are.
+            state = "accepted" if route[1].endswith("accept") else "pending"
+            fields["proposal"] = store_a_proposal(stack, state)
+        if "{cursor}" in route[1]:
+            fields["cursor"] = f"{'0' * 12}-{'0' * 32}-1"
         request = web.build_request(route[0], route[1].format(**fields), **extras.get(route, {}))
         del request.headers["Authorization"]
         if token:
@@ -166,6 +183,8 @@ def test_every_route_admits_just_the_roles_that_it_should(stack, web, role):
         expected = (200, 201, 202, 204) if role in allowed else (403,) if role else (401,)
         if route[1] == "/v1/models/names" and role in allowed:
             expected = (503,)  # This stack has no model.
+        if "{cursor}" in route[1] and role in allowed:
+            expected = (503,)  # No replica has that name.
         if response.status_code not in expected:
             wrong.append((route, response.status_code, response.text))
     assert wrong == []

@@ -6,12 +6,17 @@ import httpx
 
 import perdure
 from perdure._holds import Holds
+from perdure_bus import rpc
 from perdure_bus.messages import Messages
 from perdure_cli.stack.home import Home
+from perdure_contracts.base import now
+from perdure_contracts.record import Event
+from perdure_contracts.record_api import NOTE, Note
 from perdure_contracts.streams import RECORD
 from tests.e2e.record.conftest import METRICS_TOKEN
 from tests.e2e.record.reading import events
 from tests.integration.oplog.cluster import execute
+from tests.integration.oplog.otlp_collector import run_collector
 from tests.support.apps import unique
 from tests.support.planted import Planted, as_text, leaks, planted
 from tests.support.waiting import eventually
@@ -52,7 +57,9 @@ agents:
 """
 
 
-async def test_no_planted_secret_is_in_the_record_or_in_a_services_output(watched, remote, record):
+async def test_no_planted_secret_is_in_the_record_or_in_a_services_output(
+    watched, remote, record, receiver
+):
     stored = unique("horse-battery-")
     await remote.set_secret(unique(), stored)
     secrets = [*planted(), Planted("stored", stored, stored)]
@@ -76,6 +83,11 @@ async def test_no_planted_secret_is_in_the_record_or_in_a_services_output(watche
         await agent.logged("finish")
     await record.correct(0, as_text(secrets[::4]))
 
+    async with watched.nats() as nats:
+        said = {"session": named[0].id, "name": in_names["github_token"], "text": everything}
+        alert = Note(id=app, event=Event(kind="alert", action=app, at=now(), **said))
+        await rpc.ask(nats, NOTE, alert)
+    await eventually(lambda: any(app.encode() in body for *_, body in receiver.requests))
     found = await events(remote, text=app, kind="result")
     assert sum(event.outcome == "error" for event in found) >= len(named) + 2
     ports, url = Home(watched.home).state().ports, watched.env_of("record")["PERDURE_DATABASE_URL"]
@@ -90,7 +102,15 @@ async def test_no_planted_secret_is_in_the_record_or_in_a_services_output(watche
         metrics = [
             (await web.get(each, headers=login)).raise_for_status().text for each in addresses
         ]
+    with run_collector() as collector:
+        watched.cli("record", "export", "--otlp", collector.url)
+    table = watched.cli("record", "export", "-", "--csv").stdout
+    assert app in table
+    assert any(app in each.body.string_value for each in collector.logs())
     places = {
+        "csv": table,
+        "otlp": b"".join(body for *_, body in collector.requests),
+        "webhook": b"".join(body for *_, body in receiver.requests),
         "stream": stream,
         "tables": [tuple(row) for row in (*rows, *words)],
         "export": watched.cli("record", "export", "-").stdout,

@@ -4,6 +4,7 @@ import contextlib
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tests.support.waiting import eventually
@@ -29,6 +30,15 @@ class OtlpCollector(ThreadingHTTPServer):
             for span in scope.spans
         ]
 
+    def logs(self):
+        return [
+            record
+            for request in self.accepted
+            for resource in request.resource_logs
+            for scope in resource.scope_logs
+            for record in scope.log_records
+        ]
+
     async def received(self, app, count):
         await eventually(lambda: len(self.spans(app)) >= count, f"{count} spans of {app}")
         return self.spans(app)
@@ -40,7 +50,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append((self.path, self.headers, body))
         self.server.answering.wait()
         if (status := self.server.status) == 200:
-            self.server.accepted.append(ExportTraceServiceRequest.FromString(body))
+            is_logs = self.path.endswith("/v1/logs")
+            kind = ExportLogsServiceRequest if is_logs else ExportTraceServiceRequest
+            self.server.accepted.append(kind.FromString(body))
         self.send_response(status)
         self.end_headers()
 

@@ -1,6 +1,6 @@
 import pytest
 
-from perdure_oplog.otlp import find_destination
+from perdure_bus.otlp import find_destination
 
 OTEL = "OTEL_EXPORTER_OTLP_"
 
