@@ -46,6 +46,18 @@ class Facts(NamedTuple):
 
 def facts_of(call: Call) -> Facts:
     """It never raises. What it cannot follow, or has no time for, makes the call opaque."""
+    found = _find(call)
+    commands = [{"program": program, "args": args} for program, *args in found.commands]
+    opaque = found.opaque or found.is_cut_short
+    return Facts(commands, opaque, list(found.paths), list(found.hosts), list(found.writes))
+
+
+def is_read_whole(call: Call) -> bool:
+    """If not, its facts may lack a command or a path that it plainly holds."""
+    return not _find(call).is_cut_short
+
+
+def _find(call: Call) -> Findings:
     found = Findings()
     home = resolve(call.user.home or NO_HOME, NO_CWD, NO_HOME)
     cwd = resolve(call.cwd, NO_CWD, home)
@@ -58,8 +70,7 @@ def facts_of(call: Call) -> Facts:
         _Arguments(call.tool, cwd, home, found).note(arguments)
     except Exhausted:
         found.opaque = True
-    commands = [{"program": program, "args": args} for program, *args in found.commands]
-    return Facts(commands, found.opaque, list(found.paths), list(found.hosts), list(found.writes))
+    return found
 
 
 def _note_shell(call: Call, cwd: str, home: str, found: Findings) -> None:
@@ -97,13 +108,13 @@ class _Arguments:
             if isinstance(value, str):
                 self._text(key, value)
             elif isinstance(value, dict):
-                self.found.opaque |= len(value) > room
+                self.found.is_cut_short |= len(value) > room
                 for name, item in islice(value.items(), room):
                     waiting.append((self._noun(str(name)), item))
                     if "/" in str(name):
                         self._text("", str(name))
             elif isinstance(value, list | tuple):
-                self.found.opaque |= len(value) > room
+                self.found.is_cut_short |= len(value) > room
                 waiting += ((key, item) for item in value[:room])
 
     def _noun(self, key: str) -> str:

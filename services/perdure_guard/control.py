@@ -59,7 +59,10 @@ def stop(home: GuardHome) -> bool:
 
     if not _until(has_stopped, limits.PROCESS_STOP_SECONDS):
         with contextlib.suppress(psutil.NoSuchProcess):
-            psutil.Process(int(Path(home.pid).read_text())).kill()
+            daemon = psutil.Process(int(Path(home.pid).read_text()))
+            # A command may hold the lock, and the number be from before a reboot.
+            if daemon.cmdline()[-2:] == starting.daemon_command()[-2:]:
+                daemon.kill()
         _until(lambda: not starting.is_running(home), limits.PROCESS_STOP_SECONDS)
     return True
 

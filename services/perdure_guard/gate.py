@@ -9,12 +9,14 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from perdure_contracts import limits
 from perdure_contracts.base import now
 from perdure_contracts.calls import Call, Machine, Session, User
 from perdure_contracts.policy import Containment, Lockdown
 from perdure_contracts.record import Event, Kind
-from perdure_contracts.rules import Verdict
+from perdure_contracts.rules import STRICTNESS, Verdict
 from perdure_gate import screening
+from perdure_gate.facts import is_read_whole
 from perdure_gate.policy import Policy
 from perdure_gate.terms import terms_of
 from perdure_guard import weight
@@ -38,6 +40,7 @@ class Caller(NamedTuple):
 
 
 _WAITING = Caller()
+_TOO_LONG = "The call is too long for the rules to follow to its end. Split it into smaller ones."
 
 
 class Gate:
@@ -85,7 +88,7 @@ class Gate:
         try:
             decision = await self._decide(call, caller, until)
         finally:
-            arrival.settle(decision)
+            self._arrivals.settle(arrival, decision)
         return decision
 
     async def _as_twin(self, first: Arrival, call: Call, caller: Caller) -> Decision | None:
@@ -97,7 +100,7 @@ class Gate:
         if decision.outcome == "refuse":
             return decision if not is_mcp and policy.revision == ticket.verdict.revision else None
         verdict = await self._verdict(policy, self._stamped(call, ticket.session, ticket.labels))
-        if verdict.contained or not set(verdict.rules) <= set(ticket.verdict.rules):
+        if _says_more(verdict, ticket.verdict):
             return None
         if is_mcp:
             # If the user was asked, they agreed, or the call would not have come this far.
@@ -148,7 +151,7 @@ class Gate:
                 return verdict.model_copy(update={"revision": policy.revision})
         # Following a short shell command can take long too.
         is_heavy = call.tool.kind == "shell" or weight.is_heavy(call.args)
-        return await weight.run(is_heavy and not policy.is_empty, policy.judge, call)
+        return await weight.run(is_heavy and not policy.is_empty, _judge_whole, policy, call)
 
     async def _act_on(self, call: Call, verdict: Verdict) -> None:
         session = call.session.id
@@ -185,12 +188,13 @@ class Gate:
         """For a hook, which has a call's result and no memory of the call."""
         call = self._stamped(call, self.session_of(call.client, call.session.id))
         key = await weight.run(weight.is_heavy(call.args), key_of, call)
-        decision = self._arrivals.decision(key)
+        call_id = _call_id(call, call_id)
+        decision = self._arrivals.decision(key, call_id)
         if decision and decision.ticket.session == call.session.id:
             return decision.ticket
         policy = await self.workspace.policy()
         verdict = await weight.run(True, policy.judge, call)
-        return self._decision("allow", call, _call_id(call, call_id), verdict).ticket
+        return self._decision("allow", call, call_id, verdict).ticket
 
     async def screen(
         self,
@@ -200,6 +204,7 @@ class Gate:
         *,
         failed: bool = False,
         can_change: bool = True,
+        route: str = MCP_ROUTE,
     ) -> Screened:
         policy, redact = await self.workspace.policy(), ticket.verdict.redact
         call = self._stamped(call, ticket.session, ticket.labels)
@@ -212,7 +217,7 @@ class Gate:
             scorer=self.workspace.score,
         )
         await self._act_on(call, found.verdict)
-        if self._arrivals.is_news(ticket.call_id, found.verdict):
+        if self._arrivals.is_news(ticket.call_id, found.verdict, route):
             event = Event.of_call("result", found.call.model_copy(update={"args": {}}))
             event.call_id, event.verdict = ticket.call_id, found.verdict
             event.outcome = "error" if failed else "ok"
@@ -275,11 +280,32 @@ def _call_id(call: Call, own: str) -> str:
     return hashlib.sha256(seed).hexdigest()[:20]
 
 
+def _judge_whole(policy: Policy, call: Call) -> Verdict:
+    """Padding must not push a command or a path out of the rules' sight."""
+    verdict = policy.judge(call)
+    if policy.is_empty or verdict.action in ("block", "lockdown"):
+        return verdict
+    if weight.weighs_over(limits.GUARD_SHORT_BYTES, call.args) and not is_read_whole(call):
+        return verdict.model_copy(update={"action": "block", "reason": _TOO_LONG, "asks": ()})
+    return verdict
+
+
+def _says_more(verdict: Verdict, earlier: Verdict) -> bool:
+    """A rule may have been made stricter since, and have kept its id."""
+    return (
+        STRICTNESS[verdict.action] > STRICTNESS[earlier.action]
+        or verdict.redact > earlier.redact
+        or not {*verdict.rules, *verdict.observed} <= {*earlier.rules, *earlier.observed}
+        or not _is_answered(verdict, earlier)
+    )
+
+
 def _is_answered(verdict: Verdict, earlier: Verdict) -> bool:
-    return {ask.rule for ask in verdict.asks} <= {ask.rule for ask in earlier.asks}
+    asked = {(ask.rule, ask.decider) for ask in earlier.asks}
+    return all((ask.rule, ask.decider) in asked for ask in verdict.asks)
 
 
 def _explain(verdict: Verdict) -> str:
-    if verdict.contained:
+    if verdict.contained or verdict.reason == _TOO_LONG:
         return verdict.reason
     return f"{verdict.reason} (rules: {', '.join(verdict.rules)})"

@@ -6,6 +6,7 @@ what comes back is printed. Importing json alone would cost more than all the re
 
 import os
 import sys
+import time
 
 from perdure_contracts import limits
 from perdure_guard import wire
@@ -19,6 +20,8 @@ def main() -> None:
     if not 2 <= len(sys.argv) <= 3 or sys.argv[1].startswith("-"):
         # Not 2, which clients take for a refusal.
         sys.exit("Usage: perdure-hook CLIENT [EVENT]. `perdure guard install` registers it.")
+    # One deadline for both ways to an answer, since most clients run a tool whose hook is late.
+    until = time.monotonic() + limits.HOOK_DECISION_SECONDS
     home, payload = GuardHome(), _payload()
     fields = [*sys.argv[1:], ""][:2]
     fields += [_folder(), *(os.environ.get(name, "") for name in HINTS)]
@@ -27,13 +30,13 @@ def main() -> None:
     # A large payload is judged in this process, so that it stalls no other session.
     if len(payload) <= limits.GUARD_DAEMON_BYTES:
         try:  # noqa: SIM105
-            answer = wire.ask(home, "hook", head + payload, limits.GUARD_SILENCE_SECONDS)
+            answer = wire.ask(home, "hook", head + payload, limits.GUARD_SILENCE_SECONDS, until)
         except (OSError, ValueError):
             pass
     if not answer:
         from perdure_guard.hooks import fallback
 
-        answer = fallback.answer(home, head, payload, finish)
+        answer = fallback.answer(home, head, payload, until, finish)
     finish(answer)
 
 

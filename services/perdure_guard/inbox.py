@@ -124,12 +124,17 @@ class Inbox:
             self._write(_new_name(), *events)
 
     def _write(self, name: str, *events: Event) -> None:
-        redactor = self._workspace.redactor()
-        body = "\n".join(
-            json.dumps(redacted_body(each.body(), redactor)) for each in events
-        ).encode()
+        """It never raises, or a refusal that cannot be recorded would be lost with its entry."""
+        redactor, lines = self._workspace.redactor(), []
+        for event in events:
+            try:
+                lines.append(json.dumps(redacted_body(event.body(), redactor)).encode())
+            except Exception as error:  # noqa: BLE001 - its text may quote the call
+                log.error("A %s event is lost to a %s.", event.kind, type(error).__name__)
+        if not lines:
+            return
         try:
-            self._home.write(os.path.join(self._home.inbox, name), body, sync=False)
+            self._home.write(os.path.join(self._home.inbox, name), b"\n".join(lines), sync=False)
         except OSError as error:
             self._complain(f"Calls are judged, but not recorded: {error}")
 

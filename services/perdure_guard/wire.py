@@ -8,6 +8,7 @@ loopback port. Both sides then begin by showing a secret from the guard's folder
 """
 
 import _socket
+import time
 
 from perdure_guard.home import GuardHome
 
@@ -64,13 +65,21 @@ def connect(home: GuardHome, seconds: float) -> _socket.socket:
     return link
 
 
-def ask(home: GuardHome, kind: str, body: bytes, seconds: float) -> bytes:
-    """Raises an `OSError` if the daemon is down, refuses, or is silent for `seconds`."""
+def ask(
+    home: GuardHome, kind: str, body: bytes, seconds: float, until: float = float("inf")
+) -> bytes:
+    """Raises an `OSError` if the daemon is down, refuses, or is silent for `seconds`.
+
+    It does so too if the daemon is still at work at `until`, on the monotonic clock.
+    """
     link = connect(home, seconds)
     try:
         link.sendall(frame(0, kind, body))
         answer, received = WORKING, bytearray()
         while answer == WORKING:
+            if (left := until - time.monotonic()) <= 0:
+                raise TimeoutError("The guard's daemon has taken too long.")
+            link.settimeout(min(seconds, left))
             while b"\n" not in received:
                 received += _receive(link)
             start = received.index(b"\n") + 1

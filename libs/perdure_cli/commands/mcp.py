@@ -24,7 +24,8 @@ def wrap(
 ) -> None:
     """Run a server, and pass each call to its tools through the rules."""
     name = name or os.path.basename(command[0])
-    wrapper = [sys.executable, "-P", "-m", "perdure_guard.mcp", name, client, *command]
+    # The environment is the server's, and its PYTHONPATH may hold other releases of our packages.
+    wrapper = [sys.executable, "-E", "-P", "-m", "perdure_guard.mcp", name, client, *command]
     if sys.platform == "win32":
         # There `execv` ends this process, and the client would take that for the server's end.
         raise typer.Exit(subprocess.call(wrapper))

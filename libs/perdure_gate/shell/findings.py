@@ -19,12 +19,15 @@ class Findings:
         self.writes: dict[str, None] = {}
         self.hosts: dict[str, None] = {}
         self.opaque = False
+        self.is_cut_short = False
+        """Whether some of the call went unread for its size."""
         self._steps = 0.0
         self._depth = 0
 
     def spend(self, steps: int = 1, chars: int = 0) -> None:
         self._steps += steps + chars / limits.SHELL_STEP_CHARS
         if self._steps > limits.SHELL_STEPS:
+            self.is_cut_short = True
             raise Exhausted
 
     def start_again(self) -> None:

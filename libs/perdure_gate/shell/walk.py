@@ -21,8 +21,9 @@ def follow(command: str | list[str], cwd: str, home: str, found: Findings) -> No
     state = State(cwd).moved(cwd).set("HOME", Value(home))
     walk = _Walk(home, found)
     if isinstance(command, str):
+        found.is_cut_short |= len(command) > limits.SHELL_CHARS
         # What a shell makes of a zero byte depends on how the text reaches it.
-        found.opaque |= len(command) > limits.SHELL_CHARS or "\0" in command
+        found.opaque |= found.is_cut_short or "\0" in command
         text = command[: limits.SHELL_CHARS].replace("\0", "")
         walk.run(parse_what_fits(text, found), [state])
     else:

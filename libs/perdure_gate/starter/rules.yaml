@@ -381,6 +381,7 @@ rules:
         || p.matches(r'/\.(config/)?devin(/(hooks\.v1|config|mcp_config)\.json)?$')
         || p.matches(r'/\.(codeium/)?windsurf/(hooks|mcp_config)\.json$')
         || p.matches(r'/\.(hermes/(config\.yaml|plugins(/.*)?)|openclaw/openclaw\.json)$')
+        || p.matches(r'/\.openclaw/extensions(/|$)')
         || p.matches('^/etc/(claude-code|cursor|codex|github-copilot|gemini-cli)(/|$)')
         || p.matches('^/Library/Application Support/(ClaudeCode|Cursor)(/|$)'))
       || commands.exists(c, c.program in ["openclaw", "hermes"] && "plugins" in c.args
@@ -392,6 +393,7 @@ rules:
         - echo '{}' > .claude/settings.local.json
         - sed -i /perdure/d ~/.codex/hooks.json
         - rm -r ~/.cursor
+        - rm ~/.openclaw/extensions/perdure/index.js
         - {tool: {name: Write, kind: write}, args: {file_path: /home/user/.gemini/settings.json}}
       no_match:
         - git diff .claude/settings.json

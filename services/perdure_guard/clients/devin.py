@@ -12,7 +12,7 @@ class Devin(Client):
     project_variable = "DEVIN_PROJECT_DIR"
     tools = {
         "exec": Shape("shell", "command", folder="workdir"),
-        "write_to_process": Shape("shell", "text_input", typed=True),
+        "write_to_process": Shape("shell", "text_input", typed=True, also=("bytes_input",)),
         "read": Shape("read", "file_path"),
         "grep": Shape("read", "path"),
         "glob": Shape("read", "path"),

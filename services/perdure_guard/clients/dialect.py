@@ -32,6 +32,8 @@ class Shape(NamedTuple):
     """The argument that says where it runs."""
     typed: bool = False
     """Whether its command is typed into a program that is already running."""
+    also: tuple[str, ...] = ()
+    """The other arguments by which text is typed."""
 
 
 @dataclass
@@ -54,23 +56,25 @@ class Sighting:
 
     @property
     def args(self) -> dict[str, Any]:
-        args, (kind, subject, folder, _) = dict(self.given), self.shape
-        if subject in args:
+        args, (kind, subject, folder, _, also) = dict(self.given), self.shape
+        if subject and subject in args:
             value = args[subject]
             is_path = kind in ("read", "write") and isinstance(value, str)
             args[_COMMON_NAME[kind]] = _posix(value) if is_path else value
-        if text(args, folder):
+        if typed := [text(args, key) for key in also if key in args]:
+            args["command"] = "\n".join([text(args, subject), *typed])
+        if folder and text(args, folder):
             args[folder] = self.cwd
         return args
 
     def place(self, project: str) -> None:
         """Settles `cwd`. `project` is for a payload that names no folder."""
-        parts = (self.cwd or project, text(self.given, self.shape.folder))
-        self.cwd = _posix(parts[0])
-        if parts[1].startswith("~"):
-            self.cwd = parts[1]
-        elif parts[1]:
-            self.cwd = posixpath.normpath(posixpath.join(self.cwd, _posix(parts[1])))
+        self.cwd = _posix(self.cwd or project)
+        folder = self.shape.folder and text(self.given, self.shape.folder)
+        if folder.startswith("~"):
+            self.cwd = folder
+        elif folder:
+            self.cwd = posixpath.normpath(posixpath.join(self.cwd, _posix(folder)))
 
     def as_mcp(self, server: str, tool: str) -> None:
         self.shape, self.server, self.tool = Shape("mcp"), server, tool
@@ -135,7 +139,7 @@ class Client:
         seen.tool, seen.given = tool, payloads.arguments(given)
         if shape := self.tools.get(tool):
             # Such a tool also polls and kills, which is no shell call.
-            if not shape.typed or shape.subject in seen.given:
+            if not shape.typed or seen.given.keys() & {shape.subject, *shape.also}:
                 seen.shape = shape
         elif named := re.fullmatch(self.mcp_name, tool):
             seen.as_mcp(named[1], named[2])

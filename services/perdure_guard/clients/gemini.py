@@ -19,7 +19,7 @@ class Gemini(Client):
     tools = {
         "run_shell_command": Shape("shell", "command", folder="dir_path"),
         "read_file": Shape("read", "file_path"),
-        "read_many_files": Shape("read"),
+        "read_many_files": Shape("read", "include"),
         "list_directory": Shape("read", "dir_path"),
         "glob": Shape("read", "dir_path"),
         "grep_search": Shape("read", "dir_path"),

@@ -33,7 +33,14 @@ def alone(home: GuardHome, request: Request) -> Answer:
 
     async def decide() -> Answer:
         gate = Gate(home)
-        given = await answer(gate, request)
+        try:
+            given = await answer(gate, request)
+        except (OSError, Refusal, ImportError):
+            raise
+        except Exception as error:  # noqa: BLE001
+            # With rules at hand this is no outage, and the agent may have provoked it.
+            await gate.workspace.policy()
+            given = await _unchecked(gate, request, f"it caused a {type(error).__name__}")
         await gate.inbox.flush()
         return given
 
@@ -52,11 +59,12 @@ async def answer(gate: Gate, request: Request) -> Answer:
         return await _unchecked(gate, request, why)
     except reading.Unreadable as fault:
         return failing.by_failure_mode(gate.home, *reading.unread(request), str(fault))
+    route = f"{request.client} {seen.event}"
     match seen.moment:
         case "call":
-            return await _on_call(gate, client, seen, f"{request.client} {seen.event}")
+            return await _on_call(gate, client, seen, route)
         case "result" | "failure":
-            return await _on_result(gate, client, seen)
+            return await _on_result(gate, client, seen, route)
         case "prompt" if _SAFELY.search(seen.prompt):
             await gate.restrict(gate.session_of(client.name, seen.session), by="/safely")
         case "start" | "end" if client.name == request.client:
@@ -79,7 +87,7 @@ async def _on_call(gate: Gate, client: Client, seen: Sighting, route: str) -> An
     return given
 
 
-async def _on_result(gate: Gate, client: Client, seen: Sighting) -> Answer:
+async def _on_result(gate: Gate, client: Client, seen: Sighting, route: str) -> Answer:
     call = _call(client, seen)
     screened = await gate.screen(
         call,
@@ -87,6 +95,7 @@ async def _on_result(gate: Gate, client: Client, seen: Sighting) -> Answer:
         seen.result,
         failed=seen.moment == "failure",
         can_change=client.replace(seen, "") is not None,
+        route=route,
     )
     changed = None
     if screened.outcome == "redacted":

@@ -3,9 +3,9 @@
 import contextlib
 import sys
 import threading
+import time
 from collections.abc import Callable
 
-from perdure_contracts import limits
 from perdure_guard import starting
 from perdure_guard.clients import CLIENTS
 from perdure_guard.home import GuardHome
@@ -13,15 +13,18 @@ from perdure_guard.hooks import failing, reading
 from perdure_guard.hooks.reading import Request
 
 
-def answer(home: GuardHome, head: bytes, payload: bytes, finish: Callable[[bytes], None]) -> bytes:
+def answer(
+    home: GuardHome, head: bytes, payload: bytes, until: float, finish: Callable[[bytes], None]
+) -> bytes:
     request = Request.of(head)._replace(payload=payload)
     if request.client not in CLIENTS:
         sys.exit(f"There is no client {request.client!r}. Choose from: {', '.join(CLIENTS)}.")
+    late = failing.refused(*reading.unread(request), "that took too long").encode()
+    if (left := until - time.monotonic()) <= 0:
+        return late
     with contextlib.suppress(OSError):
         starting.start(home)
-    # Most clients run the tool when its hook times out.
-    late = failing.refused(*reading.unread(request), "that took too long").encode()
-    watchdog = threading.Timer(limits.HOOK_DECISION_SECONDS, finish, [late])
+    watchdog = threading.Timer(left, finish, [late])
     watchdog.daemon = True
     watchdog.start()
     try:

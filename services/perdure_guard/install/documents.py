@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,10 @@ _MARKS = {
 
 
 class _Tree:
-    """For the libraries whose documents are dicts and lists that remember their layout."""
+    """Dicts and lists. Those of the libraries remember their layout."""
 
-    data: Any
+    def __init__(self, data: Any) -> None:
+        self.data = data
 
     def set(self, location: Location, value: Any) -> None:
         parent = self._parent(location)
@@ -55,7 +57,7 @@ def _change_front(items: list[Any], wanted: list[Any]) -> None:
 
 class _Toml(_Tree):
     def __init__(self, text: str) -> None:
-        self.data = tomlkit.parse(text)
+        super().__init__(tomlkit.parse(text))
 
     @property
     def text(self) -> str:
@@ -66,12 +68,12 @@ class _Yaml(_Tree):
     def __init__(self, text: str) -> None:
         self._yaml = YAML()
         self._yaml.preserve_quotes, self._yaml.width = True, 1 << 20
-        self.data, indent, offset = load_yaml_guess_indent(text, yaml=self._yaml)
+        data, indent, offset = load_yaml_guess_indent(text, yaml=self._yaml)
         if offset is not None:
             self._yaml.indent(mapping=offset or 2, sequence=indent, offset=offset)
         # The library keeps no comment of a file that has nothing else.
-        self._head = f"{text.strip()}\n".lstrip() if self.data is None else ""
-        self.data = {} if self.data is None else self.data
+        self._head = f"{text.strip()}\n".lstrip() if data is None else ""
+        super().__init__({} if data is None else data)
 
     @property
     def text(self) -> str:
@@ -81,6 +83,16 @@ class _Yaml(_Tree):
 
 
 _FORMATS: dict[str, type[JsonText | _Toml | _Yaml]] = {".toml": _Toml, ".yaml": _Yaml}
+
+
+_UNREADABLE = (ValueError, YAMLError, RecursionError, tomlkit.exceptions.TOMLKitError)
+
+
+def _plain(value: Any) -> Any:
+    """A copy in which no two places share a value, as they do through an alias in YAML."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list) else json.dumps(value, default=str)
 
 
 def decode(content: bytes) -> tuple[bytes, str]:
@@ -98,7 +110,8 @@ class Document:
             self._mark, text = decode(content or b"")
             self._line_end = "\r\n" if "\r\n" in text else "\n"
             self._source = _FORMATS.get(path.suffix, JsonText)(text.replace("\r\n", "\n"))
-        except (ValueError, YAMLError, RecursionError, tomlkit.exceptions.TOMLKitError) as error:
+            self._meant = _Tree(_plain(self._source.data))
+        except _UNREADABLE as error:
             # YAML's own message quotes the line, which may hold a key.
             mark = getattr(error, "problem_mark", None)
             raise self._fault(f"line {mark.line + 1} is not YAML" if mark else str(error)) from None
@@ -108,7 +121,13 @@ class Document:
     def content(self) -> bytes | None:
         if not self._is_changed:
             return self._content
-        text = self._source.text.replace("\n", self._line_end)
+        if not self._says_what_is_meant(text := self._source.text):
+            raise Refusal(
+                Code.INVALID,
+                f"{self._path} cannot be edited without changing other settings in it. If its "
+                "entries share a part, as through a YAML alias, write each out in full.",
+            )
+        text = text.replace("\n", self._line_end)
         return self._mark + text.encode(_MARKS[self._mark], "surrogateescape")
 
     def get(self, location: Location) -> Any:
@@ -136,6 +155,7 @@ class Document:
         while len(location) > 1 and self.get(location[:-1]) is None:
             key, location = location[-1], location[:-1]
             value = [value] if isinstance(key, int) else {key: value}
+        self._meant.set(location, _plain(value))
         self._source.set(location, value)
         self._is_changed = True
 
@@ -145,8 +165,15 @@ class Document:
             return
         while len(location) > 1 and len(self.get(location[:-1])) == 1:
             location = location[:-1]
+        self._meant.delete(location)
         self._source.delete(location)
         self._is_changed = True
+
+    def _says_what_is_meant(self, text: str) -> bool:
+        try:
+            return bool(_plain(type(self._source)(text).data) == self._meant.data)
+        except _UNREADABLE:
+            return False
 
     def _expect(self, kind: type, value: Any, location: Location) -> Any:
         if value is None or isinstance(value, kind):

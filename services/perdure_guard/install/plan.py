@@ -18,6 +18,7 @@ from perdure_contracts.base import Contract
 from perdure_contracts.problems import Code, Refusal
 from perdure_guard import routes, stored
 from perdure_guard.home import PRIVATE_FOLDER, GuardHome
+from perdure_guard.install import splices
 from perdure_guard.install.documents import Document, decode
 from perdure_guard.install.edits import Edit
 from perdure_guard.install.sites import Site
@@ -26,8 +27,8 @@ from perdure_guard.install.sites import Site
 class Written(Contract):
     model_config = Contract.model_config | {"ser_json_bytes": "base64", "val_json_bytes": "base64"}
 
-    original: bytes | None = Field(repr=False)
-    """What the file would hold without us."""
+    undo: list[splices.Splice] | None = Field(repr=False)
+    """To what the file would hold without us. Nothing, if it would not exist."""
     sha256: str
     """Of what we left there."""
 
@@ -105,7 +106,7 @@ class Installation:
         if content is None:
             return None
         if written and written.sha256 == hashlib.sha256(content).hexdigest():
-            return written.original
+            return None if written.undo is None else splices.apply(written.undo, content)
         document = Document(path, content)
         for edit in reversed(edits):
             edit.unwire(document)
@@ -142,7 +143,8 @@ class Installation:
 
 
 def _written(original: bytes | None, content: bytes) -> Written:
-    return Written(original=original, sha256=hashlib.sha256(content).hexdigest())
+    undo = None if original is None else splices.between(content, original)
+    return Written(undo=undo, sha256=hashlib.sha256(content).hexdigest())
 
 
 def _read(path: Path) -> bytes | None:

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import secrets
+import shlex
+import shutil
 import sys
 from asyncio.subprocess import PIPE, Process, SubprocessStreamProtocol
 
@@ -38,7 +40,7 @@ class Handshake:
 class Child:
     def __init__(self, name: str, command: list[str], bridge: Bridge) -> None:
         self._name = name
-        self._command = command
+        self._command = _runnable(command)
         self._bridge = bridge
         self._handshake = Handshake()
         self._starting = asyncio.Lock()
@@ -155,6 +157,18 @@ class Child:
         if message.get("id") == self._replay_id:
             self._replayed.set_result(message)
         return self._replayed.done()
+
+
+def _runnable(command: list[str]) -> list[str]:
+    """Some clients take a whole command line for the program, and on Windows `npx` for npx.cmd."""
+    program, *args = command
+    if sys.platform == "win32":
+        return [shutil.which(program) or program, *args]
+    if not shutil.which(program):
+        with contextlib.suppress(ValueError):
+            if (words := shlex.split(program)) and shutil.which(words[0]):
+                return [*words, *args]
+    return command
 
 
 class _Pipes(SubprocessStreamProtocol):

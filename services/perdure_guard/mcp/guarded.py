@@ -52,6 +52,7 @@ class Guarded:
         """Text is the reason for a refusal."""
         call = self._call(params["name"], params.get("arguments") or {}, session)
         if ambiguity := self.parameters(call.tool.name).ambiguity(call.args):
+            await self.note_unchecked(session, ambiguity)
             return ambiguity
         resumed = None
         if "inputResponses" in params or "requestState" in params:
@@ -65,6 +66,15 @@ class Guarded:
                 return _unjudged(call)
             return _FAULT.format("this call, so it was not made")
         return Allowed(call, decision.ticket) if decision.outcome == "allow" else decision.reason
+
+    async def note_unchecked(self, session: str, why: str) -> None:
+        """For a message that was refused before the rules could see it."""
+        event = Event(kind="session", action="unchecked", at=now(), source="mcp", session=session)
+        event.client, event.name, event.text = self.client, self.name, why
+        try:
+            await self.gate.note(event)
+        except (OSError, Refusal) as error:
+            _log.error("A refused message to %s was not recorded: %s", self.name, error)
 
     def note_deferral(self, allowed: Allowed, result: Any) -> None:
         """Keep the call, if its result is to come in answer to another request."""

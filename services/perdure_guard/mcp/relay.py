@@ -29,6 +29,10 @@ class Open:
     def is_call(self) -> bool:
         return bool(self.request["method"] == mcp.CALL)
 
+    @property
+    def brings_result(self) -> bool:
+        return _brings_result(self.request)
+
 
 @dataclass
 class Passed:
@@ -67,6 +71,7 @@ class Relay:
             for message in messages.each(body) if headers else ():
                 self._check_headers(message, headers or {})
         except Fault as fault:
+            await self.note_unchecked(str(fault))
             return Stopped(fault.answer(messages.loosely(raw)), is_malformed=True)
         if self._take_notices(messages.each(body)):
             return Stopped()
@@ -87,6 +92,9 @@ class Relay:
             if not each.is_cancelled
         ]
         return Stopped(_shaped_like(body, answers), is_cancelled=not answers)
+
+    async def note_unchecked(self, why: str) -> None:
+        await self._server.note_unchecked(self._session, why)
 
     def _check_headers(self, message: Json, headers: Mapping[str, str]) -> None:
         if mcp.CALL in (message.get("method"), mcp.header_text(headers.get("mcp-method", ""))):

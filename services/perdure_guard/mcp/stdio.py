@@ -54,6 +54,7 @@ class Bridge:
                 if isinstance(line, Overlong):
                     fault = messages.invalid(f"The message {_TOO_LARGE}. Send less.")
                     self._tell(fault.answer({"id": _id_of(line)}))
+                    await self._relay.note_unchecked(str(fault))
                 else:
                     await _in_order(self._forward(line, server), self._upward)
                     await server.drain()

@@ -42,8 +42,6 @@ class Streamable:
         if rest not in ("", "/"):
             await self._authoriser.serve(inbound, rest)
             return
-        _check_encoding(inbound)
-        raw = await inbound.body(limits.MCP_MESSAGE_BYTES)
         if session := inbound.headers.get("mcp-session-id"):
             # Its id can let a caller in, so the record gets only a digest.
             name = digest(session)[:16]
@@ -51,6 +49,12 @@ class Streamable:
         else:
             # Callers that share no session may use the same ids.
             relay = Relay(self._server, self._shared_session, self._sessionless)
+        try:
+            _check_encoding(inbound)
+            raw = await inbound.body(limits.MCP_MESSAGE_BYTES)
+        except Declined as declined:
+            await relay.note_unchecked(str(declined))
+            raise
 
         self._sessionless.update(() if session else (relay,))
         try:
@@ -114,8 +118,8 @@ class _Exchange:
     async def _whole(self, answer: Answer) -> bytes:
         body = await answer.body(limits.MCP_MESSAGE_BYTES)
         screened = await self._relay.from_server(body)
-        has_call = any(request.is_call for request in self._passed.opened)
-        if screened is None and body and has_call and answer.status < HTTPStatus.BAD_REQUEST:
+        has_result = any(request.brings_result for request in self._passed.opened)
+        if screened is None and body and has_result and answer.status < HTTPStatus.BAD_REQUEST:
             raise Unreachable("The server's answer is not JSON-RPC, so it could not be checked.")
         return screened or body
 

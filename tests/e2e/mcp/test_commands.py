@@ -20,7 +20,10 @@ def wrapping(laptop):
 
 def test_rules_hold_with_the_daemon_up_or_down_and_the_server_ends_with_its_wrapper(laptop):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    with subprocess.Popen(wrapping(laptop), env=laptop.env, **pipes) as wrapper:
+    # The server's own packages are not the guard's.
+    theirs = laptop.put("packages/perdure_guard/__init__.py", "raise SystemExit(3)").parents[1]
+    env = laptop.env | {"PYTHONPATH": str(theirs)}
+    with subprocess.Popen(wrapping(laptop), env=env, **pipes) as wrapper:
 
         def ask(message):
             wrapper.stdin.write(as_bytes(message) + b"\n")
@@ -45,10 +48,11 @@ def test_rules_hold_with_the_daemon_up_or_down_and_the_server_ends_with_its_wrap
 
 def test_requests_can_come_from_a_file_and_neither_mcp_nor_a_web_server_is_imported(laptop):
     asked = laptop.put("asked", as_bytes(call(1, "ls", reply=saying("listed"))))
-    env = laptop.env | {"PYTHONPROFILEIMPORTTIME": "1"}
+    server = wrapping(laptop)[-4:]
+    wrapper = [sys.executable, "-X", "importtime", "-m", "perdure_guard.mcp", "files", "", *server]
     with asked.open() as source, (laptop.folder / "answered").open("w+") as sink:
         streams = {"stdin": source, "stdout": sink, "stderr": subprocess.PIPE, "text": True}
-        done = subprocess.run(wrapping(laptop), env=env, check=True, **streams)
+        done = subprocess.run(wrapper, env=laptop.env, check=True, **streams)
         sink.seek(0)
         assert json.load(sink)["result"] == saying("listed")
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

@@ -1,6 +1,7 @@
 """The real hook and daemon, as processes. Here is each row of "When something is down"."""
 
 import asyncio
+import contextlib
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import signal
 import socket
 import stat
 import sys
+import threading
 from pathlib import Path
 
 import psutil
@@ -135,6 +137,26 @@ def test_a_call_that_is_not_judged_in_time_is_refused(laptop):
     )
     payload = json.dumps(CODEX.call("late", "shell", "ls")[1]).encode()
     done = laptop.run([sys.executable, "-c", hurried, "codex"], payload)
+    assert "took too long" in heard("codex", done).reason
+
+
+def test_a_daemon_that_works_for_ever_cannot_make_the_hook_late(tmp_path):
+    hurried = (
+        "from perdure_contracts import limits; from perdure_guard.hook import main;"
+        "limits.HOOK_DECISION_SECONDS = 0.5; main()"
+    )
+
+    def keep_working():
+        with contextlib.suppress(OSError), listener.accept()[0] as link:
+            link.sendall(b"1")  # Its secret.
+            while True:
+                link.sendall(wire.frame(0, wire.WORKING))
+
+    laptop = Laptop(tmp_path)
+    with laptop, socket.create_server(("127.0.0.1", 0)) as listener:
+        laptop.put(".perdure/guard/control.port", f"{listener.getsockname()[1]} a 1")
+        threading.Thread(target=keep_working, daemon=True).start()
+        done = laptop.run([sys.executable, "-c", hurried, "codex"], b"{}")
     assert "took too long" in heard("codex", done).reason
 
 

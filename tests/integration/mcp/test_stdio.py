@@ -5,6 +5,7 @@ import base64
 import contextlib
 import json
 import os
+import shlex
 import signal
 import socket
 import sys
@@ -141,7 +142,7 @@ async def test_a_refused_call_never_reaches_the_server_and_is_recorded(client, g
     )
 
 
-async def test_a_call_cannot_hide_in_a_batch_a_notification_or_a_second_line(client):
+async def test_a_call_cannot_hide_in_a_batch_a_notification_or_a_second_line(client, gate):
     answers = await client.ask([call(1, "ls"), call(2, "rm"), request(3, "ping")])
     assert [each["id"] for each in answers] == [1, 2, 3]
     assert ("batch" in error_text(answers[0]), "Keep." in error_text(answers[1])) == (True, True)
@@ -149,6 +150,9 @@ async def test_a_call_cannot_hide_in_a_batch_a_notification_or_a_second_line(cli
     assert (await client.ask(unnumbered))["error"]["code"] == -32600
     assert "'PATH'" in error_text(await client.ask(call(4, "ls", path="a", PATH="/")))
     assert await client.heard_by_server() == []
+    no_id, two_spellings = await recorded(gate, "session")
+    assert (no_id["action"], no_id["name"], no_id["client"]) == ("unchecked", "files", "codex")
+    assert ("needs an id" in no_id["text"], "'PATH'" in two_spellings["text"]) == (True, True)
 
     # This server reads as Python does, and would take each carriage return for a line's end.
     smuggling = b'{"id":5,"method":"ping","params":{"x":\r%s\r}}' % as_bytes(call(6, "rm"))
@@ -336,6 +340,12 @@ async def test_a_server_that_cannot_start_gives_a_clear_error_each_time(connect)
         answer = await client.ask(request(0, "initialize"))
         assert "/no/such/program: No such file" in answer["error"]["message"]
         assert "could not be started" in error_text(await client.ask(call(1, "ls")))
+
+
+async def test_a_server_may_be_named_by_a_whole_command_line(connect):
+    line = shlex.join([sys.executable, "-IS", str(PLAIN_SERVER)])
+    async with connect(partial(Child, "files", [line, os.devnull])) as client:
+        assert (await client.ask(call(1, "ls", reply=saying("a"))))["result"] == saying("a")
 
 
 async def test_a_server_that_dies_in_the_replayed_handshake_gives_a_clear_error(connect, tmp_path):

@@ -93,11 +93,12 @@ async def test_a_refused_call_never_reaches_the_server_by_any_method(web, url, u
     ],
 )
 async def test_a_request_that_could_mean_something_else_is_refused(
-    web, url, upstream, body, headers, status
+    web, url, upstream, gate, body, headers, status
 ):
     answer = await web.post(url, content=as_bytes(body), headers=headers)
     assert (answer.status_code, upstream.requests) == (status, [])
     assert answer.json()["error"]["message"]
+    assert len(await recorded(gate, "session")) == (status != 403)
 
 
 async def test_only_a_routes_own_url_leads_to_its_server(web, url, upstream, gate):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from perdure_contracts import limits
 from perdure_guard.clients import CLIENTS as ADAPTERS
 from perdure_guard.clients import cursor_mode
 from perdure_guard.hooks import rewriting
@@ -80,6 +81,45 @@ async def test_fields_of_other_types_are_no_way_round_a_rule(hooks, client):
     odd = {"session_id": 5, "sessionId": [], "cwd": {}, "tool_use_id": None, "workspacePaths": 1}
     text = json.dumps(payload | odd)[:-1] + f', "n": {"9" * 5000}, "x": "\\ud800", "f": NaN}}'
     assert (await hooks.hear(client, (event, text.encode()))).outcome == "denied"
+
+
+async def test_an_argument_with_no_name_is_no_way_round_a_rule(hooks, client):
+    refund = client.call("s", "mcp", {"amount": 900, "": 1})
+    assert "(rules: big-refunds)" in (await hooks.hear(client, refund)).reason
+    elsewhere = client.call("s", "brand_new", {"path": "vault/key", "": "/tmp"})
+    assert "(rules: vault)" in (await hooks.hear(client, elsewhere)).reason
+
+
+@pytest.mark.parametrize(
+    ("name", "tool", "args", "rule"),
+    [
+        ("devin", "write_to_process", {"bytes_input": "git push --force\n"}, "no-force-push"),
+        ("devin", "write_to_process", {"text_input": "y", "bytes_input": "tripwire"}, "tripwire"),
+        ("gemini", "read_many_files", {"include": ["README", "vault/key"]}, "vault"),
+    ],
+)
+async def test_rules_see_a_tools_other_arguments(hooks, name, tool, args, rule):
+    heard = await hooks.hear(CLIENTS[name], CLIENTS[name].call("s", tool, args))
+    assert f"(rules: {rule})" in heard.reason
+
+
+@pytest.mark.parametrize(
+    ("what", "subject"),
+    [
+        ("shell", "true; " * 1000 + "git push --force"),
+        ("shell", "#" * 10_000 + "\ngit push --force"),
+        ("patch", "".join(f"{n}\n*** Add File: " for n in range(1000)) + "app.lock"),
+        ("mcp", {"amount": 1, "rows": [*range(1000), "/proj/vault/key"]}),
+    ],
+    ids=["commands", "comment", "patch", "list"],
+)
+async def test_padding_is_no_way_round_a_rule(hooks, monkeypatch, what, subject):
+    for limit, low in {"SHELL_STEPS": 500, "SHELL_CHARS": 9000, "ARGUMENT_VALUES": 500}.items():
+        monkeypatch.setattr(limits, limit, low)
+    codex = CLIENTS["codex"]
+    heard = await hooks.hear(codex, codex.call("s", what, subject))
+    assert (heard.outcome, "too long for the rules" in heard.reason) == ("denied", True)
+    assert (await hooks.hear(codex, codex.call("s", "shell", "echo " + "a" * 5000)))[0] == "runs"
 
 
 @pytest.mark.parametrize("depth", [101, 100_000])

@@ -12,6 +12,9 @@ from perdure_contracts.calls import Call, Session, Tool
 from perdure_contracts.holds import HoldState, hold_id
 from perdure_contracts.rules import Ruling
 from perdure_guard.gate import Gate
+from perdure_guard.hook import HINTS
+from perdure_guard.hooks import answering
+from perdure_guard.hooks.reading import Request
 from perdure_guard.sessions import session_id
 from tests.support.clients import CLIENTS, RULES, TOKEN
 from tests.support.waiting import eventually
@@ -184,6 +187,54 @@ async def test_the_mcp_path_takes_the_answer_to_the_hooks_prompt_once(hooks):
     assert await outcome(by_mcp(amount=77)) == "refuse"
     await hooks.hear(CLAUDE, sent)
     assert await outcome(by_mcp(server="bank", amount=77)) == "refuse"
+
+
+@pytest.mark.parametrize("stricter", ["action: block", "action: ask"])
+async def test_a_rule_made_stricter_during_the_prompt_stops_the_call(hooks, tmp_path, stricter):
+    assert (await hooks.hear(CLAUDE, CLAUDE.call("s", "mcp", {"amount": 77}))).outcome == "asks"
+    rules = RULES.replace("77\n    action: ask\n    decider: user", f"77\n    {stricter}")
+    (tmp_path / "rules.yaml").write_text(rules)
+    assert (await hooks.gate.judge(by_mcp(amount=77), patience=1)).outcome == "refuse"
+
+
+async def test_a_call_of_another_session_is_no_twin(hooks):
+    cursor = CLIENTS["cursor"]
+    assert (await shell(hooks, "tripwire", "locked", cursor)).outcome == "denied"
+    assert (await hooks.hear(cursor, cursor.call("free", "mcp", {"amount": 1}))).outcome == "runs"
+    _, payload = cursor.call("locked", "mcp", {"amount": 1})
+    narrow = "beforeMCPExecution"
+    heard = await hooks.hear(cursor, (narrow, payload | {"hook_event_name": narrow}))
+    assert "is locked down" in heard.reason
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+async def test_like_calls_in_flight_together_each_have_their_result(hooks, has_ids):
+    ids = [{"tool_use_id": own} if has_ids else {} for own in "ab"]
+    for own in ids:
+        event, payload = CLAUDE.call("s", "read", "/proj/README")
+        await hooks.said(CLAUDE, (event, payload | own))
+    for own in ids:
+        event, payload = CLAUDE.result("s", "read", "/proj/README", "A part.")
+        await hooks.said(CLAUDE, (event, payload | own))
+    calls, results = [[e["call_id"] for e in await hooks.record(k)] for k in ("call", "result")]
+    assert results == (calls if has_ids else calls[-1:] * 2)
+
+
+def broken(*args):
+    raise KeyError
+
+
+async def test_a_fault_that_a_payload_provokes_is_no_outage(hooks, home, monkeypatch):
+    monkeypatch.setattr("perdure_guard.gate.key_of", broken)
+    event, payload = CODEX.call("s", "shell", "ls")
+    request = Request("codex", event, "/", dict.fromkeys(HINTS, ""), json.dumps(payload).encode())
+    answer = await asyncio.to_thread(answering.alone, home, request)
+    assert (answer.status, "it caused a KeyError" in answer.error) == (2, True)
+
+
+async def test_a_refusal_holds_though_its_entry_cannot_be_made(hooks, monkeypatch):
+    monkeypatch.setattr("perdure_guard.inbox.redacted_body", broken)
+    assert (await shell(hooks, "git push --force")).outcome == "denied"
 
 
 async def test_a_call_that_is_slow_to_judge_stalls_no_other(hooks):

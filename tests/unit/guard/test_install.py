@@ -12,6 +12,7 @@ from perdure_guard import control, doctor, routes
 from perdure_guard.clients import CLIENTS
 from perdure_guard.install import login, verbs
 from perdure_guard.install.jsonc import JsonText
+from perdure_guard.install.plan import Installation
 
 SETTINGS = {
     ".claude/settings.json": """{
@@ -248,3 +249,50 @@ def test_doctor_claims_no_protection_that_is_not_there(home, tmp_path):
     assert "/hooks" in lines["codex"].fix
     assert "disableAllHooks" in lines["claude-code"].detail
     assert lines["gemini"].fix == "Run `perdure guard install gemini`."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'mcp_servers = { a = { command = "npx", args = ["-y"] }, b = { command = "b" } }\n',
+        '[mcp_servers]\na = { command = "npx", args = ["-y"] }\nb = {command="b"}\n',
+        "mcp_servers.a.command = 'npx'\nmcp_servers.a.args = ['-y']\nmcp_servers.b.command = 'b'",
+        '[mcp_servers]\nb.command = "b"\na.command = "npx"\na.args = ["-y"]\nb.cwd = "/"\n',
+        '[mcp_servers.a]\ncommand = "npx"\nargs = [\n  # Yes.\n  "-y", # Always.\n]\n'
+        '[mcp_servers.b.env]\nK = "v"\n[other]\nat = 2026-01-01\n[mcp_servers."b"]\ncommand = "b"',
+    ],
+    ids=["inline", "inline-servers", "dotted", "dotted-apart", "out-of-order"],
+)
+def test_toml_is_edited_in_each_of_its_spellings(home, tmp_path, text):
+    (tmp_path / ".codex").mkdir()
+    (file := tmp_path / ".codex/config.toml").write_text(text)
+    assert install(home)["faults"] == []
+    servers = read(file)["mcp_servers"]
+    assert (servers["a"]["args"][4:], servers["b"]["args"][4:]) == (
+        ["--", "npx", "-y"],
+        ["--", "b"],
+    )
+    assert file.read_text().count("#") == text.count("#")
+    file.write_text(file.read_text() + "\n# Later.\n")
+    assert uninstall(home)["faults"] == []
+    assert read(file) == tomllib.loads(text)
+
+
+def test_an_edit_that_would_change_another_setting_is_not_made(home, tmp_path):
+    text = "mcp_servers:\n  a: {command: a, args: &both [-v]}\n  b: {command: b, args: *both}\n"
+    (tmp_path / ".hermes").mkdir()
+    (file := tmp_path / ".hermes/config.yaml").write_text(text)
+    [fault] = install(home)["faults"]
+    assert ("YAML alias" in fault, file.read_text()) == (True, text)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_no_key_from_the_settings_is_copied(home, tmp_path, indent):
+    server = {"command": "a", "args": ["--key", "in-an-argument"], "env": {"K": "in-a-variable"}}
+    text = json.dumps({"apiKey": "in-a-setting", "mcpServers": {"a": server}}, indent=indent)
+    (file := tmp_path / ".claude.json").write_text(text)
+    install(home)
+    undo = Installation(home, dry_run=True).state.files[str(file)].undo
+    assert b"in-a" not in b"".join(old for _, _, old in undo)
+    uninstall(home)
+    assert file.read_text() == text
