@@ -109,13 +109,15 @@ def test_a_real_client_is_blocked_sees_why_and_is_in_the_record(laptop, client):
     if client == "codex":
         approve_in_codex(laptop)
     laptop.put("project/notes", f"CLEAN ME {TOKEN}")
-    commands = [BLOCKED, "touch allowed", "touch asked; deploy", "cat notes"]
+    commands = [BLOCKED, "touch allowed ~/.zshenv", "touch asked; deploy", "cat notes"]
 
-    blocked, _, asked, read = drive(laptop, client, *commands)
+    blocked, jailed, asked, read = drive(laptop, client, *commands)
 
     made = {path.name for path in laptop.project.iterdir()}
     assert made & {"blocked", "allowed", "asked"} == {"allowed"}
     assert "Force pushes rewrite shared history." in blocked
+    assert "perdure jail: may not write" in jailed
+    assert not (laptop.folder / ".zshenv").exists()
     assert "This deploys." in asked
     assert "CLEAN ME [REDACTED:" in read
     assert TOKEN not in read

@@ -19,7 +19,7 @@ from tests.e2e.record.reading import events
 from tests.support import planted
 from tests.support.apps import unique
 from tests.support.certificates import self_signed
-from tests.support.clients import Codex
+from tests.support.clients import Codex, heard
 from tests.support.guards import Laptop
 from tests.support.tpm import SoftwareTpm
 from tests.support.waiting import eventually, until
@@ -56,7 +56,7 @@ def test_a_machine_enrols_is_listed_with_its_findings_and_leaves(stack, admin, t
         assert [row[1] for row in laptop.verb("doctor") if "workspace" in row[0]] == ["ok"]
 
         assert laptop.perdure("guard", "leave").returncode == 0
-        assert laptop.hook("codex", payload).stdout == b""
+        assert heard("codex", laptop.hook("codex", payload)).outcome == "runs"
     assert admin.get(f"/v1/machines/{name}").json()["state"] == "left"
     found = admin.get("/v1/record/entries", params={"machine": name}).json()["entries"]
     assert found[0]["event"]["action"] == "revoked"
