@@ -108,6 +108,18 @@ async def test_a_lockdown_is_announced_through_failures_and_a_kill(watched, remo
     assert (data["action"], data["by"], data["session"]) == ("lockdown", "rule:tampering", agent.id)
 
 
+async def test_a_held_call_that_goes_on_unanswered_is_an_alert(remote, outside):
+    agent = remote.agent("town/Citizen")
+    # On a slow machine a hold may reach its service after its deadline, and is then denied.
+    script = "try: await pay(port, 'late', 1, 'LENIENT'); return True\nexcept perdure.Denied: pass"
+    await eventually(lambda: agent.run(script, outside.port))
+    found = await events(remote, agent=agent.id)
+    allowed = [each.hold for each in found if each.kind == "decision" and each.ruling.approved]
+    assert [(each.action, each.hold) for each in found if each.kind == "alert"] == [
+        ("allowed-by-timeout", *allowed)
+    ]
+
+
 async def test_an_investigator_flags_and_proposes_and_only_a_person_acts(watched, remote, record):
     policy, word, agent = Policy(remote), unique(), remote.agent("town/Citizen")
     rule = {"id": word, "when": f'has(args.text) && args.text == "{word}"', "action": "block"}
