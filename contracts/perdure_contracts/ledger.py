@@ -112,6 +112,7 @@ class SavedChain(Contract):
     """The index of its next entry."""
     prev: Hash
     revoked: bool = False
+    rotations: int = 0
 
 
 class SavedLog(Contract):

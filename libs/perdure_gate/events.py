@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from perdure_contracts import limits
@@ -43,17 +44,27 @@ def redacted_body(body: Body, redactor: Redactor) -> Body:
 
 
 def note_change(body: Body, pointer: str, kinds: tuple[str, ...]) -> None:
+    """A pointer too long, or one too many, gives way to that of the value that it lies in."""
     changed = body.setdefault("redaction", {}).setdefault("changed", {})
+    has_room = pointer in changed or len(changed) < limits.RECORD_POINTERS
+    if not has_room or len(pointer) > limits.RECORD_NAME_CHARS:
+        pointer = next(filter(pointer.startswith, VALUES), pointer)
     changed[pointer] = sorted({*changed.get(pointer, ()), *kinds})
 
 
 def kinds_in(text: str) -> tuple[str, ...]:
-    """Those that its placeholders stand for."""
-    return tuple(sorted({match[0].split(":")[1] for match in PLACEHOLDER.finditer(text)}))
+    """Those that its placeholders stand for. A tool can make up any number of them."""
+    kinds = {match[1] for match in PLACEHOLDER.finditer(text)}
+    return tuple(sorted(kinds)[: limits.RECORD_KINDS])
 
 
 def child(pointer: str, name: object) -> str:
-    return f"{pointer}/{str(name).replace('~', '~0').replace('/', '~1')}"
+    """For `note_change`. It grows no further once it is too long to be kept."""
+    return f"{pointer}/{_escaped(str(name))}"[: limits.RECORD_NAME_CHARS + 1]
+
+
+def _escaped(name: str) -> str:
+    return name.replace("~", "~0").replace("/", "~1")
 
 
 class _Cleaning:
@@ -88,11 +99,13 @@ class _Cleaning:
         try:
             text, kinds = self._redactor.json(_to_json(value))
             cleaned = json.loads(text) if kinds else value
-            changes = dict(_changes(value, cleaned, pointer)) if kinds else {}
+            found = _changes(value, cleaned, pointer) if kinds else ()
+            changes = [*islice(found, limits.RECORD_POINTERS + 1)]
         except (RecursionError, ValueError):
             cleaned, kinds = self._redactor.placeholder("too_large", ""), ("too_large",)
-            text, changes = cleaned, {pointer: kinds}
-        self.changed |= changes if len(changes) <= limits.RECORD_POINTERS else {pointer: kinds}
+            text, changes = cleaned, [(pointer, kinds)]
+        is_few = len(dict(changes)) == len(changes) <= limits.RECORD_POINTERS
+        self.changed.update(changes if is_few else [(pointer, kinds)])
         if not isinstance(cleaned, dict):
             return {"$value": cleaned}
         return cleaned if len(text) <= limits.RECORD_VALUE_CHARS else self._fitted(cleaned, pointer)
@@ -105,7 +118,7 @@ class _Cleaning:
         if len(long) * most <= limits.RECORD_VALUE_CHARS:
             fitted |= {name: _cut(texts[name], most) for name in long}
             if len(_to_json(fitted)) <= limits.RECORD_VALUE_CHARS:
-                self.cut |= {child(pointer, name): texts[name] for name in long}
+                self.cut |= {f"{pointer}/{_escaped(name)}": texts[name] for name in long}
                 return fitted
         return {"$value": self._shortened(_to_json(value), pointer, most)}
 
@@ -119,7 +132,8 @@ class _Cleaning:
         """A source's own pointers hold the names of arguments, which are users' text too."""
 
         def clean(pointer: str) -> str:
-            return "/".join(self._redactor.text(name).value for name in pointer.split("/"))
+            names = (name.replace("~1", "/").replace("~0", "~") for name in pointer.split("/"))
+            return "/".join(_escaped(self._redactor.text(name).value) for name in names)
 
         earlier = dict(redaction)
         for field in ("changed", "cut"):

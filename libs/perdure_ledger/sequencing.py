@@ -85,6 +85,9 @@ def accept(state: LogState, sent: Sequence[SignedEntry]) -> list[SignedEntry]:
     for entry in fresh:
         key = state.source(origin).key
         state.admit_source(entry)
+        # Every key is remembered for ever, in a state that must fit in a message.
+        if state.source(origin).rotations > limits.RECORD_SOURCE_ROTATIONS:
+            raise Unfit(f"{origin} has changed its key too often, and must be enrolled again")
         if not entries.has_its_body(entry):
             raise Unfit(f"entry {entry.index} of {origin} does not have the body that was signed")
         if (entry.keys or entry is fresh[-1]) and not entries.is_signed_by(entry, key):

@@ -37,6 +37,7 @@ class Chain(NamedTuple):
     size: int = 0
     prev: str = NO_HASH
     revoked: bool = False
+    rotations: int = 0
 
     def after(self, head: Head, leaf: bytes) -> "Chain":
         if head.index != self.size:
@@ -44,14 +45,16 @@ class Chain(NamedTuple):
         if head.prev != self.prev:
             raise Unfit(f"entry {head.index} of {head.log} does not follow the one before it")
         if head.keys is None and head.index:
-            return Chain(self.key, self.size + 1, leaf.hex())
+            return Chain(self.key, self.size + 1, leaf.hex(), rotations=self.rotations)
         first_key = head.keys.key if isinstance(head.keys, Start) else None
         if first_key != (None if head.index else self.key):
             raise Unfit(f"the first entry of {head.log}, and no other, must name its first key")
         if not head.sig:
             raise Unfit("a change of keys must be signed")
-        key = head.keys.key if isinstance(head.keys, Rotate) else self.key
-        return Chain(key, self.size + 1, leaf.hex())
+        moved = self._replace(size=self.size + 1, prev=leaf.hex())
+        if isinstance(head.keys, Rotate):
+            return moved._replace(key=head.keys.key, rotations=self.rotations + 1)
+        return moved
 
 
 class LogState:

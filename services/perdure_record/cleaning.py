@@ -26,6 +26,7 @@ _PROSE = (
     ("details",),
 )
 _WORDLESS = ("deployment", "settings", "token", "secret", "key")
+_WHOSE = ("source", "client", "machine", "session", "call_id")
 
 _Place = tuple[Any, Any, str]
 """A container, the key of a text in it, and that text's pointer."""
@@ -68,13 +69,14 @@ def _cleaned(event: Event, redactor: Redactor) -> Body:
 
 
 def fit(body: Body) -> Body:
-    """`body`, if the log can hold it. This is for a batch that the log has refused."""
+    """`body`, if the log can hold it, and a reply its line with every character escaped."""
     try:
-        if len(canonical_body(body)[1]) <= limits.RECORD_BODY_BYTES:
+        if len(canonical_body(body)[1]) <= limits.RECORD_EVENT_BYTES:
             return body
+        why = "it is too large, even when cut"
     except (TypeError, ValueError):
-        return stand_in(body["kind"], "it is not JSON")
-    return stand_in(body["kind"], "it is too large, even when cut")
+        why = "it is not JSON"
+    return stand_in(body["kind"], why) | {name: body[name] for name in _WHOSE if name in body}
 
 
 def stand_in(kind: str, why: str) -> Body:

@@ -141,7 +141,12 @@ class Log:
             saved=state.saved() if saves else None,
             saved_at=tip.head.saved_at if tip and not saves else sequence,
         )
-        body = encode_batch(head, ((each.hashes, each.line) for each in sealed))
+        rows = [(each.hashes, each.line) for each in sealed]
+        body = encode_batch(head, rows)
+        if tip and len(body) > limits.RECORD_BATCH_BYTES:
+            # The state only spares a replica some reading, and can wait for a smaller batch.
+            head.saved, head.saved_at = None, tip.head.saved_at
+            body = encode_batch(head, rows)
         if len(body) > limits.RECORD_BATCH_BYTES:
             detail = f"These entries take over {limits.RECORD_BATCH_BYTES:,} bytes. Send fewer."
             raise Refusal(Code.TOO_LARGE, detail)
@@ -154,7 +159,7 @@ class Log:
             raise
         _APPENDED.inc(len(sealed))
         self.batches.remember(StoredBatch(Stored(addition.subject, sequence, body, "")))
-        return self._move(Tip(sequence, head, state, 0 if saves else unsaved))
+        return self._move(Tip(sequence, head, state, 0 if head.saved else unsaved))
 
     async def _checkpoint(self, state: LogState) -> str:
         """It is stored with its batch, and told to nobody unless that is."""

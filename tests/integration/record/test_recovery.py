@@ -7,10 +7,13 @@ import json
 import pytest
 
 from perdure_bus.record import recorded
-from perdure_contracts import record_api
+from perdure_contracts import limits, record_api
 from perdure_contracts.problems import Code, Refusal
-from perdure_contracts.streams import AUDIT
+from perdure_contracts.streams import AUDIT, RECORD
 from perdure_ledger import proofs
+from perdure_ledger.sequencing import Draft
+from perdure_oplog.provision import provision
+from perdure_record.log import Addition, Log
 from perdure_ledger.key_files import KeyKind, new_key
 from perdure_ledger.signing import signer_of
 from perdure_oplog.retention import AuditTrimmer, retention_of, within_record
@@ -159,3 +162,42 @@ async def test_the_audit_stream_is_trimmed_a_round_after_it_is_recorded(office):
     assert [each.sequence async for each in storage.messages.each(AUDIT)] == [first.seq, second.seq]
     await trimmer.trim()
     assert [each.sequence async for each in storage.messages.each(AUDIT)] == [second.seq]
+
+
+async def test_a_state_too_large_to_save_does_not_stop_the_record(own_office, monkeypatch):
+    log, late = (Log(own_office.storage, name, signer_of(KEY), None) for name in ("one", "late"))
+
+    async def add(*drafts):
+        async def missing(_):
+            return Addition(drafts)
+
+        return await log.append(missing)
+
+    await add(Draft({}))
+    usual = len((await own_office.storage.messages.last(RECORD, record_api.SUBJECTS)).body)
+    monkeypatch.setattr(limits, "RECORD_BATCH_BYTES", usual + 300)
+    for _ in range(12):
+        tip = await add(Draft({}))
+    assert (tip.head.saved_at, (await late.refresh()).state.saved()) == (1, tip.state.saved())
+    monkeypatch.undo()
+    assert (await add(Draft({}))).head.saved
+
+
+async def test_a_new_record_can_begin_after_its_key_is_lost(own_office):
+    office, key, guard = own_office, new_key(), Guard(own_office)
+    writer = await (await office.agent()).live(5)
+    with office.service():
+        await guard.enrol()
+        before = await office.verified()
+        await office.found()
+    await writer.tidy()
+    await office.storage.jetstream.delete_stream(RECORD)
+    await provision(office.nats, 2, 1)  # As the oplog service does when it starts.
+    await writer.live(1)
+    with office.service(PERDURE_RECORD_KEY=key):
+        after = await office.verified(signer_of(key).public_key)
+        assert after.checkpoint.origin != before.checkpoint.origin
+        assert await recorded_calls(office, writer) == starts(writer)
+        assert [event.action for event in await office.events(kind="key")] == ["started"]
+        refusal = await office.refusal(record_api.SUBMIT, **guard.identity, lines=guard.lines)
+        assert "is not enrolled" in refusal.detail

@@ -2,6 +2,7 @@ import asyncio
 
 from perdure_contracts import record_api
 from perdure_contracts.problems import Code
+from perdure_contracts.rules import Verdict
 from perdure_ledger import proofs
 from perdure_ledger.checkpoints import read_checkpoint
 from perdure_ledger.entries import read_entry
@@ -115,4 +116,13 @@ async def test_entries_that_are_altered_or_anothers_or_revoked_are_refused(offic
     assert "revoked" in refusal.detail
     assert await said(guard) == ["true"]
     assert (await office.ask(record_api.KEYS)).sources[guard.state.origin].revoked
+    await office.verified()
+
+
+async def test_an_event_too_large_to_export_becomes_an_alert_of_its_machine(office):
+    guard = await enrolled(office)
+    guard.say("large", session="s", verdict=Verdict(rules=('"' * 16_000,) * 100))
+    await guard.send()
+    (alert,) = await office.events(machine=guard.name, kind="alert")
+    assert (alert.session, "too large" in alert.text) == (f"{guard.name}:s", True)
     await office.verified()

@@ -154,3 +154,10 @@ def test_equal_bodies_cannot_be_told_from_their_heads(log):
 
 def test_a_log_begun_again_with_the_same_key_is_another_log(log):
     assert Log(log.signer).state.origin != log.state.origin
+
+
+def test_a_source_cannot_fill_the_state_with_keys(log, guard, monkeypatch):
+    monkeypatch.setattr(limits, "RECORD_SOURCE_ROTATIONS", 2)
+    log.relay([*guard.rotate(), *guard.add(), *guard.rotate(), *guard.add()])
+    with pytest.raises(Unfit, match="changed its key too often"):
+        accept(LogState.resume(log.state.saved()), guard.rotate())

@@ -1,5 +1,7 @@
 import math
 
+import pytest
+
 from perdure_contracts import limits
 from perdure_contracts.calls import Call, Returned, Tool
 from perdure_contracts.record import Event
@@ -9,6 +11,7 @@ from perdure_gate.redaction import Redactor
 from tests.support.planted import as_text, leaks, one, planted
 
 REDACTOR = Redactor("key")
+FAKE = "[REDACTED:made_up_by_the_tool_{:010}:0123456789ab]"
 
 
 def calling(**args):
@@ -55,3 +58,25 @@ def test_what_pydantic_cannot_write_is_kept():
     event.call.result = Returned(text="\ud800")
     assert redacted(event, REDACTOR).body() == event.body()
     assert event.body()["call"]["args"]["far"] == math.inf
+
+
+@pytest.mark.parametrize(
+    "padding",
+    [
+        lambda address: {"k" * 5_000_000: address},
+        lambda address: {"k" * 50_000: [address] * 500},
+        lambda address: {"to": address + "".join(map(FAKE.format, range(130_000)))},
+    ],
+    ids=["a long name", "a long name over many values", "made-up placeholders"],
+)
+def test_no_argument_makes_a_call_too_large_to_record(padding):
+    event = redacted(calling(**padding(one("email").value)), REDACTOR)
+    assert len(event.model_dump_json()) < 2 * limits.RECORD_VALUE_CHARS
+    assert event.redaction.changed
+
+
+def test_a_secret_that_a_guard_did_not_know_is_taken_out_of_its_pointers():
+    stored = "horse/battery~staple"
+    sent = redacted(calling(**{stored: one("email").value}), REDACTOR)
+    assert "battery" in str(sent.redaction.changed)
+    assert "battery" not in redacted(sent, Redactor("key", secrets=[stored])).model_dump_json()
