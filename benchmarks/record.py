@@ -1,13 +1,15 @@
 """How fast the record takes entries in, and how fast it is searched.
 
 Agents' frames are stored first. Then a record service starts, on a real NATS and PostgreSQL, and
-is timed until all is in the record and its index. Searches go over NATS, as the gateway's do.
+is timed until all is in the record and its index. PostgreSQL then copies those rows, each copy with
+later times and order numbers of its own, up to `--size`. Searches go over NATS, like the gateway's.
 """
 
 import argparse
 import asyncio
 import contextlib
 import json
+import math
 import random
 import secrets
 import statistics
@@ -17,6 +19,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
 from typing import Any
 
+import asyncpg
 import psutil
 from nats import connect
 from nats.aio.client import Client
@@ -43,8 +46,27 @@ from perdure_ledger.signing import signer_of
 from perdure_oplog.provision import provision
 
 AGENTS, TOOLS = 1000, 20
+RECORDED = 50_000
 BEGAN = 1_800_000_000_000_000
 WORDS = [f"{first}{last}" for first in ("par", "cel", "kni", "led") for last in range(500)]
+
+# $1 numbers the copy, and $2 is how many entries there were at first. They lie 500 µs apart.
+COPY_ENTRIES = """
+    INSERT INTO record.entries
+    SELECT index + $1::bigint * $2, at + $1 * $2 * 500, kind, source, machine, session, tool,
+        verdict, outcome, call_id, hold, about, replace(words, 'order', 'order' || $1 || 'c'), body
+    FROM record.entries WHERE index < $2 ORDER BY index
+"""
+COPY_RUNS = """
+    INSERT INTO record.runs
+    SELECT first + $1::bigint * $2, last + $1 * $2,
+        earliest + $1 * $2 * 500, latest + $1 * $2 * 500,
+        array_to_tsvector(array(
+            SELECT replace(word, 'order', 'order' || $1 || 'c')
+            FROM unnest(tsvector_to_array(words)) word
+        ))
+    FROM record.runs WHERE first < $2 ORDER BY first
+"""
 
 
 def frame(number: int, rng: random.Random) -> bytes:
@@ -103,6 +125,19 @@ async def take_in(nats: Client, entries: int, programs: list[Program]) -> None:
         print(f"  {program.role}: {(cpu_seconds(program) - spent) / entries * 1e6:.0f} µs an entry")
 
 
+async def multiply(url: str, rows: int) -> None:
+    began, database = time.monotonic(), await asyncpg.connect(url)
+    size = await database.fetchval("SELECT size FROM record.position")
+    copies = math.ceil(rows / size)
+    for copy in range(1, copies):
+        await database.execute(COPY_ENTRIES, copy, size)
+        await database.execute(COPY_RUNS, copy, size)
+    await database.execute("UPDATE record.position SET size = $1", copies * size)
+    await database.execute("VACUUM ANALYZE")  # Or autovacuum would, during the searches.
+    await database.close()
+    print(f"{copies * size:,} rows in the index, after {time.monotonic() - began:.0f} s")
+
+
 def searches(calls: int) -> Iterator[tuple[str, dict[str, Any]]]:
     early = BEGAN + calls * 100
     yield "everything", {}
@@ -120,14 +155,16 @@ def searches(calls: int) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "common words that never meet", {"text": "pytest order"}
 
 
-async def measure(server: Nats, postgres: Postgres, service: Service, size: int) -> None:
+async def measure(server: Nats, postgres: Postgres, service: Service, rows: int) -> None:
+    size = min(rows, RECORDED)
     async with await connect(server.url, user=server.user, password=server.password) as nats:
         await fill(nats, size // 2)
         await asyncio.to_thread(service.start)
         await take_in(nats, size // 2 * 2, [service, postgres, server])
+        await multiply(postgres.url(), rows)
         print("A page of 100, the median of 5:")
         asked: list[tuple[str, Any, Any]] = [
-            (name, api.SEARCH, api.Query(**filters)) for name, filters in searches(size // 2)
+            (name, api.SEARCH, api.Query(**filters)) for name, filters in searches(rows // 2)
         ]
         for name, endpoint, request in [*asked, ("a proof", api.PROVE, None)]:
             times = []

@@ -18,7 +18,7 @@ At = Annotated[
     typer.Option(metavar="TIME", help="Not before 2030-01-31T09:00:00Z, or a time in --zone."),
 ]
 Zone = Annotated[str | None, typer.Option(help="A time zone, such as Europe/Lisbon.")]
-Since = Annotated[str | None, typer.Option(help="A time, or how long ago, such as 2h.")]
+Since = Annotated[str | None, typer.Option(help="A time, a date in UTC, or an age such as 2h.")]
 Until = Annotated[str | None, typer.Option(help="The same.")]
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
@@ -41,7 +41,9 @@ def patterns_of(options: list[str] | None) -> dict[str, str]:
 
 
 def time_of(text: str | None) -> str | None:
-    """An age, such as `2h`, as a time. Anything else is for the gateway to read."""
+    """An age, such as `2h`, or a date, as a time. Anything else is for the gateway to read."""
     if ago := re.fullmatch(r"(\d{1,4})([smhd])", text or ""):
         return (datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})).isoformat()
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", text or ""):
+        return f"{text}T00:00:00Z"
     return text

@@ -18,7 +18,8 @@ _PERIOD = """
     FROM runs WHERE latest >= $1 AND earliest < $2
 """
 _RUNS = """
-    SELECT first, last FROM runs WHERE last >= $1 AND first <= $2 AND words @@ $3::tsquery
+    SELECT first, last FROM runs WHERE last >= $1 AND first <= $2
+    AND latest >= $5 AND earliest < $6 AND ($3::text IS NULL OR words @@ $3::text::tsquery)
     ORDER BY first {order} LIMIT $4
 """
 _ENTRIES = """
@@ -59,7 +60,7 @@ async def find(connection: Connection, query: Query, size: int) -> Page:
         low, high = max(low, period.start), min(high, period.stop - 1)
     if low > high:
         return Page([], more=False, size=size)
-    search = _in_runs if words_in(fold(query.text or "")) else _in_entries
+    search = _in_runs if _runs_help(query) else _in_entries
     indexes = await search(connection, query, low, high, order)
     bodies = _BODIES.format(order=order)
     rows = await connection.fetch(bodies, indexes[: query.limit], limits.PAGE_BYTES)
@@ -74,6 +75,15 @@ async def indexes_of_period(connection: Connection, since: int | None, until: in
     return range(period["first"], period["last"] + 1)
 
 
+def _runs_help(query: Query) -> bool:
+    """A quiet record has a run for every few entries, so a column's own index can do better."""
+    if query.session or query.agent or query.call_id or query.hold or query.about is not None:
+        return False
+    # One late upload, or one wrong clock, puts all that came between among a period's indexes.
+    is_wide = not (query.machine or query.tool or query.verdict or query.outcome)
+    return bool(words_in(fold(query.text or ""))) or (is_wide and query.until is not None)
+
+
 async def _in_entries(
     connection: Connection, query: Query, low: int, high: int, order: str
 ) -> list[int]:
@@ -86,14 +96,17 @@ async def _in_entries(
 async def _in_runs(
     connection: Connection, query: Query, low: int, high: int, order: str
 ) -> list[int]:
-    """Among the runs that have every word, more at each step, until the page is full."""
+    """Among the period's runs that have every word, more at each step, until the page is full."""
     conditions, values = _conditions(query)
     statement = _IN_RUNS.format(conditions=conditions, order=order)
-    words = " & ".join(words_in(fold(query.text or ""))) + ":*"
+    words = " & ".join(words_in(fold(query.text or "")))
+    period = query.since or -(2**63), limits.LAST_INSTANT if query.until is None else query.until
     indexes: list[int] = []
     step = 2
     while (wanted := query.limit + 1 - len(indexes)) and low <= high:
-        runs = await connection.fetch(_RUNS.format(order=order), low, high, words, step)
+        runs = await connection.fetch(
+            _RUNS.format(order=order), low, high, f"{words}:*" if words else None, step, *period
+        )
         firsts, lasts = (
             [max(run["first"], low) for run in runs],
             [min(run["last"], high) for run in runs],

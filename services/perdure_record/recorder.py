@@ -116,7 +116,9 @@ class Recorder:
                     harvests[source.stream] = harvest
         if not harvests:
             return False
-        events = heapq.merge(*(each.events for each in harvests.values()), key=attrgetter("at"))
+        # In a fixed order, since a revision is stored and activated at one instant.
+        found = (harvests[stream].events for stream in self._faults if stream in harvests)
+        events = heapq.merge(*found, key=attrgetter("at"))
         bodies = await self._cleaner.bodies(list(events), hurry=room.is_full)
         moved = {stream: harvest.position for stream, harvest in harvests.items()}
         await self._append(bodies, positions, moved)

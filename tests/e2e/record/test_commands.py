@@ -21,6 +21,7 @@ async def test_an_entry_is_found_corrected_and_proved(watched, remote, tmp_path)
     with follower:
         try:
             filters = ("--agent", agent.id.partition("/")[2], "--since", "1h", "--kind", "call")
+            filters += ("--until", "2200-01-01")
             (entry,) = lines(watched.cli("record", "search", word, *filters, "--json"))
             watched.cli("record", "correct", entry["index"], f"{word} was a test")
             assert f"by admin about {entry['index']}" in follower.communicate(timeout=60)[0]

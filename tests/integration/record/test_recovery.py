@@ -11,12 +11,12 @@ from perdure_contracts import limits, record_api
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.streams import AUDIT, RECORD
 from perdure_ledger import proofs
-from perdure_ledger.sequencing import Draft
-from perdure_oplog.provision import provision
-from perdure_record.log import Addition, Log
 from perdure_ledger.key_files import KeyKind, new_key
+from perdure_ledger.sequencing import Draft
 from perdure_ledger.signing import signer_of
+from perdure_oplog.provision import provision
 from perdure_oplog.retention import AuditTrimmer, retention_of, within_record
+from perdure_record.log import Addition, Log
 from tests.integration.oplog.cluster import execute
 from tests.integration.record.office import KEY, PUBLIC_KEY, Guard
 from tests.support.services import free_port

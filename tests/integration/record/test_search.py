@@ -1,4 +1,5 @@
 import asyncio
+import secrets
 
 import pytest
 
@@ -40,6 +41,10 @@ async def test_each_filter_finds_just_its_entries(office, noted):
         ({"since": 10, "until": 30}, [0, 2]),
         ({"until": 10}, []),
         ({"text": "RM -RF /sr"}, [0]),
+        ({"text": "rm -r"}, [0]),
+        ({"text": "srv/fo"}, [1, 2]),
+        ({"text": "srv/form.t"}, [1, 2]),
+        ({"text": "rm -rf "}, [0]),
         ({"text": "rm"}, [0]),  # Not inside "form".
         ({"text": "bÜro_1 # 100%"}, [0]),
         ({"text": "/srv/"}, [0, 1, 2]),
@@ -100,3 +105,12 @@ async def test_an_agent_whose_name_is_redacted_is_found_by_that_name(office):
     (created,) = await office.events(agent=agent.id)
     assert address not in created.session
     assert created.redaction.changed == {"/session": ("email",)}
+
+
+async def test_a_period_is_found_around_entries_that_came_late(office):
+    began, indexes = secrets.randbelow(10**14), []
+    for number, at in enumerate([0, 1, 50, 2, 60, 70, 3, 80, 4]):
+        indexes.append((await office.note(number, at=began + at)).index)
+        await office.current(record_api.SEARCH, limit=1)  # So that each is a run of its own.
+    found = await office.found(since=began + 1, until=began + 50, limit=3)
+    assert [indexes.index(each.index) for each in found] == [1, 3, 6, 8]
