@@ -7,6 +7,7 @@ the indexer looks once a second, which makes for large batches, and at once when
 
 import asyncio
 import contextlib
+import copy
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, TypeVar
@@ -22,7 +23,7 @@ from perdure_bus.rpc import as_problem
 from perdure_bus.storage import Storage
 from perdure_contracts import limits, streams
 from perdure_contracts.problems import Code, Refusal
-from perdure_oplog.batch import Batch
+from perdure_oplog.batch import AgentRow, Batch
 from perdure_oplog.intake import agents_of, take
 from perdure_oplog.rows import read_agents, write_batch, write_halts
 
@@ -137,41 +138,58 @@ class Indexer:
         return lag > 0 and any(advanced)
 
     async def _advance(self, stream: str, place: Position, end: Position) -> bool:
-        """Index a stream's next messages, unless another replica is doing so."""
-        if stream == _HALTS:
-            frames, halts = [], await self._halts_after(place.sequence)
+        """Index a stream's next messages, unless another replica is first."""
+        if stream != _HALTS and (frames := await self._logs.scan(stream, place.sequence)):
+            reached = await self._index_frames(stream, place, frames)
         else:
-            frames, halts = await self._logs.scan(stream, place.sequence), []
+            reached = await self._index_halts(stream, place, end)
+        if reached is not None:
+            self._positions[stream] = place._replace(sequence=reached)
+        return reached is not None
 
-        async def write(connection: Connection) -> tuple[int, int] | None:
-            if (began_at := await connection.fetchval(_LOCK, stream, *place)) is None:
-                return None
-            if frames:
-                reached, taken = await self._write_frames(connection, frames, began_at)
-            else:
-                await write_halts(connection, halts)
-                # If there are none, the stream's last messages were removed.
-                reached, taken = max((halt.seq or 0 for halt in halts), default=end.sequence), 0
-            await connection.execute(_ADVANCE, stream, reached)
-            return reached, taken
-
-        if (written := await self._database.write(write)) is None:
-            return False
-        self._positions[stream] = place._replace(sequence=written[0])
-        _INDEXED.inc(written[1])
-        return True
-
-    async def _write_frames(
-        self, connection: Connection, frames: Sequence[Stored], began_at: int
-    ) -> tuple[int, int]:
-        """Return the sequence that was reached, and how many frames were taken."""
+    async def _index_frames(
+        self, stream: str, place: Position, frames: Sequence[Stored]
+    ) -> int | None:
         names = agents_of(frames)
+
+        async def look(connection: Connection) -> tuple[int | None, dict[str, AgentRow]]:
+            began_at = await connection.fetchval(_LOCK, stream, *place)
+            return began_at, await read_agents(connection, names.values())
+
+        began_at, agents = before = await self._database.write(look)
+        if began_at is None:
+            return None
         # What was in the streams before this index began has been traced by an earlier one.
         traced_after = began_at if self._tracing else None
-        batch = Batch(await read_agents(connection, names.values()), traced_after)
+        batch = Batch(copy.deepcopy(agents), traced_after)
+        # In no transaction, since PostgreSQL hangs up on one that waits, and NATS may be slow.
         reached = await take(batch, frames, names, self._logs)
-        await write_batch(connection, batch)
-        return reached, batch.frames
+
+        async def write(connection: Connection) -> bool:
+            if await look(connection) != before:
+                return False
+            await write_batch(connection, batch)
+            await connection.execute(_ADVANCE, stream, reached)
+            return True
+
+        if not await self._database.write(write):
+            return None
+        _INDEXED.inc(batch.frames)
+        return reached
+
+    async def _index_halts(self, stream: str, place: Position, end: Position) -> int | None:
+        halts = await self._halts_after(place.sequence) if stream == _HALTS else []
+        # If there are none, the stream's last messages were removed.
+        reached = max((halt.seq or 0 for halt in halts), default=end.sequence)
+
+        async def write(connection: Connection) -> int | None:
+            if await connection.fetchval(_LOCK, stream, *place) is None:
+                return None
+            await write_halts(connection, halts)
+            await connection.execute(_ADVANCE, stream, reached)
+            return reached
+
+        return await self._database.write(write)
 
     async def _halts_after(self, sequence: int) -> list[RawStreamMsg]:
         """One at a time and from the leader, since a bucket has no direct gets. Halts are rare."""

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 _FULL_ENTRIES = 10_000
 _READING_SECONDS = 2
-"""PostgreSQL hangs up on a transaction that waits much longer for the archive."""
+"""Then what has been read is stored. On a cluster, each broken chain takes longer to be sure of."""
 
 
 def agents_of(frames: Iterable[Stored]) -> dict[str, str]:
@@ -37,6 +37,8 @@ async def take(
     """
     deadline = time.monotonic() + _READING_SECONDS
     for frame in frames:
+        if frame is not frames[0] and time.monotonic() >= deadline:
+            return frame.sequence - 1
         if (name := names.get(frame.subject)) is None:
             continue
         agent = batch.agents.setdefault(name, AgentRow(name))

@@ -28,3 +28,13 @@ async def test_a_slow_archive_is_taken_in_several_batches(monkeypatch):
         reached.append(await intake.take(batch, frames[-1:], names, SimpleNamespace(read=read)))
         assert len(batch.entries) == 1
     assert reached == [2, 2, 3]
+
+
+async def test_a_batch_ends_when_its_time_is_up(monkeypatch):
+    monkeypatch.setattr(intake, "_READING_SECONDS", 0)
+    body = encode_frame("", [encode_entry(Claim(index=0, executor="e"))])
+    subjects = [AgentId("app", "Type", name).subject for name in "ab"]
+    frames = [Stored(one, n, body, frame_hash(body)) for n, one in enumerate(subjects, 1)]
+    batch = Batch({}, None)
+    assert await intake.take(batch, frames, intake.agents_of(frames), None) == 1
+    assert list(batch.agents) == ["app/Type/a"]
