@@ -10,6 +10,7 @@ import itertools
 import os
 import statistics
 import subprocess
+import sys
 import sysconfig
 import tempfile
 import time
@@ -57,6 +58,8 @@ def measure_jail(home: Path) -> None:
         usual, slower = statistics.median(free), statistics.median(jailed)
         figures = (usual, slower, slower - usual, min(jailed) - min(free))
         print(f"| {title} | {' | '.join(f'{figure:.1f}' for figure in figures)} |")
+    starts = [_milliseconds([sys.executable, "-c", "pass"], project, env) for _ in range(20)]
+    print(f"\nA bare Python start takes {statistics.median(starts):.1f} ms.")
 
 
 async def measure_vm() -> None:

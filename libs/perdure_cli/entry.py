@@ -1,5 +1,6 @@
 """Where the `perdure` command starts. The jail cannot wait for typer to be imported."""
 
+import gc
 import sys
 
 
@@ -13,4 +14,5 @@ def main() -> None:
 
 def run_jail(words: list[str]) -> None:
     """It is the guard's, and a service is started by name."""
+    gc.disable()  # It would find nothing, in the moment before this process becomes the command.
     raise SystemExit(__import__("perdure_guard.jail.command", fromlist=["main"]).main(words))

@@ -81,7 +81,7 @@ class Jail:
             watcher.frozen = mounts.build(self._places, read_only=self._read_only)
         except OSError:
             return False
-        watcher.sees_all = _ptrace_scope() < 3
+        watcher.sees_all = _ptrace_scope() < 3 and traps.can_look_into_all()
         return True
 
     def _inside_mounts(self, abi: int) -> int | None:
@@ -115,7 +115,7 @@ class Jail:
         if ports and abi < landlock.PORTS_ABI:
             self.gaps.append("the network cannot be limited without user namespaces or Linux 6.7")
         if _ptrace_scope() > 1:
-            self.gaps.append("kernel.yama.ptrace_scope keeps the project's hooks unprotected")
+            self.gaps.append("only the walls hold, as kernel.yama.ptrace_scope blinds the watcher")
         fences.put_up(read_only=self._read_only, ports=ports)
         return door, rules
 
@@ -136,12 +136,14 @@ class Jail:
 
     def _filter(self, rules: list[seccomp.Rule], *, reads: bool) -> int | None:
         try:
+            if not traps.can_look():
+                raise OSError(errno.EPERM, "it could not look into the command")
             return seccomp.install_with_listener([*rules, *traps.rules(reads=reads)])
         except OSError as error:
             seccomp.install(rules)
             if reads or not self._read_only:
                 cause = "another sandbox has one" if error.errno == errno.EBUSY else error.strerror
-                self.gaps.append(f"the project's hooks are not all protected: no watcher ({cause})")
+                self.gaps.append(f"only the walls hold, as there is no watcher: {cause}")
             return None
 
 

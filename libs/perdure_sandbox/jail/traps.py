@@ -100,11 +100,44 @@ class Trap:
         return resolve(base, path.lstrip("/"), follow=follow, process=str(self.pid))
 
     def memory(self, address: int) -> bytes:
-        # In two parts, since the page after a string may not be there.
-        first = _PAGE - address % _PAGE
-        parts = struct.pack("PNPN", address, first, (address + first) % 2**64, _PATH_MAX - first)
-        size = syscall("process_vm_readv", self.pid, _INTO_BUFFER, 1, parts, 2, 0)
-        return ctypes.string_at(_buffer, size)
+        try:
+            return _copy_from(self.pid, address)
+        except PermissionError:
+            return _read_from(self.pid, address)  # A sandbox around the jail may refuse that call.
+
+
+def can_look() -> bool:
+    """Whether a watcher could read a call at all. In another sandbox it may not."""
+    try:
+        Trap(0, os.getpid(), "", []).memory(ctypes.addressof(_buffer))
+        return os.readlink("/proc/self") == str(os.getpid())
+    except OSError:
+        return False
+
+
+def can_look_into_all() -> bool:
+    """/proc shuts out even the watcher from a program that guards its memory, as gpg does."""
+    try:
+        _copy_from(os.getpid(), ctypes.addressof(_buffer))
+    except OSError:
+        return False
+    return True
+
+
+def _copy_from(pid: int, address: int) -> bytes:
+    # In two parts, since the page after a string may not be there.
+    first = _PAGE - address % _PAGE
+    parts = struct.pack("PNPN", address, first, (address + first) % 2**64, _PATH_MAX - first)
+    size = syscall("process_vm_readv", pid, _INTO_BUFFER, 1, parts, 2, 0)
+    return ctypes.string_at(_buffer, size)
+
+
+def _read_from(pid: int, address: int) -> bytes:
+    memory = os.open(f"/proc/{pid}/mem", os.O_RDONLY)
+    try:
+        return os.pread(memory, _PATH_MAX, address % 2**63)
+    finally:
+        os.close(memory)
 
 
 class Listener:

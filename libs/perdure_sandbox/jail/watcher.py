@@ -5,6 +5,7 @@ gets past it. Wherever the walls hold a place, that gains the program nothing.
 """
 
 import errno
+import gc
 import os
 import select
 import sys
@@ -45,6 +46,7 @@ class Watcher:
         self, listener: Listener, command: int | None = None, stop: int | None = None
     ) -> None:
         """Until the jail is empty, or `stop` can be read. `command` is its first process."""
+        gc.enable()
         waiting = select.poll()
         for fd in (listener.fd, command, stop):
             if fd is not None:

@@ -124,6 +124,16 @@ def test_the_kernel_holds_the_home_without_the_watcher(cell):
     assert (ran.stdout, cell.contents()) == ("", before)
 
 
+def test_the_watcher_works_in_a_sandbox_that_forbids_reading_other_processes(cell):
+    """Codex's does."""
+    launcher = cell.folder / "launch.py"
+    filtered = 'seccomp.install(seccomp.refuse("ptrace process_vm_readv"))\nfrom perdure_guard'
+    launcher.write_text(launcher.read_text().replace("from perdure_guard", filtered))
+    assert cell.run("mkdir .claude; touch a .claude/settings.json; find * .claude").stdout == (
+        "a\n.claude\n"
+    )
+
+
 def test_ls_in_an_empty_project_creates_nothing(cell):
     before = cell.contents()
     assert cell.succeed("ls -A") == ""
