@@ -18,6 +18,11 @@ from perdure_guard.home import GuardHome
 from perdure_guard.listening import listen
 from perdure_guard.survey.lookout import Lookout
 
+if sys.platform == "win32":
+    from asyncio import run
+else:
+    from uvloop import run
+
 log = logging.getLogger(__name__)
 
 _LOCK_ATTEMPTS, _LOCK_PAUSE = 10, 0.1
@@ -34,7 +39,7 @@ def serve(home: GuardHome) -> None:
         with locks.trying(home.lock) as is_ours:
             if is_ours:
                 home.write(home.pid, b"%d" % os.getpid())
-                asyncio.run(_serve(home))
+                run(_serve(home))
                 return
         if os.path.exists(home.socket) or os.path.exists(home.port):
             with contextlib.suppress(OSError):

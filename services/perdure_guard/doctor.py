@@ -1,6 +1,7 @@
 """The guard's lines in `perdure doctor`. It claims no protection that it has not seen in place."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -57,7 +58,8 @@ def _daemon(home: GuardHome) -> Iterator[Finding]:
         yield Finding("guard's rules", "ok", f"{status['rules']} in force")
     else:
         then = "rules apply" if status["workspace"] else "guard start --rules"
-        fix = f"Run `perdure rules init`, and `perdure {then} rules.yaml`."
+        file = shlex.quote(os.path.join(home.root, "rules.yaml"))
+        fix = f"Run `perdure rules init {file}`, and `perdure {then} {file}`."
         yield Finding("guard's rules", "absent", "none, so every call is allowed", fix)
     if fault := status["record_fault"]:
         yield Finding("guard's record", "failed", fault, f"See {home.log}.")

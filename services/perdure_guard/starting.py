@@ -1,4 +1,4 @@
-"""Starts the daemon, in a way that leaves it nothing of the client that needed it."""
+"""Starts the daemon, apart from the client that needed it, of which it keeps only the variables."""
 
 import os
 import subprocess

@@ -1,6 +1,7 @@
 """`perdure guard`: this machine's coding agents, under the rules."""
 
 import json
+import shlex
 import sys
 import textwrap
 from datetime import datetime
@@ -165,9 +166,10 @@ def _show_status(found: dict[str, Any], as_json: bool) -> None:
         if source := found.get("rules_file") or found.get("workspace"):
             output.say(f"Rules: {found['rules']} from {source}, revision {found['revision']}.")
         else:
+            file = shlex.quote(str(Path(found["home"], "rules.yaml")))
             output.say(
-                "It has no rules, and only records. For some, run `perdure rules init` and "
-                "`perdure guard start --rules rules.yaml`."
+                f"It has no rules, and only records. For some, run `perdure rules init {file}` and "
+                f"`perdure guard start --rules {file}`."
             )
         for fault in filter(None, (found.get("rules_fault"), found["record_fault"])):
             output.complain(fault)

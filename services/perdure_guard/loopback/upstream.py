@@ -169,6 +169,9 @@ async def _send(
     fields: Fields,
     body: bytes | AsyncIterator[bytes],
 ) -> None:
+    """If the server stops listening, reading its answer will say why."""
+    if writer.is_closing():
+        return
     path = (target.path or "/") + (f"?{target.query}" if target.query else "")
     head = f"{method} {path} HTTP/1.1\r\nhost: {target.netloc}\r\n".encode("latin-1")
     head += b"".join(b"%s: %s\r\n" % field for field in fields)
@@ -178,12 +181,14 @@ async def _send(
         return
     is_chunked = all(name != b"content-length" for name, _ in fields)
     writer.write(head + (b"transfer-encoding: chunked\r\n\r\n" if is_chunked else b"\r\n"))
-    # If the server stops listening, reading its answer will say why.
     with contextlib.suppress(OSError):
         async for chunk in body:
+            if writer.is_closing():
+                return
             writer.write(b"%x\r\n%s\r\n" % (len(chunk), chunk) if is_chunked else chunk)
             await writer.drain()
-        writer.write(b"0\r\n\r\n" if is_chunked else b"")
+        if is_chunked and not writer.is_closing():
+            writer.write(b"0\r\n\r\n")
 
 
 async def _connect(target: SplitResult) -> _Connection:

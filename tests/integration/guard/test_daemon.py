@@ -133,7 +133,7 @@ def test_stop_ends_a_frozen_daemon(laptop, monkeypatch):
 def test_a_call_that_is_not_judged_in_time_is_refused(laptop):
     hurried = (
         "from perdure_contracts import limits; from perdure_guard.hook import main;"
-        "limits.HOOK_DECISION_SECONDS = limits.GUARD_DAEMON_BYTES = 0; main()"
+        "limits.HOOK_DECISION_SECONDS, limits.GUARD_DAEMON_BYTES = 0.05, 0; main()"
     )
     payload = json.dumps(CODEX.call("late", "shell", "ls")[1]).encode()
     done = laptop.run([sys.executable, "-c", hurried, "codex"], payload)
