@@ -155,6 +155,12 @@ def searches(calls: int) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "common words that never meet", {"text": "pytest order"}
 
 
+async def timed(nats: Client, endpoint: Any, request: Any, size: int) -> float:
+    began = time.monotonic()
+    await rpc.ask(nats, endpoint, request or api.EntryIndex(index=random.randrange(size)))
+    return time.monotonic() - began
+
+
 async def measure(server: Nats, postgres: Postgres, service: Service, rows: int) -> None:
     size = min(rows, RECORDED)
     async with await connect(server.url, user=server.user, password=server.password) as nats:
@@ -167,14 +173,11 @@ async def measure(server: Nats, postgres: Postgres, service: Service, rows: int)
             (name, api.SEARCH, api.Query(**filters)) for name, filters in searches(rows // 2)
         ]
         for name, endpoint, request in [*asked, ("a proof", api.PROVE, None)]:
-            times = []
-            for _ in range(5):
-                began = time.monotonic()
-                await rpc.ask(
-                    nats, endpoint, request or api.EntryIndex(index=random.randrange(size))
-                )
-                times.append(time.monotonic() - began)
-            print(f"  {name}: {statistics.median(times) * 1000:.0f} ms")
+            try:
+                times = [await timed(nats, endpoint, request, size) for _ in range(5)]
+                print(f"  {name}: {statistics.median(times) * 1000:.0f} ms")
+            except Refusal as refusal:
+                print(f"  {name}: {refusal.detail}")
         before = cpu_seconds(service)
         await asyncio.sleep(10)
         print(f"Idle: {(cpu_seconds(service) - before) * 10:.1f}% of a core")

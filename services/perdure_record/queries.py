@@ -1,5 +1,6 @@
 """The SQL of a search. Whatever the user wrote reaches it as a parameter."""
 
+import asyncio
 import re
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ from pydantic_core import from_json
 
 from perdure_bus.postgres import Connection
 from perdure_contracts import limits
+from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.record_api import Found, Query
 from perdure_record.rows import column, fold, words_in
 
@@ -61,7 +63,13 @@ async def find(connection: Connection, query: Query, size: int) -> Page:
     if low > high:
         return Page([], more=False, size=size)
     search = _in_runs if _runs_help(query) else _in_entries
-    indexes = await search(connection, query, low, high, order)
+    try:
+        # Of its many statements, none may take long enough for PostgreSQL to end it.
+        async with asyncio.timeout(limits.STATEMENT_SECONDS):
+            indexes = await search(connection, query, low, high, order)
+    except TimeoutError:
+        detail = f"The search took over {limits.STATEMENT_SECONDS} s. Narrow it, or try again."
+        raise Refusal(Code.UNAVAILABLE, detail) from None
     bodies = _BODIES.format(order=order)
     rows = await connection.fetch(bodies, indexes[: query.limit], limits.PAGE_BYTES)
     found = [Found(index=row["index"], event=from_json(row["body"])) for row in rows]

@@ -1,11 +1,14 @@
 import asyncio
 import secrets
 
+import asyncpg
 import pytest
 
 from perdure_contracts import limits, record_api
 from perdure_contracts.calls import Call, Tool
+from perdure_contracts.problems import Refusal
 from perdure_contracts.rules import Verdict
+from perdure_record.queries import find
 from tests.support.planted import one
 
 
@@ -114,3 +117,14 @@ async def test_a_period_is_found_around_entries_that_came_late(office):
         await office.current(record_api.SEARCH, limit=1)  # So that each is a run of its own.
     found = await office.found(since=began + 1, until=began + 50, limit=3)
     assert [indexes.index(each.index) for each in found] == [1, 3, 6, 8]
+
+
+async def test_a_search_that_takes_too_long_says_to_narrow_it(served, noted, office, monkeypatch):
+    await office.current(record_api.SEARCH)
+    connection = await asyncpg.connect(served[1], server_settings={"search_path": "record"})
+    monkeypatch.setattr(limits, "STATEMENT_SECONDS", 0)
+    try:
+        with pytest.raises(Refusal, match="Narrow it"):
+            await find(connection, record_api.Query(text="srv"), noted[-1] + 1)
+    finally:
+        connection.terminate()

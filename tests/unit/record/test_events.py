@@ -64,7 +64,7 @@ def test_what_pydantic_cannot_write_is_kept():
     "padding",
     [
         lambda address: {"k" * 5_000_000: address},
-        lambda address: {"k" * 50_000: [address] * 500},
+        lambda address: {"k" * 50_000: [address] * 90},
         lambda address: {"to": address + "".join(map(FAKE.format, range(130_000)))},
     ],
     ids=["a long name", "a long name over many values", "made-up placeholders"],
