@@ -21,11 +21,13 @@ _POLICY = "the workspace's jail policy lists it"
 
 HIDDEN_AT_HOME = {
     _CLOUD: """.aws .azure .config/gcloud .kube .oci .config/doctl .docker/config.json
-        .terraform.d/credentials.tfrc.json .vault-token .boto .s3cfg .config/rclone""",
+        .terraform.d/credentials.tfrc.json .vault-token .boto .s3cfg .config/rclone
+        .config/containers/auth.json .config/helm/registry .minikube/profiles""",
     "it holds passwords or tokens": """.netrc .git-credentials .config/git/credentials
         .config/gh/hosts.yml .pypirc .cargo/credentials.toml .pgpass .password-store
         .local/share/keyrings .local/share/kwalletd .claude/.credentials.json .codex/auth.json
-        .gemini/oauth_creds.json""",
+        .gemini/oauth_creds.json .hermes/.env .openclaw/credentials .config/github-copilot
+        .cargo/credentials .gem/credentials .config/glab-cli""",
     "it holds GPG keys. A gpg-agent that runs outside the jail can still sign with them": """
         .gnupg/private-keys-v1.d .gnupg/secring.gpg .gnupg/openpgp-revocs.d""",
     "it is a browser's profile, with its cookies and passwords": """.mozilla .config/mozilla
@@ -38,14 +40,15 @@ HIDDEN_AT_HOME = {
 SEALED_AT_HOME = {
     _STARTUP: """.profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .bashrc.d
         .bash_completion .zshenv .zprofile .zshrc .zlogin .zlogout .kshrc .cshrc .tcshrc .login
-        .config/fish .pam_environment .xprofile .xinitrc .xsession .xsessionrc""",
+        .config/fish .pam_environment .xprofile .xinitrc .xsession .xsessionrc .oh-my-zsh""",
     _SCHEDULED: """.config/systemd .local/share/systemd .config/autostart .config/environment.d
         .config/plasma-workspace/env .local/share/dbus-1""",
     _CLIENTS: """.claude/settings.json .claude/settings.local.json .claude/hooks .claude/plugins
         .claude.json .cursor/hooks.json .cursor/mcp.json .codex/hooks.json .codex/config.toml
         .copilot/hooks .copilot/config.json .copilot/settings.json .copilot/mcp-config.json
         .gemini/settings.json .gemini/config .config/devin .codeium/windsurf/hooks.json
-        .hermes/config.yaml .hermes/plugins .openclaw/openclaw.json .openclaw/extensions""",
+        .hermes/config.yaml .hermes/plugins .openclaw/openclaw.json .openclaw/extensions
+        .claude/.claude.json .gemini/extensions""",
     _GIT: ".gitconfig .config/git/config",
     _SSH_SETTINGS: """.ssh/config .ssh/authorized_keys .ssh/authorized_keys2 .ssh/rc
         .ssh/environment""",
@@ -83,12 +86,15 @@ _MOVED_BY = {
     ".codex": "CODEX_HOME",
     ".copilot": "COPILOT_HOME",
     ".hermes": "HERMES_HOME",
+    ".gemini": "GEMINI_CLI_HOME",
+    ".openclaw": "OPENCLAW_STATE_DIR",
     ".docker": "DOCKER_CONFIG",
     ".azure": "AZURE_CONFIG_DIR",
     ".config/gcloud": "CLOUDSDK_CONFIG",
     ".gitconfig": "GIT_CONFIG_GLOBAL",
     **{f".{name}": "ZDOTDIR" for name in ("zshenv", "zprofile", "zshrc", "zlogin", "zlogout")},
 }
+_STAND_FOR_HOME = ("ZDOTDIR", "GEMINI_CLI_HOME")
 _CREDENTIALS_NAMED_BY = "KUBECONFIG AWS_SHARED_CREDENTIALS_FILE GOOGLE_APPLICATION_CREDENTIALS"
 _NEEDED_BY = {
     ".aws": "aws",
@@ -155,15 +161,18 @@ def _add(places: Places, folder: str, table: Mapping[str, str], *, hidden: bool)
 def _add_at_home(
     places: Places, env: Mapping[str, str], table: Mapping[str, str], *, hidden: bool
 ) -> None:
-    moved = {usual: env[name] for usual, name in _MOVED_BY.items() if env.get(name, "")[:1] == "/"}
+    moved = {
+        usual: f"{env[name]}/{usual}" if name in _STAND_FOR_HOME else env[name]
+        for usual, name in _MOVED_BY.items()
+        if env.get(name, "").startswith("/")
+    }
     for path, why in _rows(table):
         firm = not path.startswith(_BUSY)
         place = places.add(places.home, path, why, hidden=hidden, firm=firm)
         places.needed_by.update(dict.fromkeys(_NEEDED_BY.get(path, "").split(), place))
         for usual, actual in moved.items():
             if within(path, usual) and not actual.startswith(os.devnull):
-                rest = f"/{path}" if usual.startswith(".z") else path.removeprefix(usual)
-                places.add("/", actual + rest, why, hidden=hidden, firm=firm)
+                places.add("/", actual + path.removeprefix(usual), why, hidden=hidden, firm=firm)
 
 
 def _hide_credentials(places: Places, env: Mapping[str, str]) -> None:

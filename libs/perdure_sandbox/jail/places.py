@@ -2,7 +2,7 @@
 
 import os
 
-from perdure_sandbox.jail.paths import resolve, upwards
+from perdure_sandbox.jail.paths import resolve, upwards, within
 
 # What a system call does to a path.
 READ = "read"
@@ -59,6 +59,13 @@ class Places:
                     break
                 self.ways[way] = place
         return place
+
+    def freezes(self, folder: str) -> bool:
+        """Whether a new folder may take no files. A credential that is missing is no reason."""
+        return any(
+            place.firm and not place.hidden and within(place.path, folder)
+            for place in self.at.values()
+        )
 
     def against(self, act: str, path: str) -> Place | None:
         """The place that forbids this act on a real path."""

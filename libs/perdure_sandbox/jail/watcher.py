@@ -99,8 +99,7 @@ class Watcher:
             above = path.rpartition("/")[0]
             if act == MAKE_FOLDER and above in self.frozen:
                 mode = trap.last_argument() & ~_umask(trap.pid)
-                leads_on = path in self.places.ways and self.places.ways[path].firm
-                errands.make_folder(path, mode, self.frozen, leads_on=leads_on)
+                errands.make_folder(path, mode, self.frozen, leads_on=self.places.freezes(path))
                 return 0
         except OSError as error:
             return error.errno

@@ -23,7 +23,7 @@ class ClaudeCode(Client):
     tools = {
         "Bash": Shape("shell", "command"),
         "PowerShell": Shape("shell", "command"),
-        "Monitor": Shape("shell", "command", typed=True),
+        "Monitor": Shape("shell", "command", optional=True),
         "Read": Shape("read", "file_path"),
         "Glob": Shape("read", "path"),
         "Grep": Shape("read", "path"),

@@ -34,6 +34,8 @@ class Shape(NamedTuple):
     """Whether its command is typed into a program that is already running."""
     also: tuple[str, ...] = ()
     """The other arguments by which text is typed."""
+    optional: bool = False
+    """Whether it starts a command, but can also be called without one."""
 
 
 @dataclass
@@ -56,7 +58,7 @@ class Sighting:
 
     @property
     def args(self) -> dict[str, Any]:
-        args, (kind, subject, folder, _, also) = dict(self.given), self.shape
+        args, (kind, subject, folder, _, also, _) = dict(self.given), self.shape
         if subject and subject in args:
             value = args[subject]
             is_path = kind in ("read", "write") and isinstance(value, str)
@@ -139,7 +141,8 @@ class Client:
         seen.tool, seen.given = tool, payloads.arguments(given)
         if shape := self.tools.get(tool):
             # Such a tool also polls and kills, which is no shell call.
-            if not shape.typed or seen.given.keys() & {shape.subject, *shape.also}:
+            has_other_uses = shape.typed or shape.optional
+            if not has_other_uses or seen.given.keys() & {shape.subject, *shape.also}:
                 seen.shape = shape
         elif named := re.fullmatch(self.mcp_name, tool):
             seen.as_mcp(named[1], named[2])

@@ -19,7 +19,8 @@ async def rewritten(gate: Gate, client: str, seen: Sighting, decision: Decision)
     command = seen.given.get(seen.shape.subject)
     if not isinstance(command, str) or seen.tool.lower() == "powershell" or os.name != "posix":
         return None
-    if not (decision.restricted or (await policy.in_force(gate)).wrap):
+    # Asking also renews the last known policy, which the jail may be about to need.
+    if not ((await policy.in_force(gate)).wrap or decision.restricted):
         return None
     wrap = partial(wrapping.wrap, command, home=gate.home.root, restricted=decision.restricted)
     return await weight.run(len(command) > limits.GUARD_LIGHT_BYTES, wrap)

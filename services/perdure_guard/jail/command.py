@@ -35,11 +35,12 @@ def main(words: list[str]) -> int:
         cwd = os.getcwd()
     except OSError as error:
         return _fail(1, f"the command has no folder to start in: {error}.")
+    fails_closed = home.fails_closed()  # From inside the jail, the mark cannot be seen.
     try:
         gaps = _confine(home, cwd, env, restricted=restricted)
     except OSError as error:
         gaps = [f"nothing is confined: {error.strerror or error}"]
-    if gaps and (restricted or home.fails_closed()):
+    if gaps and (restricted or fails_closed):
         why = "the session is restricted" if restricted else "the guard fails closed"
         return _fail(1, f"the command was not run, since {why} and {'; '.join(gaps)}. {_DOCTOR}")
     if gaps:

@@ -19,12 +19,14 @@ from perdure_gate.facts import facts_of
 
 _PROGRAM = shutil.which("perdure", path=sysconfig.get_path("scripts")) or shutil.which("perdure")
 _SHELL = "bash" if shutil.which("bash") else "sh"
-_LITERAL = r"""(?:[\w@%+:,./~][\w@%+:,./~-]*|'[^'\n]+'|"[^"$`\\!\n]+")"""
+_LITERAL = r"""(?:[\w@%+:,./~][\w@%+:,./~-]*|'[^'\\\n]+'|"[^"$`\\!\n]+")"""
 _ONLY_CD = re.compile(rf"[ \t]*cd(?:[ \t]+(?:{_LITERAL}|-))?[ \t]*\n?")
 _FIRST_CD = re.compile(rf"[ \t]*(cd[ \t]+{_LITERAL})[ \t]*&&")
+_LATER_CD = re.compile(r"[;&|\n][ \t]*(?:cd|pushd|popd)\b")
+_ESCAPE_IN_FISH = re.compile(r"\\(?=[\\'])")
 _KEYWORDS = """
     case coproc do done elif else end esac fi for foreach function if in repeat select then
-    until while
+    time until while
 """
 
 
@@ -36,10 +38,10 @@ def wrap(command: str, *, home: str, restricted: bool) -> str | None:
     options += [] if home == os.path.expanduser("~/.perdure") else ["--home", home]
     call = shlex.join([_PROGRAM, "jail", *options])
     # The client's own shell must move too, or its next command would start in the old folder.
-    # The jail starts from there, and `cd` runs again inside it.
-    if first := _FIRST_CD.match(command):
-        call = f'{first[1]} && {call} --in "$OLDPWD"'
-    jailed = f"{call} -- {_SHELL} -c {shlex.quote(command)}"
+    # The jail starts from there, and `cd` runs again inside it. If it fails, `cd .` sets OLDPWD.
+    if (first := _FIRST_CD.match(command)) and not _LATER_CD.search(command):
+        call = f'{first[1]} || cd .; {call} --in "$OLDPWD"'
+    jailed = f"{call} -- {_SHELL} -c {_quoted(command)}"
     return f"{' && '.join(['false', *_shown(command)])}; {jailed}"
 
 
@@ -73,9 +75,16 @@ def _shown(command: str) -> list[str]:
     lines = [[found["program"], *found["args"]] for found in facts.commands]
     # What cannot be told must not pass as harmless.
     lines += [["eval", command]] if facts.opaque else []
-    return list(dict.fromkeys(" ".join(map(_word, line)) for line in lines))
+    return list(dict.fromkeys(map(_line, lines)))
 
 
-def _word(word: str) -> str:
-    word = word[: limits.JAIL_SHOWN_WORD_CHARS].replace("\0", "")
-    return f"'{word}'" if word in _KEYWORDS.split() else shlex.quote(word)
+def _line(words: list[str]) -> str:
+    program, *args = (
+        _quoted(word[: limits.JAIL_SHOWN_WORD_CHARS].replace("\0", "")) for word in words
+    )
+    return " ".join([f"'{program}'" if program in _KEYWORDS.split() else program, *args])
+
+
+def _quoted(text: str) -> str:
+    """In fish a backslash can undo a single quote, so such a one goes in double quotes."""
+    return _ESCAPE_IN_FISH.sub(lambda _: r"""'"\\"'""", shlex.quote(text))

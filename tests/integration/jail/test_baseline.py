@@ -122,6 +122,10 @@ def test_the_kernel_holds_the_home_without_the_watcher(cell):
     ran = cell.run("cat ~/.aws/credentials; echo > ~/.zshrc; mkdir ~/.config/autostart ~/.claude")
     assert "no watcher" in ran.stderr
     assert (ran.stdout, cell.contents()) == ("", before)
+    cell.write(".perdure/guard/fail-closed", "")
+    ran = cell.run("echo ran")
+    assert (ran.returncode, ran.stdout) == (1, "")
+    assert "the guard fails closed" in ran.stderr
 
 
 def test_the_watcher_works_in_a_sandbox_that_forbids_reading_other_processes(cell):

@@ -34,11 +34,15 @@ def test_a_tool_can_make_its_own_folder_in_the_home(new_cell):
     cell = new_cell("mounts")
     cell.succeed("umask 077; mkdir -p ~/.tool ~/.config/tool; touch ~/.tool/a ~/.config/tool/a")
     assert (cell.home / ".config/tool/a").exists()
+    cell.run("mkdir ~/.cargo; touch ~/.cargo/.package-cache ~/.cargo/credentials.toml")
+    assert os.listdir(cell.home / ".cargo") == [".package-cache"]
     assert (cell.home / ".tool").stat().st_mode & 0o777 == 0o700
 
 
 def test_signals_reach_the_command_and_its_death_is_reported(cell):
-    script = "trap 'echo caught; trap - TERM; kill -TERM $$' TERM; echo ready; read a; read b"
+    # Not `read`, which would sleep through a signal that came just before it.
+    script = """trap 'echo caught; trap - TERM; kill -TERM $$' TERM; echo ready
+        while sleep 0.05; do :; done"""
     process = cell.start([*cell.jail, "--", "sh", "-c", script])
     assert process.stdout.readline() == "ready\n"
     process.terminate()
@@ -121,16 +125,16 @@ def test_a_host_that_cannot_confine_says_so_and_follows_the_failure_mode(new_cel
     assert "the guard fails closed" in ran.stderr
 
 
-def _program(cell, name):
-    path = shutil.which(name, path=cell.env["PATH"])
-    assert path, f"This test needs {name} in /usr/bin or /usr/local/bin. Install it."
-    return path
+def need(cell, *programs):
+    """They must be the system's, since the tests also run them as another user."""
+    if missing := [name for name in programs if not shutil.which(name, path=cell.env["PATH"])]:
+        fix = "apt-get install make gcc libc6-dev npm openssh-client gpg gpg-agent"
+        pytest.fail(f"This test needs {', '.join(missing)}. On Debian or Ubuntu, as root: {fix}")
 
 
 @pytest.mark.full
 def test_make_a_compiler_pip_pytest_and_npm_work(cell):
-    for name in ("make", "cc", "npm"):
-        _program(cell, name)
+    need(cell, "make", "cc", "npm")
     files = {
         "hello.c": '#include <stdio.h>\nint main(void) { puts("compiled"); }\n',
         "package.json": '{"scripts": {"test": "node -e \\"require(\'part\')\\""}}',
@@ -158,8 +162,7 @@ def test_make_a_compiler_pip_pytest_and_npm_work(cell):
 
 @pytest.mark.full
 def test_ssh_agent_and_gpg_agent_sign_with_keys_that_the_command_cannot_read(cell):
-    for name in ("ssh-agent", "gpg"):
-        _program(cell, name)
+    need(cell, "ssh", "ssh-agent", "gpg", "gpg-agent")
     cell.env["SSH_AUTH_SOCK"] = str(cell.runtime / "ssh")
     agent = cell.start(["ssh-agent", "-D", "-a", cell.env["SSH_AUTH_SOCK"]])
     try:

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.clients import CLIENTS, heard
 from tests.support.guards import Laptop
+from tests.support.waiting import until
 
 RULES = "rules: [{id: no-rm, when: 'commands.exists(c, c.program == \"rm\")', action: block}]"
 
@@ -39,6 +40,13 @@ def test_a_shell_call_runs_in_the_jail_and_the_rules_judge_the_original(laptop, 
     assert heard(client, ask(laptop, client, f"{client}-3", "rm a")).outcome == "denied"
 
 
+def test_a_command_that_claude_code_monitors_runs_in_the_jail(laptop):
+    client, given = CLIENTS["claude-code"], {"command": "cat ~/.aws/credentials"}
+    event, payload = client.call("monitor", "Monitor", given, str(laptop.project))
+    said = json.loads(laptop.hook(client.name, payload, event).stdout)
+    assert b"it holds cloud or cluster credentials" in laptop.run(client.rewritten(said)).stderr
+
+
 def test_the_daemon_gives_the_policy_and_its_last_good_one_outlasts_it(tmp_path):
     with Laptop(tmp_path, RULES) as laptop:
         laptop.start()
@@ -49,7 +57,7 @@ def test_the_daemon_gives_the_policy_and_its_last_good_one_outlasts_it(tmp_path)
 
         assert read() == "secret"
         laptop.put(".perdure/guard/jail.yaml", "deny_read: [.env]\nwrap: false")
-        assert read() == ""
+        until(lambda: read() == "", "an answer in time")  # The jail does not wait for a slow one.
         assert ask(laptop, "claude-code", "s", "ls").stdout == b""
         laptop.put(".perdure/guard/jail.yaml", "deny_reed: []")
         assert read() == ""

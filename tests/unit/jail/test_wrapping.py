@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -17,6 +18,8 @@ COMMANDS = [
     "for f in *; do touch $f.a; done &",
     "cd $(touch a) && ls",
     "-- bash -c a",
+    "time; touch a",
+    r"echo '\' \\ \'; touch a \\",
 ]
 
 
@@ -57,6 +60,20 @@ def test_a_first_cd_moves_the_clients_shell_but_not_the_jails_start(tmp_path):
     assert unwrap(text) == "cd 'a b' && ls"
     assert wrap("cd ~/a", home="/h", restricted=False) is None
     assert wrap("cd a\ntouch b", home="/h", restricted=False)
+
+
+@pytest.mark.parametrize("command", ["cd missing && ls || pwd", "cd a && ls && cd .."])
+def test_a_cd_that_fails_or_is_undone_runs_the_command_and_moves_nothing(command, tmp_path):
+    (tmp_path / "a").mkdir()
+    text = wrap(command, home="/h", restricted=False)
+    given, after = run(f"cd /; cd {tmp_path}; {text}; pwd", tmp_path).splitlines()
+    assert json.loads(given)[3:-4] in ([], ["--in", str(tmp_path)])
+    assert (json.loads(given)[-1], after) == (command, str(tmp_path))
+
+
+def test_no_backslash_stands_where_fish_would_take_it_for_an_escape():
+    text = wrap(r"echo '\' a\\b; touch a; \'", home="/h", restricted=False)
+    assert not re.search(r"\\[\\']", text.replace(r'"\\"', ""))
 
 
 def test_a_text_that_only_looks_wrapped_is_judged_whole():
