@@ -1,6 +1,7 @@
 """Fixtures for every level of test. The servers and the stacks are real."""
 
 import gc
+import signal
 
 import hypothesis
 import pytest
@@ -35,6 +36,15 @@ def _apart_from_the_developers_stack(tmp_path_factory):
         patch.setenv("PERDURE_HOME", str(tmp_path_factory.mktemp("unused-home")))
         patch.setenv("PERDURE_SCAN_PROCESSES", "false")
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _signals_as_in_a_terminal():
+    """A run in the background or under nohup ignores these, and so would all that it starts."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            is_interrupt = number == signal.SIGINT
+            signal.signal(number, signal.default_int_handler if is_interrupt else signal.SIG_DFL)
 
 
 @pytest.fixture
