@@ -164,7 +164,9 @@ def test_the_openclaw_plugin(laptop, hook_file):
         ("before_agent_run", {"prompt": "/safely"}),
         execute("ls"),
     )
-    assert (allowed, prompt) == (None, {"outcome": "pass"})
+    assert allowed.keys() == {"params"}
+    assert allowed["params"]["command"].endswith(" jail -- bash -c ls")
+    assert prompt == {"outcome": "pass"}
     assert "Force pushes" in blocked["blockReason"]
     assert (blocked["block"], restricted["block"]) == (True, True)
     assert "This deploys." in asked["requireApproval"]["description"]
