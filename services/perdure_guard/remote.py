@@ -102,14 +102,14 @@ class RemoteGate:
         return None
 
     async def _connected(self) -> "_Link | None":
-        if self._link and self._link.is_open:
-            return self._link
         async with self._connecting:
+            if self._link and self._link.is_open:
+                return self._link
             if time.monotonic() >= self._next_attempt:
-                self._next_attempt = time.monotonic() + 1
                 try:
                     self._link = await _Link.open(self._home)
                 except OSError:
+                    self._next_attempt = time.monotonic() + 1
                     with contextlib.suppress(OSError):
                         starting.start(self._home)
         return self._link if self._link and self._link.is_open else None
