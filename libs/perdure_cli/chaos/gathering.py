@@ -44,16 +44,14 @@ class Gatherer:
         with contextlib.suppress(NotYet):
             await patiently(self._come_to_rest, settle_seconds)
         invoked = {one.agent for one in self._history.operations if one.logged}
-        for agent in sorted(invoked | self._history.summaries.keys()):
-            await patiently(partial(self._read, agent, deadline), limits.CHAOS_REBUILD_SECONDS)
-        await patiently(self._list, limits.CHAOS_REBUILD_SECONDS)
+        unread = sorted(invoked | self._history.summaries.keys())
         # A log can grow after its last invocation has finished, as by a snapshot.
-        for _ in range(_REREADINGS):
-            if not (grown := self._grown()):
-                break
-            for agent in grown:
+        for _ in range(1 + _REREADINGS):
+            for agent in unread:
                 await patiently(partial(self._read, agent, deadline), limits.CHAOS_REBUILD_SECONDS)
             await patiently(self._list, limits.CHAOS_REBUILD_SECONDS)
+            if not (unread := self._grown()):
+                break
 
     async def answers(self) -> dict[str, Any]:
         """What the index says, by question. Long answers are given by their digest."""
