@@ -1,0 +1,64 @@
+"""Figures as text, for a terminal and for Markdown."""
+
+from collections.abc import Iterable, Sequence
+
+from benchmarks.figures import Baseline, Figure, Spread
+
+_VERDICTS = {True: "met", False: "**missed**"}
+
+
+def number(value: float) -> str:
+    """Three significant digits, and never an exponent."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:f}".rstrip("0").rstrip(".")
+
+
+def amount(value: float, unit: str) -> str:
+    return f"{number(value)}{'' if unit.startswith('%') else ' '}{unit}".strip()
+
+
+def with_spread(value: Spread, unit: str = "") -> str:
+    low, high = number(value.low), number(value.high)
+    return amount(value.median, unit) + (f" ({low} to {high})" if low != high else "")
+
+
+def verdict(figure: Figure) -> str:
+    if not (target := figure.target):
+        return ""
+    why = f" ({target.why})" if target.why else ""
+    limit = f"{target.side.capitalize()} {amount(target.limit, figure.unit)}"
+    return f"{limit}{why}: {_VERDICTS[bool(figure.met)]}"
+
+
+def _beside(baseline: Baseline, unit: str) -> str:
+    theirs = amount(baseline.value.median, unit)
+    return f"{baseline.name}: {theirs}; ratio {with_spread(baseline.ratio)}"
+
+
+def lines(figure: Figure) -> str:
+    first = f"{figure.name}: {with_spread(figure.value, figure.unit)}. {verdict(figure)}"
+    rest = (f"    {_beside(baseline, figure.unit)}" for baseline in figure.baselines)
+    return "\n".join([first.replace("**missed**", "MISSED").strip(), *rest])
+
+
+def table(figures: Iterable[Figure]) -> str:
+    rows = [
+        (
+            figure.name,
+            with_spread(figure.value, figure.unit),
+            "<br>".join(_beside(baseline, figure.unit) for baseline in figure.baselines),
+            verdict(figure),
+        )
+        for figure in figures
+    ]
+    return markdown(("What", "Result", "Beside it", "Target"), rows)
+
+
+def markdown(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Columns that are empty in every row are left out."""
+    used = [place for place in range(len(heads)) if any(row[place] for row in rows)]
+    head, *body = (
+        "| " + " | ".join(row[place].replace("|", r"\|") for place in used) + " |"
+        for row in (heads, *rows)
+    )
+    return "\n".join([head, "|" + "---|" * len(used), *body])
