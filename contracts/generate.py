@@ -32,6 +32,7 @@ from perdure_contracts.files import Change
 from perdure_contracts.local import Connection
 from perdure_contracts.manifest import Manifest
 from perdure_contracts.margins import GlossedFrame
+from perdure_contracts.people import StoredPerson, StoredSignIn
 from perdure_contracts.problems import Problem
 from perdure_contracts.record import Event
 from perdure_contracts.revisions import Revision
@@ -54,6 +55,7 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "machine": machines.StoredMachine,
     "machine-report": machines.StoredReport,
     "manifest": Manifest,
+    "person": StoredPerson,
     "policy-containment": policy.Containment,
     "policy-keys": policy.Keys,
     "policy-rules": policy.RuleSet,
@@ -63,6 +65,7 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "record-batch": record_api.BatchHead,
     "revision": Revision,
     "secret": secrets.StoredSecret,
+    "sign-in": StoredSignIn,
     "token": StoredToken,
 }
 ENDPOINTS: tuple[Endpoint[Any, Any], ...] = (

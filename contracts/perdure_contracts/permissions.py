@@ -97,7 +97,7 @@ RIGHTS = {
         publishes=[executor_api.ROLL_CALL, executor_api.PROBE, policy.LOCKDOWN_SUBJECT],
         subscribes=[executor_api.PRESENCE],
         reads=[*_APPS, POLICY],
-        writes=[BLOBS, bucket(streams.TOKENS), bucket(streams.MACHINES)],
+        writes=[BLOBS, *map(bucket, (streams.TOKENS, streams.PEOPLE, streams.MACHINES))],
     ),
     "executor": Rights(
         asks=[*executor_api.ENDPOINTS, *holds.FOR_ENFORCEMENT_POINTS, models_api.SCORE],

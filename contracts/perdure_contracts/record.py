@@ -25,7 +25,7 @@ Kind = Literal[
     "exchange",     # A request to a model and its answer, as a proxy saw them: `usage`.
     "report",       # What a machine says of itself: its clients, a scan's findings.
     # Changes to the workspace.
-    "containment", "deployment", "rules", "settings", "token", "secret", "key",
+    "containment", "deployment", "rules", "settings", "token", "person", "secret", "key",
     # What is said about other entries, which `about` lists.
     "alert", "flag", "correction",
 ]
@@ -80,7 +80,7 @@ class Event(Contract):
     session: str = ""
     """For a durable agent, its id."""
     by: str = ""
-    """Who did it, if not the session: a token's name, an agent's id, or `rule:<id>`."""
+    """Who did it, if not the session: a token, a person, an agent's id, or `rule:<id>`."""
     name: str = ""
     """What it was done to: a method, an app, a token, a secret, a key, a server."""
     text: str = ""

@@ -26,6 +26,8 @@ HALTS = "halts"
 """Key-value: a `Halt` under `agent_key`."""
 TOKENS = "tokens"
 """Key-value: the gateway's tokens."""
+PEOPLE = "people"
+"""Key-value: people's roles, and browsers' sign-ins (`perdure_contracts.people`)."""
 MACHINES = "machines"
 """Key-value: developers' machines, and the last report of each (`perdure_contracts.machines`)."""
 RECEIPTS = "receipts"
@@ -47,11 +49,14 @@ UNSETTLED = "UNSETTLED"
 RECORD = "RECORD"
 """A stream: the signed record, in batches (`record_api.BatchHead`). Nothing is ever removed."""
 
-WITH_HISTORY = (APPS, REVISIONS, TOKENS, SECRETS)
+WITH_HISTORY = (APPS, REVISIONS, TOKENS, PEOPLE, SECRETS)
 """The buckets that keep a key's earlier values, so that the record misses no change."""
 BY_HEADER, AT_HEADER = "Perdure-By", "Perdure-At"
 """On the deletion of a key in one of those, which has no body."""
-BUCKETS = (CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS, TOKENS, MACHINES, RECEIPTS, SECRETS, WATCH)
+BUCKETS = (
+    *(CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS),
+    *(TOKENS, PEOPLE, MACHINES, RECEIPTS, SECRETS, WATCH),
+)
 IDENTITY = "perdure.identity"
 """In a stream's metadata. It tells the stream from any earlier one of its name."""
 LAYOUT_KEY = "layout"

@@ -33,6 +33,7 @@ class Permission(StrEnum):
     DEPLOY = "deploy apps"
     GRANT = "grant and revoke cards"
     ISSUE = "create, list and revoke tokens"
+    APPOINT = "list people and give them roles"
     ENROL = "invite and revoke machines"
     KEEP_SECRETS = "set, list and delete secrets"
 
@@ -52,16 +53,21 @@ ROLES_WITH = {
     Permission.DEPLOY: (Role.ADMIN,),
     Permission.GRANT: (Role.ADMIN,),
     Permission.ISSUE: (Role.ADMIN,),
+    Permission.APPOINT: (Role.ADMIN,),
     Permission.ENROL: (Role.ADMIN,),
     Permission.KEEP_SECRETS: (Role.ADMIN,),
 }
 
 
 class Caller(Contract):
-    """Whoever holds a token."""
+    """Whoever holds a token, or a person who has signed in."""
 
     name: str
     role: Role
+
+    @property
+    def is_person(self) -> bool:
+        return "@" in self.name
 
     def may(self, permission: Permission) -> bool:
         return self.role in ROLES_WITH[permission]

@@ -14,21 +14,36 @@ from perdure_gateway.cluster import cluster_of
 
 
 async def authenticate(request: Request) -> None:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer":
-        detail = "Send the header `Authorization: Bearer TOKEN`. `perdure token` prints a token."
-        raise Refusal(Code.UNAUTHENTICATED, detail)
-    caller = await cluster_of(request).keyring.identify(token.encode("latin-1").strip())
+    if (token := bearer_token(request)) is None:
+        caller: Caller | None = await _signed_in(request)
+    else:
+        caller = await cluster_of(request).keyring.identify(token)
     if request.scope["path"].startswith(f"{GUARD_PATH}/"):
         if caller:
-            detail = f'The token "{caller.name}" is not a machine\'s, and this route is for guards.'
+            detail = f"{_subject(caller)} is not a machine's, and this route is for guards."
             raise Refusal(Code.FORBIDDEN, detail)
-        request.state.machine = await _machine_with(request, token.strip())
+        request.state.machine = await _machine_with(request, (token or b"").decode("latin-1"))
         return
     if caller is None:
         detail = "The token is wrong, or was revoked. Get another with `perdure token create`."
         raise Refusal(Code.UNAUTHENTICATED, detail)
     request.state.caller = caller
+
+
+def bearer_token(request: Request) -> bytes | None:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token.encode("latin-1").strip() if scheme.lower() == "bearer" else None
+
+
+async def _signed_in(request: Request) -> Caller:
+    cluster = cluster_of(request)
+    if not (cookie := cluster.site.cookie(request)):
+        detail = "Send the header `Authorization: Bearer TOKEN`. `perdure token` prints a token."
+        raise Refusal(Code.UNAUTHENTICATED, detail)
+    cluster.site.check_sender(request)
+    if (caller := await cluster.browsers.identify(cookie)) is None:
+        raise Refusal(Code.UNAUTHENTICATED, "This browser's sign-in has ended. Sign in again.")
+    return caller
 
 
 async def _machine_with(request: Request, token: str) -> StoredMachine:
@@ -56,11 +71,16 @@ def caller_of(request: Request) -> Caller:
 def require(request: Request, permission: Permission) -> None:
     caller = caller_of(request)
     if not caller.may(permission):
+        fix = "Ask an admin for" if caller.is_person else "Use a token with"
         raise Refusal(
             Code.FORBIDDEN,
-            f'The token "{caller.name}" may not {permission}: its role is '
-            f"{caller.role}. Use a token with the role {' or '.join(ROLES_WITH[permission])}.",
+            f"{_subject(caller)} may not {permission}: its role is {caller.role}. "
+            f"{fix} the role {' or '.join(ROLES_WITH[permission])}.",
         )
+
+
+def _subject(caller: Caller) -> str:
+    return f'The {"account" if caller.is_person else "token"} "{caller.name}"'
 
 
 def open_router() -> APIRouter:

@@ -24,12 +24,14 @@ from perdure_gateway.routes import (
     mcp,
     models,
     operations,
+    people,
     policy,
     promises,
     proposals,
     public,
     record,
     secrets,
+    signin,
     tokens,
 )
 
@@ -64,6 +66,9 @@ ROUTERS = (
     apps.deploy,
     mcp.observe,
     tokens.issue,
+    people.appoint,
+    signin.observe,
+    signin.anyone,
     secrets.keep,
     public.anyone,
 )

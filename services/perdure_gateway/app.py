@@ -9,19 +9,25 @@ import uvicorn
 from pydantic import Field, SecretStr
 from starlette.types import ASGIApp
 
+from perdure_bus.buckets import Bucket
 from perdure_bus.roster import Roster
 from perdure_bus.service import Service
-from perdure_bus.settings import ServiceSettings
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
+from perdure_contracts.people import StoredPerson, StoredSignIn
+from perdure_contracts.streams import PEOPLE
 from perdure_gateway.api import build_api
 from perdure_gateway.cluster import Cluster
 from perdure_gateway.keyring import Keyring
 from perdure_gateway.machines import Machines
 from perdure_gateway.relay import Relay
+from perdure_gateway.signin.browsers import Browsers
+from perdure_gateway.signin.people import People
+from perdure_gateway.signin.settings import SignInSettings
+from perdure_gateway.signin.site import Site
 
 
-class GatewaySettings(ServiceSettings):
+class GatewaySettings(SignInSettings):
     http_host: str = "127.0.0.1"
     http_port: int = Field(ge=1, le=65535)
     admin_token: SecretStr
@@ -35,6 +41,8 @@ async def wire(service: Service[GatewaySettings]) -> AsyncIterator[None]:
     settings = service.settings
     storage = await Storage.open(service.nats)
     keyring = await Keyring.open(storage.jetstream, settings.admin_token.get_secret_value())
+    people = People(await Bucket.open(storage.jetstream, PEOPLE, StoredPerson), settings.oidc_roles)
+    sign_ins = await Bucket.open(storage.jetstream, PEOPLE, StoredSignIn)
     roster = Roster(service.nats)
     await roster.open()
     service.spawn(roster.keep())
@@ -53,6 +61,9 @@ async def wire(service: Service[GatewaySettings]) -> AsyncIterator[None]:
         machines,
         relay,
         settings.redaction_key,
+        Site(settings.public_url, settings.other_names),
+        people,
+        Browsers(sign_ins, keyring, people, settings.oidc_issuer),
     )
     server = _Server(api)
     with _listen(settings.http_host, settings.http_port) as listener:

@@ -11,6 +11,9 @@ from perdure_bus.storage import Storage
 from perdure_gateway.keyring import Keyring
 from perdure_gateway.machines import Machines
 from perdure_gateway.relay import Relay
+from perdure_gateway.signin.browsers import Browsers
+from perdure_gateway.signin.people import People
+from perdure_gateway.signin.site import Site
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,9 @@ class Cluster:
     machines: Machines
     relay: Relay
     redaction_key: SecretStr
+    site: Site
+    people: People
+    browsers: Browsers
 
 
 def cluster_of(request: Request) -> Cluster:

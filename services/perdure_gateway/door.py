@@ -1,4 +1,4 @@
-"""What every request passes through: the token, the raw path, problem documents and metrics."""
+"""What every request passes through: its host, its token, the raw path, problems and metrics."""
 
 import asyncio
 import time
@@ -9,14 +9,17 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from perdure_contracts.problems import Code, Refusal
-from perdure_gateway.access import authenticate
+from perdure_gateway.access import authenticate, bearer_token
+from perdure_gateway.cluster import cluster_of
 from perdure_gateway.problems import response_for
 from perdure_gateway.room import Room
+from perdure_gateway.signin.headers import with_protections
 
 CALLER_LEFT = 499
 """In metrics, the status of a request whose caller did not stay for the answer."""
 
 _STOPPING = "The gateway is stopping. Send the request again."
+_PROBES = ("/healthz", "/readyz")
 _REQUESTS = Histogram(
     "perdure_http_request_seconds", "Time to answer over HTTP.", ["method", "route", "status"]
 )
@@ -35,6 +38,9 @@ class Door:
         async def answer(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
+            if "status" in message and _may_be_shown(request):
+                is_secure = cluster_of(request).site.is_secure(request)
+                message["headers"] = with_protections(message["headers"], is_secure=is_secure)
             await send(message)
 
         async def refuse(error: Exception) -> None:
@@ -61,10 +67,17 @@ class Door:
             _REQUESTS.labels(request.method, route, status).observe(time.perf_counter() - began)
 
 
+def _may_be_shown(request: Request) -> bool:
+    """Programs, which send a token to the API, are spared the headers that browsers need."""
+    return not (request.scope["path"].startswith("/v1/") and bearer_token(request))
+
+
 async def _admit(request: Request) -> None:
     scope = request.scope
     # Once unescaped, the "/" in an agent's name could not be told from one between segments.
     scope["path"] = scope["raw_path"].decode("latin-1")
+    if scope["path"] not in _PROBES:
+        cluster_of(request).site.check_host(request)
     if scope["path"].startswith("/v1/"):
         await authenticate(request)
     try:

@@ -33,13 +33,23 @@ class Keyring:
         return cls(await Bucket.open(jetstream, TOKENS, StoredToken), admin_token)
 
     async def identify(self, token: bytes) -> Caller | None:
+        found = await self.recognise(token)
+        return found[0] if found else None
+
+    async def recognise(self, token: bytes) -> tuple[Caller, str] | None:
+        """A token's holder, and its hash."""
         digest = _hash(token)
         if hmac.compare_digest(digest, self._admin_hash):
-            return BOOTSTRAP
-        name = token.decode("latin-1").removeprefix("perdure.").partition(".")[0]
+            return BOOTSTRAP, digest
+        found = await self.named(token.decode("latin-1").removeprefix("perdure.").partition(".")[0])
+        return found if found and hmac.compare_digest(digest, found[1]) else None
+
+    async def named(self, name: str) -> tuple[Caller, str] | None:
+        if name == BOOTSTRAP.name:
+            return BOOTSTRAP, self._admin_hash
         # From the stream's leader each time: a cache or a lagging replica would outlast a revoke.
         stored = await self._bucket.get(name) if re.fullmatch(TOKEN_NAME, name) else None
-        return stored if stored and hmac.compare_digest(digest, stored.sha256) else None
+        return (stored, stored.sha256) if stored else None
 
     async def issue(self, holder: Caller, by: str) -> IssuedToken:
         name = _not_bootstrap(checked_token_name(holder.name))

@@ -25,7 +25,7 @@ _PROSE = (
     ("ruling", "note"),
     ("details",),
 )
-_WORDLESS = ("deployment", "settings", "token", "secret", "key")
+_WORDLESS = ("deployment", "settings", "token", "person", "secret", "key")
 _WHOSE = ("source", "client", "machine", "session", "call_id")
 
 _Place = tuple[Any, Any, str]

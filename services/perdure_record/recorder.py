@@ -24,6 +24,7 @@ from perdure_record.faults import Fault
 from perdure_record.log import Addition, Log, Tip
 from perdure_record.sources.holds import Holds
 from perdure_record.sources.logs import Archived, Frames
+from perdure_record.sources.people import People
 from perdure_record.sources.source import Harvest, Room, Source
 from perdure_record.sources.workspace import Deployments, PolicyChanges, Secrets, Tokens
 
@@ -42,6 +43,7 @@ class Recorder:
         self._others: list[Source] = [
             PolicyChanges(storage, policy_key),
             Tokens(storage),
+            People(storage),
             self._secrets,
             Deployments(storage, streams.REVISIONS),
             Deployments(storage, streams.APPS),

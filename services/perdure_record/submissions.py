@@ -34,7 +34,7 @@ from perdure_record.reading import Reader, no_entry
 
 _NOT_FROM_GUARDS = (
     *("invocation", "agent", "hold", "decision", "correction"),
-    *("deployment", "rules", "settings", "token", "secret"),
+    *("deployment", "rules", "settings", "token", "person", "secret"),
 )
 
 

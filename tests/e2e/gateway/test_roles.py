@@ -99,6 +99,13 @@ WHO_MAY = {
     ("POST", "/v1/tokens"): ADMINS,
     ("GET", "/v1/tokens"): ADMINS,
     ("DELETE", "/v1/tokens/{name}"): ADMINS,
+    ("PUT", "/v1/people/{email}"): ADMINS,
+    ("GET", "/v1/people"): ADMINS,
+    ("DELETE", "/v1/people/{email}"): ADMINS,
+    ("GET", "/v1/me"): HOLDERS,
+    ("POST", "/v1/sign-in-links"): HOLDERS,
+    ("POST", "/auth/sign-in"): ANYONE,
+    ("POST", "/auth/sign-out"): ANYONE,
     ("PUT", "/v1/secrets/{name}"): ADMINS,
     ("GET", "/v1/secrets"): ADMINS,
     ("DELETE", "/v1/secrets/{name}"): ADMINS,
@@ -124,7 +131,7 @@ def prepare(web):
     until(lambda: web.get(agent).is_success)
     web.post("/v1/machines", json={"name": name})
     machine = {"scope": "machine", "name": name}
-    return fields | {"index": 0}, {
+    return fields | {"index": 0, "email": f"{name}@example.com"}, {
         ("GET", "/v1/record/consistency"): {"params": {"size": 1}},
         ("POST", "/v1/record/entries/{index}/corrections"): {"json": {"text": "It was a test."}},
         ("GET", AGENT + "/result"): {"params": {"key": "k"}},
@@ -156,6 +163,8 @@ def prepare(web):
         ("POST", "/v1/machines"): {"json": {"name": name}},
         ("POST", "/v1/apps"): {"content": read_app(MIRROR_APP)},
         ("POST", "/v1/tokens"): {"json": {"name": name, "role": "viewer"}},
+        ("PUT", "/v1/people/{email}"): {"json": {"role": "viewer"}},
+        ("POST", "/auth/sign-in"): {"json": {"token": web.headers["Authorization"].split()[1]}},
         ("PUT", "/v1/secrets/{name}"): {"json": {"value": "a secret", "hosts": []}},
     }
 
