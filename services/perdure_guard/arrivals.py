@@ -1,7 +1,7 @@
 """The calls that were seen lately, so that one which arrives by two routes counts once.
 
-Cursor, Copilot and Devin also run Claude Code's hooks; Cursor has two events for one call; and a
-call to a wrapped MCP server passes the client's hook first.
+Cursor, Copilot and Devin also run Claude Code's hooks, and Cursor has two events for one call. For
+a call that goes on to the MCP path, see `gate.handover`.
 """
 
 import asyncio
@@ -60,15 +60,14 @@ class Arrivals:
     def twin(self, key: str, call: Call, route: str) -> Arrival | None:
         """The same call, if it came by another route. By the same route it is a new one."""
         first = self._calls.get(key)
-        if first is None or route in first.routes or MCP_ROUTE in first.routes:
+        if first is None or route in first.routes:
             return None
-        if route != MCP_ROUTE and call.session.id != first.session:
+        if call.session.id != first.session:
             return None
         if call.tool.kind == "mcp" and not _is_same(first.tool, call.tool):
             return None
-        # The user may be asked, by us or by the client, between the hook and the server.
-        seconds = limits.GUARD_PROMPT_SECONDS if route == MCP_ROUTE else limits.GUARD_TWIN_SECONDS
-        if first.settled.is_set() and time.monotonic() - first.decided_at > seconds:
+        age = time.monotonic() - first.decided_at
+        if first.settled.is_set() and age > limits.GUARD_TWIN_SECONDS:
             return None
         first.routes.add(route)
         return first

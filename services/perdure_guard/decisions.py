@@ -1,4 +1,4 @@
-"""What the guard's gate answers, whether it is asked in this process or over the wire."""
+"""What the guard's gate answers."""
 
 from typing import Any, Literal, Protocol
 

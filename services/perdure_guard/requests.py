@@ -6,7 +6,6 @@ import os
 from collections.abc import Awaitable, Callable
 
 from perdure_contracts.problems import Code, Refusal
-from perdure_guard import remote
 from perdure_guard.gate import Gate
 from perdure_guard.hooks import answering
 from perdure_guard.jail import policy as jail_policy
@@ -43,9 +42,6 @@ KINDS: dict[str, Handler] = {
     "status": _status,
     "seal": _seal,
     "stop": _stop,
-    "judge": remote.answer_judge,
-    "screen": remote.answer_screen,
-    "note": remote.answer_note,
     "jail": jail_policy.answer,
 }
 

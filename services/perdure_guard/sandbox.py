@@ -23,7 +23,7 @@ from perdure_guard.mcp import stdio
 from perdure_guard.mcp.guarded import Guarded
 from perdure_guard.mcp.own import OwnTool, Toolbox
 from perdure_guard.mcp.relay import Relay
-from perdure_guard.remote import RemoteGate
+from perdure_guard.own_gate import OwnGate
 from perdure_sandbox.jail.baseline import survey
 from perdure_sandbox.jail.places import READ
 from perdure_sandbox.vm import parcel
@@ -142,7 +142,7 @@ def _open_same(real: str, judged: os.stat_result) -> IO[bytes]:
 
 
 async def serve(home: GuardHome, client: str) -> None:
-    async with RemoteGate(home) as gate:
+    async with OwnGate(home) as gate:
         tools = SandboxTools(home, gate, client)
         server = Guarded(home, gate, None, NAME, client, os.getcwd())
         try:

@@ -56,9 +56,7 @@ def test_requests_can_come_from_a_file_and_neither_mcp_nor_a_web_server_is_impor
         sink.seek(0)
         assert json.load(sink)["result"] == saying("listed")
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert imported & {"perdure_guard.mcp.relay", "mcp", "uvicorn", "celpy"} == {
-        "perdure_guard.mcp.relay"
-    }
+    assert imported & {"perdure_guard.mcp.relay", "mcp", "uvicorn"} == {"perdure_guard.mcp.relay"}
 
 
 def test_a_proxy_is_added_served_again_after_a_restart_and_removed(laptop):

@@ -18,7 +18,7 @@ import pytest
 from perdure_contracts import limits
 from perdure_contracts.calls import Call, Session, Tool
 from perdure_guard import control, starting, wire
-from perdure_guard.remote import RemoteGate
+from perdure_guard.own_gate import OwnGate
 from tests.support.clients import CLIENTS, RULES, TOKEN, heard
 from tests.support.guards import BIN, Laptop
 from tests.support.waiting import until
@@ -187,12 +187,12 @@ def test_start_refuses_a_bad_file_and_keeps_the_rules(laptop):
     assert shell(laptop, "kept", PUSH).outcome == "denied"
 
 
-async def test_another_process_asks_over_one_connection_and_survives_the_daemon(laptop):
+async def test_another_process_judges_by_itself_and_starts_the_daemon_again(laptop):
     def refund(amount):
         tool, args = Tool(name="refund", kind="mcp", server="shop"), {"amount": amount}
         return Call(source="mcp", client="x", session=Session(id="remote"), tool=tool, args=args)
 
-    async with RemoteGate(laptop.home) as gate:
+    async with OwnGate(laptop.home) as gate:
         small, large = await asyncio.gather(*(gate.judge(refund(n), patience=1) for n in (5, 900)))
         assert (small.outcome, large.outcome) == ("allow", "refuse")
         screened = await gate.screen(refund(5), small.ticket, {"text": f"CLEAN ME {TOKEN}"})
@@ -200,7 +200,6 @@ async def test_another_process_asks_over_one_connection_and_survives_the_daemon(
         await asyncio.to_thread(laptop.record)
         laptop.kill()
         assert (await gate.judge(refund(901), patience=1)).outcome == "refuse"
-    starting.start(laptop.home)
     laptop.wait_for_daemon()
     assert sorted(actions(laptop, "remote")) == ["allow", "block", "block"]
 

@@ -189,6 +189,31 @@ async def test_the_mcp_path_takes_the_answer_to_the_hooks_prompt_once(hooks):
     assert await outcome(by_mcp(server="bank", amount=77)) == "refuse"
 
 
+@pytest.mark.parametrize("client", [CLAUDE, CLIENTS["cursor"], COPILOT], ids=lambda each: each.name)
+async def test_a_hook_and_the_mcp_path_of_another_process_make_one_entry_each_way(
+    hooks, home, client
+):
+    wrapper, call = Gate(home), by_mcp(amount=5).model_copy(update={"client": client.name})
+    await hooks.hear(client, client.call("s", "mcp", {"amount": 5}))
+    ticket = (await wrapper.judge(call, patience=1)).ticket
+    await wrapper.screen(call, ticket, "Refunded.")
+    await wrapper.inbox.flush()
+    await hooks.said(client, client.result("s", "mcp", {"amount": 5}, "Refunded."))
+    assert [(each["kind"], each["call_id"]) for each in await hooks.record()] == [
+        ("call", ticket.call_id),
+        ("result", ticket.call_id),
+    ]
+
+
+async def test_an_answer_to_a_prompt_does_not_last_and_is_swept_away(hooks, home, monkeypatch):
+    for amount in (5, 77):
+        await hooks.hear(CLAUDE, CLAUDE.call("s", "mcp", {"amount": amount}))
+    monkeypatch.setattr(limits, "GUARD_PROMPT_SECONDS", -1)
+    assert (await hooks.gate.judge(by_mcp(amount=77), patience=1)).outcome == "refuse"
+    await hooks.hear(CLAUDE, CLAUDE.call("s", "mcp", {"amount": 6}))
+    assert len(list(Path(home.file("handover")).iterdir())) == 1
+
+
 @pytest.mark.parametrize("stricter", ["action: block", "action: ask"])
 async def test_a_rule_made_stricter_during_the_prompt_stops_the_call(hooks, tmp_path, stricter):
     assert (await hooks.hear(CLAUDE, CLAUDE.call("s", "mcp", {"amount": 77}))).outcome == "asks"
@@ -225,7 +250,7 @@ def broken(*args):
 
 
 async def test_a_fault_that_a_payload_provokes_is_no_outage(hooks, home, monkeypatch):
-    monkeypatch.setattr("perdure_guard.gate.key_of", broken)
+    monkeypatch.setattr("perdure_guard.gate.calls.key_of", broken)
     event, payload = CODEX.call("s", "shell", "ls")
     request = Request("codex", event, "/", dict.fromkeys(HINTS, ""), json.dumps(payload).encode())
     answer = await asyncio.to_thread(answering.alone, home, request)
