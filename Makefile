@@ -19,6 +19,7 @@ test-full: .venv/.dev .venv/.models servers
 	$(BIN)/python -m tests.support.mcp.programs
 	$(BIN)/python -m tests.k8s.programs
 	$(BIN)/python -m tests.support.tpm
+	$(BIN)/python -m tests.support.everyday_programs
 	$(BIN)/perdure sandbox build
 	$(BIN)/python -m pytest -m full $(PARALLEL)
 
@@ -68,6 +69,8 @@ servers: .venv/.dev
 .venv/.runtime: pyproject.toml constraints.txt
 	sh .ci/make-venv .venv
 	@echo "Installing perdure and its dependencies in .venv."
+	@# An older pip wraps each command in a script that takes 7 ms longer to start.
+	$(INSTALL) --quiet 'pip>=25.2'
 	$(INSTALL) --quiet --editable .
 	touch $@
 

@@ -57,6 +57,11 @@ def is_read_whole(call: Call) -> bool:
     return not _find(call).is_cut_short
 
 
+def redirects_of(call: Call) -> list[tuple[str, str]]:
+    """`<` or `>`, and the file as the command names it."""
+    return list(_find(call).redirects)
+
+
 def _find(call: Call) -> Findings:
     found = Findings()
     home = resolve(call.user.home or NO_HOME, NO_CWD, NO_HOME)

@@ -20,7 +20,7 @@ def restrict(view: View, plan: Plan, hosts: Hosts) -> None:
         if cover is Cover.MODE:
             real = view.real_path(path)
             os.chmod(real, stat.S_IMODE(os.stat(real).st_mode) & ~0o222)
-    rules = [Rule(view.real_path(path), access) for path, access in plan.rules]
+    rules = [Rule(view.real_path(rule.path), rule.access) for rule in plan.rules]
     landlock.restrict([*rules, *_runtime_rules(view)], ports=hosts.ports, scoped=True)
     seccomp.install(call_rules(hosts, abi=landlock.abi(), private_root=bool(view.host)))
 

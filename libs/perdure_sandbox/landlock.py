@@ -1,17 +1,17 @@
 """Landlock: a process lists the files and TCP ports that it may use, and loses all others."""
 
-import enum
 import os
 import stat
 import struct
-from collections import namedtuple
-from collections.abc import Collection, Iterable
+from _collections_abc import Collection, Iterable
 
 from perdure_sandbox.privileges import forbid_new_privileges
 from perdure_sandbox.syscalls import syscall
 
 
-class Access(enum.IntFlag):
+class Access:
+    """The bits of a kind of access."""
+
     EXECUTE = 1 << 0
     WRITE_FILE = 1 << 1
     READ_FILE = 1 << 2
@@ -38,19 +38,21 @@ DELETE = Access.REMOVE_FILE | Access.REMOVE_DIR
 # The first version of the ABI that has each feature.
 REFER_ABI, TRUNCATE_ABI, PORTS_ABI, IOCTL_ABI, SCOPES_ABI = 2, 3, 4, 5, 6
 
+_ALL = (Access.IOCTL_DEV << 1) - 1
 _SINCE = {Access.REFER: REFER_ABI, Access.TRUNCATE: TRUNCATE_ABI, Access.IOCTL_DEV: IOCTL_ABI}
-_ON_FILES = int(READ | Access.WRITE_FILE | Access.TRUNCATE | Access.IOCTL_DEV)
+_ON_FILES = READ | Access.WRITE_FILE | Access.TRUNCATE | Access.IOCTL_DEV
 _ASK_VERSION = 1
 _PATH_RULE, _PORT_RULE = 1, 2
 _CONNECT_TCP = 1 << 1
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1 << 0, 1 << 1
 
 
-class Rule(namedtuple("Rule", "path access")):
+class Rule:
     """Allows `access` to a file, or to all under a folder. It follows the inode, not the name."""
 
-    path: str
-    access: Access
+    def __init__(self, path: str, access: int) -> None:
+        self.path = path
+        self.access = access
 
 
 def abi() -> int:
@@ -64,7 +66,7 @@ def restrict(
     ports: Collection[int] | None = None,
     scoped: bool = False,
     sockets_scoped: bool = False,
-    only: Access | None = None,
+    only: int = _ALL,
 ) -> None:
     """Confine this thread and all that it starts, as far as the ABI allows.
 
@@ -73,8 +75,7 @@ def restrict(
     `sockets_scoped` leaves signals out of that. With `only`, all other access stays free.
     """
     version = abi()
-    handled = sum(access.value for access in Access if version >= _SINCE.get(access, 1))
-    handled &= handled if only is None else only.value
+    handled = only & ~sum(access for access, since in _SINCE.items() if version < since)
     network = _CONNECT_TCP if ports is not None and version >= PORTS_ABI else 0
     scopes = 0
     if version >= SCOPES_ABI and (scoped or sockets_scoped):
@@ -83,8 +84,8 @@ def restrict(
     attributes = struct.pack("=QQQ", handled, network, scopes)
     ruleset = syscall("landlock_create_ruleset", attributes, len(attributes), 0)
     try:
-        for path, access in rules:
-            _allow_path(ruleset, path, access.value & handled)
+        for rule in rules:
+            _allow_path(ruleset, rule.path, rule.access & handled)
         for port in ports if ports and network else ():
             syscall("landlock_add_rule", ruleset, _PORT_RULE, struct.pack("=QQ", network, port), 0)
         forbid_new_privileges()

@@ -2,7 +2,7 @@
 
 import struct
 import sys
-from collections.abc import Mapping
+from _collections_abc import Mapping
 
 from perdure_sandbox.syscalls import prctl, syscall
 

@@ -2,10 +2,8 @@
 
 import ctypes
 import errno
-import functools
 import struct
-from collections import namedtuple
-from collections.abc import Iterable
+from _collections_abc import Iterable
 
 from perdure_sandbox.privileges import forbid_new_privileges
 from perdure_sandbox.syscall_numbers import NEWEST, Architecture
@@ -22,17 +20,18 @@ ASK = -1
 """In place of an error: the call waits for whoever holds the filter's listener."""
 
 
-class Argument(namedtuple("Argument", "position values mask among", defaults=[_WORD, True])):
+class Argument:
     """A test of an argument's low 32 bits, which are all that the kernel reads of an int."""
 
-    position: int
-    values: tuple[int, ...]
-    mask: int
-    among: bool
+    def __init__(self, position: int, values: tuple[int, ...], mask: int, *, among: bool) -> None:
+        self.position = position
+        self.values = values
+        self.mask = mask
+        self.among = among
 
 
 def one_of(position: int, *values: int, mask: int = _WORD) -> Argument:
-    return Argument(position, values, mask)
+    return Argument(position, values, mask, among=True)
 
 
 def none_of(position: int, *values: int, mask: int = _WORD) -> Argument:
@@ -43,12 +42,13 @@ def any_bit(position: int, bits: int) -> Argument:
     return none_of(position, 0, mask=bits)
 
 
-class Rule(namedtuple("Rule", "call error when", defaults=[()])):
+class Rule:
     """When every test holds, the call is not made and fails with `error`; 0 feigns success."""
 
-    call: str
-    error: int
-    when: tuple[Argument, ...]
+    def __init__(self, call: str, error: int, when: tuple[Argument, ...] = ()) -> None:
+        self.call = call
+        self.error = error
+        self.when = when
 
 
 def refuse(calls: str, *when: Argument, error: int = errno.EPERM) -> list[Rule]:
@@ -101,7 +101,6 @@ def _header(program: "ctypes.Array[ctypes.c_char]") -> bytes:
     return struct.pack("HP", len(program) // 8, ctypes.addressof(program))
 
 
-@functools.cache
 def _body(error: int, when: tuple[Argument, ...]) -> list[bytes]:
     # Built backwards, since a test that fails jumps over all that follows it.
     steps = [_step(_RETURN, _NOTIFY if error == ASK else _ERRNO | error)]

@@ -1,8 +1,5 @@
 """The numbers of the system calls that this package makes or filters."""
 
-# Here, in landlock and in seccomp: importing typing would cost the jail a fifth of its time.
-from collections import namedtuple
-
 NEWEST = 469
 """The last call that had been looked at when the filters were written (Linux 6.18)."""
 
@@ -149,10 +146,11 @@ _CALLS: dict[str, tuple[int, int | None]] = {
 }
 
 
-class Architecture(namedtuple("Architecture", "audit_id calls")):
-    audit_id: int
-    """How seccomp names it."""
-    calls: dict[str, int | None]
+class Architecture:
+    def __init__(self, audit_id: int, calls: dict[str, int | None]) -> None:
+        self.audit_id = audit_id
+        """How seccomp names it."""
+        self.calls = calls
 
 
 ARCHITECTURES = {

@@ -2,33 +2,29 @@
 
 import ctypes
 import errno
-import functools
 import os
 import sys
 
 from perdure_sandbox.syscall_numbers import ARCHITECTURES, Architecture
 
+# Not the platform module, which takes a tenth of the time that the jail has.
+_SYSTEM, _MACHINE = ("Windows", "any CPU") if sys.platform == "win32" else os.uname()[::4]
+if sys.platform == "linux":
+    _libc = ctypes.CDLL(None, use_errno=True)
+    _libc.syscall.restype = ctypes.c_long
 
-@functools.cache
+
 def architecture() -> Architecture:
-    # Not the platform module, which takes a tenth of the time that the jail has.
-    system, machine = ("Windows", "any CPU") if sys.platform == "win32" else os.uname()[::4]
-    if system != "Linux" or machine not in ARCHITECTURES or sys.maxsize < 2**32:
-        raise OSError(errno.ENOSYS, f"needs 64-bit Linux on x86 or ARM, not {system} on {machine}")
-    return ARCHITECTURES[machine]
-
-
-@functools.cache
-def _libc() -> ctypes.CDLL:
-    libc = ctypes.CDLL(None, use_errno=True)
-    libc.syscall.restype = ctypes.c_long
-    return libc
+    if _SYSTEM != "Linux" or _MACHINE not in ARCHITECTURES or sys.maxsize < 2**32:
+        needed = "needs 64-bit Linux on x86 or ARM"
+        raise OSError(errno.ENOSYS, f"{needed}, not {_SYSTEM} on {_MACHINE}")
+    return ARCHITECTURES[_MACHINE]
 
 
 def syscall(name: str, *args: int | str | bytes | None) -> int:
     """Make the call. A str is a path, and bytes are a structure that the kernel only reads."""
     number = architecture().calls[name]
-    result: int = _libc().syscall(*map(_to_c, (number, *args)))
+    result: int = _libc.syscall(*map(_to_c, (number, *args)))
     if result < 0:
         code = ctypes.get_errno()
         paths = "".join(f" {arg}" for arg in args if isinstance(arg, str))

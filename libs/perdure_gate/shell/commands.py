@@ -110,7 +110,9 @@ class Commands(ABC):
                     self.found.opaque |= not file.plain
                     if not (redirect.operator.endswith("&") and _is_descriptor(file.text)):
                         path = note_file(file.text, state.cwd, self.home, self.found)
-                        if ">" in redirect.operator:
+                        direction = ">" if ">" in redirect.operator else "<"
+                        self.found.redirects[direction, file.text] = None
+                        if direction == ">":
                             self.found.writes[path] = None
             if not (redirect.descriptor or str(int(redirect.operator[0] != "<"))).strip("0"):
                 stdin = text

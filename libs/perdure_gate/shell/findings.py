@@ -17,6 +17,7 @@ class Findings:
         self.commands: dict[tuple[str, ...], None] = {}
         self.paths: dict[str, None] = {}
         self.writes: dict[str, None] = {}
+        self.redirects: dict[tuple[str, str], None] = {}
         self.hosts: dict[str, None] = {}
         self.opaque = False
         self.is_cut_short = False

@@ -1,7 +1,7 @@
 """What every jail protects. Each table gives a reason, and the paths that it is the reason for."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from _collections_abc import Collection, Iterator, Mapping
 
 from perdure_contracts import limits
 from perdure_sandbox.jail import repository

@@ -5,7 +5,7 @@ import errno
 import fcntl
 import os
 import struct
-from collections.abc import Collection
+from _collections_abc import Collection
 
 from perdure_sandbox import landlock, namespaces, privileges, seccomp
 from perdure_sandbox.jail import mounts, traps
@@ -96,7 +96,7 @@ class Jail:
             self.env["TMPDIR"] = mounts.SCRATCH
         # Any ruleset keeps the command out of other processes, and so out of /proc/PID/root.
         if abi >= landlock.SCOPES_ABI:
-            landlock.restrict([], scoped=self._read_only, sockets_scoped=True, only=Access(0))
+            landlock.restrict([], scoped=self._read_only, sockets_scoped=True, only=0)
         elif abi >= landlock.REFER_ABI:
             landlock.restrict([Rule("/", Access.REFER)], only=Access.REFER)
         return door

@@ -9,7 +9,7 @@ import _signal  # type: ignore[import-not-found]
 import _socket
 import os
 import struct
-from collections.abc import Collection
+from _collections_abc import Collection
 
 from perdure_sandbox.jail.traps import Listener
 from perdure_sandbox.jail.watcher import Watcher

@@ -6,7 +6,7 @@ left to the watcher.
 """
 
 import os
-from collections.abc import Collection
+from _collections_abc import Collection
 
 from perdure_sandbox import landlock
 from perdure_sandbox.jail.paths import resolve, within

@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterator
+from _collections_abc import Iterator
 
 _LINKS = 40  # Linux follows no more.
 

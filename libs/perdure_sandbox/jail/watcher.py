@@ -9,7 +9,7 @@ import gc
 import os
 import select
 import sys
-from collections.abc import Callable
+from _collections_abc import Callable
 
 from perdure_contracts import limits
 from perdure_sandbox.jail import errands

@@ -33,6 +33,7 @@ class Copilot(Client):
         "sessionEnd": "end",
     }
     mcp_name = r"(.+)-(.+)"
+    asks_about_paths = True
     tools = {
         "bash": Shape("shell", "command"),
         "powershell": Shape("shell", "command"),

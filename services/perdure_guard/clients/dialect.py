@@ -121,6 +121,8 @@ class Client:
     """Of an MCP server's tool, with a group for each."""
     project_variable: ClassVar[str] = ""
     runs_hooks_in_project: ClassVar[bool] = True
+    asks_about_paths: ClassVar[bool] = False
+    """Whether a shell command needs approval for each path outside the project, a program's too."""
 
     # From the client
 

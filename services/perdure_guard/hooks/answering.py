@@ -82,7 +82,7 @@ async def _on_call(gate: Gate, client: Client, seen: Sighting, route: str) -> An
     is_asked = decision.outcome == "prompt"
     given = client.prompt(seen, decision.reason) if is_asked else client.no_objection(seen)
     starts_shell = seen.shape.kind == "shell" and not seen.shape.typed
-    if starts_shell and (command := await rewriting.rewritten(gate, client.name, seen, decision)):
+    if starts_shell and (command := await rewriting.rewritten(gate, client, seen, decision)):
         return client.rewrite(seen, given, seen.given | {seen.shape.subject: command})
     return given
 

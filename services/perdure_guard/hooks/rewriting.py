@@ -8,13 +8,13 @@ from functools import partial
 
 from perdure_contracts import limits
 from perdure_guard import weight
-from perdure_guard.clients.dialect import Sighting
+from perdure_guard.clients.dialect import Client, Sighting
 from perdure_guard.decisions import Decision
 from perdure_guard.gate import Gate
 from perdure_guard.jail import policy, wrapping
 
 
-async def rewritten(gate: Gate, client: str, seen: Sighting, decision: Decision) -> str | None:
+async def rewritten(gate: Gate, client: Client, seen: Sighting, decision: Decision) -> str | None:
     """For a shell call that was not refused. Nothing leaves it as it is."""
     command = seen.given.get(seen.shape.subject)
     if not isinstance(command, str) or seen.tool.lower() == "powershell" or os.name != "posix":
@@ -22,7 +22,13 @@ async def rewritten(gate: Gate, client: str, seen: Sighting, decision: Decision)
     # Asking also renews the last known policy, which the jail may be about to need.
     if not ((await policy.in_force(gate)).wrap or decision.restricted):
         return None
-    wrap = partial(wrapping.wrap, command, home=gate.home.root, restricted=decision.restricted)
+    wrap = partial(
+        wrapping.wrap,
+        command,
+        home=gate.home.root,
+        restricted=decision.restricted,
+        by_name=client.asks_about_paths,
+    )
     return await weight.run(len(command) > limits.GUARD_LIGHT_BYTES, wrap)
 
 

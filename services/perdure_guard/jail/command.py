@@ -10,6 +10,8 @@ from perdure_guard.home import GuardHome
 
 LAST_KNOWN = "jail.json"
 """In the guard's folder. The daemon keeps its last answer there."""
+KEPT_PATH = "PERDURE_KEPT_PATH"
+"""The command's own PATH, where another one was needed to find this program."""
 
 _DOCTOR = "`perdure doctor` has the fix."
 _USAGE = "Usage: perdure jail [--restricted] [--in FOLDER] [--home FOLDER] -- COMMAND..."
@@ -19,20 +21,18 @@ def main(words: list[str]) -> int:
     """Becomes the command, or else returns an exit status."""
     options: dict[str, str] = {}
     while words and words[0].startswith("-") and (word := words.pop(0)) != "--":
+        name, is_joined, value = word.partition("=")
         if word == "--restricted":
             options[word] = ""
-        elif word in ("--in", "--home") and words:
-            options[word] = words.pop(0)
+        elif name in ("--in", "--home") and (is_joined or words):
+            options[name] = value if is_joined else words.pop(0)
         else:
             return _fail(2, f"{word} is not an option, or lacks its value.\n{_USAGE}")
     if not words or not words[0]:
         return _fail(2, f"there is no command.\n{_USAGE}")
     home, restricted, env = GuardHome(options.get("--home")), "--restricted" in options, _env()
     try:
-        if folder := options.get("--in"):
-            os.chdir(folder)
-            env["PWD"] = folder
-        cwd = os.getcwd()
+        cwd = _move(options.get("--in"), env)
     except OSError as error:
         return _fail(1, f"the command has no folder to start in: {error}.")
     fails_closed = home.fails_closed()  # From inside the jail, the mark cannot be seen.
@@ -46,6 +46,14 @@ def main(words: list[str]) -> int:
     if gaps:
         _fail(0, f"{'; '.join(gaps)}. The command runs all the same. {_DOCTOR}")
     return _become(words, env)
+
+
+def _move(folder: str | None, env: dict[str, str]) -> str:
+    """Returns the working folder. A dash is the one before, as it is for `cd`."""
+    if folder:
+        env["PWD"] = env.get("OLDPWD", folder) if folder == "-" else folder
+        os.chdir(env["PWD"])
+    return os.getcwd()
 
 
 def _confine(home: GuardHome, cwd: str, env: dict[str, str], *, restricted: bool) -> list[str]:
@@ -98,10 +106,13 @@ def _env() -> dict[str, str]:
     """As it was given: Python adds LC_CTYPE to its own."""
     try:
         with open("/proc/self/environ", "rb") as file:
-            entries = os.fsdecode(file.read()).split("\0")
+            entries = (entry.partition("=") for entry in os.fsdecode(file.read()).split("\0"))
+        env = {name: value for name, _, value in entries if name}
     except OSError:
-        return dict(os.environ)
-    return {name: value for name, _, value in (entry.partition("=") for entry in entries) if name}
+        env = dict(os.environ)
+    if KEPT_PATH in env:
+        env["PATH"] = env.pop(KEPT_PATH)
+    return env
 
 
 def _become(words: list[str], env: dict[str, str]) -> int:

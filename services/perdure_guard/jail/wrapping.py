@@ -4,9 +4,11 @@
 
 A client applies its own permissions to the text that it is given. Inside quotes it would miss a
 command that the user has denied, and one "always allow" for the jail would cover everything. So
-each command also stands after `false &&`, where the client sees it and the shell never runs it.
+each command and redirection also stands after `false &&`, where the client sees it and the shell
+never runs it.
 """
 
+import itertools
 import os
 import re
 import shlex
@@ -15,7 +17,8 @@ import sysconfig
 
 from perdure_contracts import limits
 from perdure_contracts.calls import Call, Tool, User
-from perdure_gate.facts import facts_of
+from perdure_gate.facts import facts_of, redirects_of
+from perdure_guard.jail.command import KEPT_PATH
 
 _PROGRAM = shutil.which("perdure", path=sysconfig.get_path("scripts")) or shutil.which("perdure")
 _SHELL = "bash" if shutil.which("bash") else "sh"
@@ -30,35 +33,45 @@ _KEYWORDS = """
 """
 
 
-def wrap(command: str, *, home: str, restricted: bool) -> str | None:
-    """None where there is nothing to confine. `home` is perdure's."""
+def wrap(command: str, *, home: str, restricted: bool, by_name: bool = False) -> str | None:
+    """None where there is nothing to confine. `home` is perdure's.
+
+    `by_name` is for a client that would ask about the jail's own path, on every call.
+    """
     if _PROGRAM is None or _ONLY_CD.fullmatch(command):
         return None
     options = ["--restricted"] * restricted
-    options += [] if home == os.path.expanduser("~/.perdure") else ["--home", home]
-    call = shlex.join([_PROGRAM, "jail", *options])
+    options += [] if home == os.path.expanduser("~/.perdure") else [f"--home={home}"]
+    folder, name = os.path.split(_PROGRAM)
+    call = shlex.join([name if by_name else _PROGRAM, "jail", *options])
+    if by_name:
+        call = f'{KEPT_PATH}="$PATH" PATH={shlex.quote(folder)} {call}'
     # The client's own shell must move too, or its next command would start in the old folder.
     # The jail starts from there, and `cd` runs again inside it. If it fails, `cd .` sets OLDPWD.
+    # Copilot would ask about a variable among the arguments.
+    move, rest = "", command
     if (first := _FIRST_CD.match(command)) and not _LATER_CD.search(command):
-        call = f'{first[1]} || cd .; {call} --in "$OLDPWD"'
+        move, rest = f"{first[1]} || cd .; ", command[first.end() :]
+        call = f'OLDPWD="$OLDPWD" {call} --in=-'
     jailed = f"{call} -- {_SHELL} -c {_quoted(command)}"
-    return f"{' && '.join(['false', *_shown(command)])}; {jailed}"
+    return f"{move}{' && '.join(['false', *_shown(rest)])}; {jailed}"
 
 
 def unwrap(text: str) -> str:
     """The command that `wrap` made this text of. Any other text is returned as it is."""
     is_short = len(text) <= limits.GUARD_LIGHT_BYTES  # shlex is slow.
-    if not (is_short and text.startswith("false") and f" -- {_SHELL} -c " in text):
+    if not (is_short and text.startswith(("false", "cd")) and f" -- {_SHELL} -c " in text):
         return text
     try:
         *before, _, _, _, command = shlex.split(text)
     except ValueError:
         return text
-    options = before[len(before) - before[::-1].index(_PROGRAM) :] if _PROGRAM in before else []
-    home = options[options.index("--home") + 1] if "--home" in options[:-1] else None
-    home = home or os.path.expanduser("~/.perdure")
+    options = list(itertools.takewhile(lambda word: word.startswith("--"), reversed(before)))
+    homes = (word.removeprefix("--home=") for word in options if word.startswith("--home="))
+    home, restricted = next(homes, os.path.expanduser("~/.perdure")), "--restricted" in options
     # Rules judge what this returns, so a text that only looks wrapped must not pass for it.
-    is_ours = wrap(command, home=home, restricted="--restricted" in options) == text
+    by_name = before[-len(options) - 2 :][:1] != [_PROGRAM]
+    is_ours = wrap(command, home=home, restricted=restricted, by_name=by_name) == text
     return command if is_ours else text
 
 
@@ -75,14 +88,18 @@ def _shown(command: str) -> list[str]:
     lines = [[found["program"], *found["args"]] for found in facts.commands]
     # What cannot be told must not pass as harmless.
     lines += [["eval", command]] if facts.opaque else []
-    return list(dict.fromkeys(map(_line, lines)))
+    redirects = redirects_of(call) if "<" in command or ">" in command else []
+    files = [f"false {direction} {_word(file)}" for direction, file in redirects]
+    return list(dict.fromkeys([*map(_line, lines), *files]))
 
 
 def _line(words: list[str]) -> str:
-    program, *args = (
-        _quoted(word[: limits.JAIL_SHOWN_WORD_CHARS].replace("\0", "")) for word in words
-    )
+    program, *args = map(_word, words)
     return " ".join([f"'{program}'" if program in _KEYWORDS.split() else program, *args])
+
+
+def _word(word: str) -> str:
+    return _quoted(word[: limits.JAIL_SHOWN_WORD_CHARS].replace("\0", ""))
 
 
 def _quoted(text: str) -> str:

@@ -20,11 +20,13 @@ from tests.support.scripted_model import URL
 pytestmark = [pytest.mark.full, pytest.mark.timeout(900)]
 
 PACKAGES = ("@openai/codex@0.177.3", "@google/gemini-cli@0.72.0", "@github/copilot@1.0.102")
+# It keeps its check of paths: the home is allowed, and perdure's folder is not, wherever that is.
+COPILOT_PATHS = ["--disallow-temp-dir", "--add-dir", ".."]
 # Each client's own approvals are off, so that only the guard can stop a command.
 ARGUMENTS = {
     "codex": ["exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "Begin."],
     "gemini": ["--model", "gemini-2.5-flash", "--yolo", "--prompt", "Begin."],
-    "copilot": ["--allow-all-tools", "--no-auto-update", "--prompt", "Begin."],
+    "copilot": ["--allow-all-tools", "--no-auto-update", "--prompt", "Begin.", *COPILOT_PATHS],
 }
 VARIABLES = {
     "GEMINI_API_KEY": "none",
@@ -130,3 +132,14 @@ def test_a_real_client_is_blocked_sees_why_and_is_in_the_record(laptop, client):
     assert "began" in [each["action"] for each in laptop.record(kind="session")]
     assert tools_that_no_hook_reported(laptop, client, calls) == 0
     assert tools_that_no_hook_reported(laptop, client, []) >= 1
+
+
+def test_the_jail_does_not_hide_a_path_from_copilots_own_check(laptop, tmp_path):
+    assert laptop.perdure("guard", "install", "copilot").returncode == 0
+    commands = [f"echo a > {tmp_path}/a", f"touch {tmp_path}/b", "cd s && echo c > c"]
+    (laptop.project / "s").mkdir()
+
+    drive(laptop, "copilot", *commands)
+
+    assert not any(tmp_path.iterdir())
+    assert (laptop.project / "s/c").exists()

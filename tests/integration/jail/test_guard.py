@@ -1,6 +1,7 @@
 """The guard's daemon, its hook and the real `perdure jail`, together."""
 
 import json
+import sys
 
 import pytest
 
@@ -30,14 +31,23 @@ def rewritten(laptop, client, session, command):
 
 @pytest.mark.parametrize("client", sorted(set(CLIENTS) - {"hermes"}))
 def test_a_shell_call_runs_in_the_jail_and_the_rules_judge_the_original(laptop, client):
-    command = "cat ~/.aws/credentials; echo \"it's\" '$here'; exit 4"
+    command = "cat ~/.aws/credentials; echo \"it's\" '$here' $PATH; exit 4"
     assert heard(client, ask(laptop, client, f"{client}-1", command)).outcome == "runs"
     ran = laptop.run(rewritten(laptop, client, f"{client}-2", command))
-    assert (ran.returncode, ran.stdout) == (4, b"it's $here\n")
+    assert (ran.returncode, ran.stdout) == (4, b"it's $here /usr/bin:/bin\n")
     assert b"it holds cloud or cluster credentials" in ran.stderr
     [entry] = laptop.record(f"{client}-2", "call")
     assert entry["call"]["args"]["command"] == command
     assert heard(client, ask(laptop, client, f"{client}-3", "rm a")).outcome == "denied"
+
+
+def test_the_jail_imports_none_of_the_slow_modules(laptop):
+    program = "from perdure_cli.entry import main; main()"
+    ran = laptop.run([sys.executable, "-X", "importtime", "-c", program, "jail", "--", "true"])
+    after_site = ran.stderr.decode().partition("| site\n")[2]
+    imported = {line.split()[-1] for line in after_site.splitlines()}
+    assert "perdure_sandbox.jail.entering" in imported
+    assert not imported & {"collections", "enum", "functools", "json", "re", "typing"}
 
 
 def test_a_command_that_claude_code_monitors_runs_in_the_jail(laptop):

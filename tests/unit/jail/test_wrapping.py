@@ -27,7 +27,8 @@ COMMANDS = [
 def jail(tmp_path_factory, monkeypatch):
     """In place of `perdure`, a program that says what it was given."""
     program = tmp_path_factory.mktemp("a folder") / "perdure"
-    program.write_text(f"#!{sys.executable} -S\nimport json, sys\nprint(json.dumps(sys.argv[1:]))")
+    words = "[os.environ['OLDPWD'] if word == '--in=-' else word for word in sys.argv[1:]]"
+    program.write_text(f"#!{sys.executable} -S\nimport json, os, sys\nprint(json.dumps({words}))")
     program.chmod(0o755)
     monkeypatch.setattr(wrapping, "_PROGRAM", str(program))
 
@@ -37,9 +38,10 @@ def run(text, folder):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_the_text_reaches_the_jail_as_text_and_nothing_runs_outside(command, tmp_path):
-    text = wrap(command, home="/a home", restricted=True)
-    given = ["jail", "--restricted", "--home", "/a home", "--", "bash", "-c", command]
+@pytest.mark.parametrize("by_name", [False, True])
+def test_the_text_reaches_the_jail_as_text_and_nothing_runs_outside(command, by_name, tmp_path):
+    text = wrap(command, home="/a home", restricted=True, by_name=by_name)
+    given = ["jail", "--restricted", "--home=/a home", "--", "bash", "-c", command]
     assert json.loads(run(text, tmp_path)) == given
     assert not any(tmp_path.iterdir())
     assert unwrap(text) == command
@@ -51,11 +53,16 @@ def test_the_client_still_sees_each_command():
     assert " && eval 'ls | sudo rm -r a; $TOOL'; " in text
 
 
+def test_the_client_still_sees_each_file_of_a_redirection():
+    text = wrap("sort </etc/a >>'b c' 2>&1", home="/h", restricted=False)
+    assert text.startswith("false && sort && false < /etc/a && false > 'b c'; ")
+
+
 def test_a_first_cd_moves_the_clients_shell_but_not_the_jails_start(tmp_path):
     (tmp_path / "a b").mkdir()
     text = wrap("cd 'a b' && ls", home="/h", restricted=False)
     given, after = run(f"{text}; pwd", tmp_path).splitlines()
-    assert json.loads(given)[3:5] == ["--in", str(tmp_path)]
+    assert json.loads(given)[2] == str(tmp_path)
     assert after == f"{tmp_path}/a b"
     assert unwrap(text) == "cd 'a b' && ls"
     assert wrap("cd ~/a", home="/h", restricted=False) is None
@@ -67,7 +74,7 @@ def test_a_cd_that_fails_or_is_undone_runs_the_command_and_moves_nothing(command
     (tmp_path / "a").mkdir()
     text = wrap(command, home="/h", restricted=False)
     given, after = run(f"cd /; cd {tmp_path}; {text}; pwd", tmp_path).splitlines()
-    assert json.loads(given)[3:-4] in ([], ["--in", str(tmp_path)])
+    assert json.loads(given)[2:-4] in ([], [str(tmp_path)])
     assert (json.loads(given)[-1], after) == (command, str(tmp_path))
 
 

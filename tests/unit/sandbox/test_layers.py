@@ -16,7 +16,6 @@ def test_an_unknown_layer_is_refused_with_the_known_ones():
 
 @pytest.mark.parametrize("layer", ["kernel", "namespaces"])
 def test_on_another_system_a_trial_says_what_it_needs(layer, monkeypatch, capsys, tmp_path):
-    monkeypatch.setattr("os.uname", lambda: ("Darwin", "", "", "", "arm64"))
-    monkeypatch.setattr(syscalls, "architecture", syscalls.architecture.__wrapped__)
+    monkeypatch.setattr(syscalls, "_SYSTEM", "Darwin")
     assert trials.main(layer, str(tmp_path)) == 1
     assert "needs 64-bit Linux on x86 or ARM, not Darwin" in capsys.readouterr().out
