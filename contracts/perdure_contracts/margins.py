@@ -21,8 +21,8 @@ class Judgement(Contract):
     """The session's, as the rules saw them."""
     cleared: int | None = None
     """The revision of rules that had nothing to say. If absent, the verdict is the entry itself."""
-    rewritten: bool = False
-    """Whether middleware had changed the arguments."""
+    masked: bool = False
+    """Whether the entry's arguments have a handle where the rules saw a secret."""
     findings: tuple[str, ...] = ()
 
 

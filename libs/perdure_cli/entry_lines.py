@@ -77,7 +77,8 @@ def _verdict(entry: Entry) -> str:
     rules = [*verdict["rules"], *(f"{rule} (observed)" for rule in verdict["observed"])]
     why = verdict.get("contained") or ", ".join(rules) or "no rule"
     what = f"#{entry['start']} {entry['stage']}: {verdict['action']}"
-    return f"{what} by {why}, revision {verdict['revision']}"
+    rewritten = _optional(entry, "args", ", on arguments that middleware changed")
+    return f"{what} by {why}, revision {verdict['revision']}{rewritten}"
 
 
 def _ruling(entry: Entry) -> str:

@@ -10,6 +10,7 @@ from perdure_contracts import limits
 from perdure_contracts.payloads import Blob, storable
 from perdure_contracts.record import Event
 from perdure_gate.redaction import PLACEHOLDER, Redacted, Redactor
+from perdure_gate.redaction.cuts import was_cut, widened
 
 Body = dict[str, Any]
 
@@ -27,7 +28,7 @@ _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def redacted(event: Event, redactor: Redactor) -> Event:
-    """Its `redaction` says what was changed. Doing this twice changes nothing more."""
+    """Its `redaction` says what was changed. Doing this twice only widens the cuts."""
     return Event.model_validate(redacted_body(event.body(), redactor))
 
 
@@ -39,7 +40,9 @@ def redacted_body(body: Body, redactor: Redactor) -> Body:
         note_change(cleaned, pointer, kinds)
     for pointer, text in cleaning.cut.items():
         digest = Blob.of(text.encode(errors="surrogatepass"))
-        cleaned.setdefault("redaction", {}).setdefault("cut", {})[pointer] = digest.model_dump()
+        # A source's own digest is of the whole.
+        cuts = cleaned.setdefault("redaction", {}).setdefault("cut", {})
+        cuts.setdefault(pointer, digest.model_dump())
     return cleaned
 
 
@@ -92,6 +95,8 @@ class _Cleaning:
         text, kinds = _remembered(self._redactor, text) if is_short else self._redactor.text(text)
         if kinds:
             self.changed[pointer] = kinds
+        if was_cut(text):
+            self.cut[pointer], text = text, widened(text)
         most = limits.RECORD_VALUE_CHARS if pointer == RESULT else limits.RECORD_FIELD_CHARS
         return text if is_short else self._shortened(text, pointer, most)
 
@@ -108,7 +113,18 @@ class _Cleaning:
         self.changed.update(changes if is_few else [(pointer, kinds)])
         if not isinstance(cleaned, dict):
             return {"$value": cleaned}
+        if was_cut(text):
+            cleaned = self._widened(cleaned, pointer)
+            text = _to_json(cleaned)
         return cleaned if len(text) <= limits.RECORD_VALUE_CHARS else self._fitted(cleaned, pointer)
+
+    def _widened(self, value: Body, pointer: str) -> Body:
+        """An agent may pass an error on, and a guard does not know the stored secrets."""
+        texts = {name: v if isinstance(v, str) else _to_json(v) for name, v in value.items()}
+        cut = {child(pointer, name): text for name, text in texts.items() if was_cut(text)}
+        is_named = "$value" not in value and sum(map(len, cut)) <= limits.RECORD_NAME_CHARS
+        self.cut |= cut if is_named else {pointer: _to_json(value)}
+        return {name: _all_widened(item, limits.RECORD_DEPTH) for name, item in value.items()}
 
     def _fitted(self, value: Body, pointer: str) -> Body:
         """The path beside a large file's content stays as it is, for rules to be tried on."""
@@ -150,6 +166,17 @@ def _is_ours(pointer: str) -> bool:
 def _remembered(redactor: Redactor, text: str) -> Redacted[str]:
     """The same few names of sessions, clients and tools are in event after event."""
     return redactor.text(text)
+
+
+def _all_widened(value: Any, depth: int) -> Any:
+    """What lies deeper than the record keeps structure is taken as its text."""
+    if not isinstance(value, dict | list):
+        return widened(value) if isinstance(value, str) else value
+    if not depth:
+        return widened(text) if was_cut(text := _to_json(value)) else value
+    if isinstance(value, list):
+        return [_all_widened(item, depth - 1) for item in value]
+    return {name: _all_widened(item, depth - 1) for name, item in value.items()}
 
 
 def _cut(text: str, most: int) -> str:

@@ -21,6 +21,7 @@ from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result, storable
 from perdure_contracts.traces import is_traceparent, span_id, trace_id
 from perdure_gate.redaction import Redactor
+from perdure_gate.redaction.cuts import widened
 from perdure_oplog.batch import bigint
 from perdure_oplog.projection import continued
 
@@ -101,10 +102,10 @@ def _span(stretch: Stretch) -> Span | None:
 
 
 def _redacted(span: Span, redactor: Redactor) -> Span:
-    span.name = redactor.text(span.name).value
+    span.name = widened(redactor.text(span.name).value)
     for fact in chain(span.attributes, *(event.attributes for event in span.events)):
         if text := fact.value.string_value:
-            fact.value.string_value = redactor.text(text).value
+            fact.value.string_value = widened(redactor.text(text).value)
     return span
 
 

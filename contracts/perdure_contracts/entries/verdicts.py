@@ -10,10 +10,14 @@ from perdure_contracts.rules import Ruling, Stage, Terms, Verdict
 class Judged(BaseEntry):
     """It is left out where nothing matched, and the rules are those of the verdict before."""
 
+    PAYLOADS = ("args",)
+
     kind: Literal["verdict"] = "verdict"
     start: int
     stage: Stage = "call"
     verdict: Verdict
+    args: Payload | None = None
+    """Those that middleware passed on, if it has changed them. The entry is then never left out."""
 
 
 class Held(BaseEntry):

@@ -32,6 +32,8 @@ class _Open:
     args: dict[str, Any]
     hidden: tuple[Field, ...]
     size: int = 0
+    passed_on: "_Open | None" = None
+    """The arguments that middleware gave the tool instead, with which its result is judged."""
     labels: tuple[str, ...] | None = None
     """Those with which the draft judged it. Nothing, until rules have seen it."""
     is_refused: bool = False
@@ -72,14 +74,18 @@ class Backtest:
         key = event.get("session", ""), event.get("call_id", "")
         if kind == "call":
             self.tally.call(at)
-            hidden = tuple(each for each in hidden_in(event) if each[0] == "args")
-            opened = _Open(event["call"].get("args", {}), hidden, size)
+            opened = _opened_by(event, size)
             self._close(key)
             self._keep(key, opened)
         else:
             opened = self._open.get(key) or _Open({}, (_ARGS,))
         if kind == "result":
             self._close(key)
+        elif event.get("action") == "rewritten":
+            opened.passed_on = _opened_by(event, size)
+            if self._close(key):
+                opened.size += size
+                self._keep(key, opened)
         if "verdict" in event:
             return self._compare(index, event, opened, Verdict.model_validate(event["verdict"]))
         # There were no rules for results then. The draft may have some.
@@ -168,18 +174,23 @@ class Backtest:
         while self._open_bytes > limits.BACKTEST_OPEN_BYTES:
             self._close(next(iter(self._open)))
 
-    def _close(self, key: tuple[str, str]) -> None:
+    def _close(self, key: tuple[str, str]) -> _Open | None:
         if opened := self._open.pop(key, None):
             self._open_bytes -= opened.size
+        return opened
+
+
+def _opened_by(event: Body, size: int) -> _Open:
+    hidden = tuple(each for each in hidden_in(event) if each[0] == "args")
+    return _Open(event["call"].get("args", {}), hidden, size)
 
 
 def _rebuilt(event: Body, opened: _Open, recorded: Verdict) -> tuple[Call, tuple[Field, ...]]:
     """The call as the rules saw it, but for the fields that come with it."""
     call, hidden = Call.model_validate(event["call"]), hidden_in(event)
-    if _ARGS in hidden and event["kind"] != "call":
-        opened.hidden = (_ARGS,)  # Middleware has changed them, also for the result.
-    if not call.args:
-        call.args, hidden = opened.args, tuple(dict.fromkeys(hidden + opened.hidden))
+    if not call.args and event.get("action") != "rewritten":
+        given = (call.result and opened.passed_on) or opened
+        call.args, hidden = given.args, tuple(dict.fromkeys(hidden + given.hidden))
     for each in hidden:
         if len(each) == 2 and each[0] == "args" and each[1] not in call.args:
             call.args[each[1]] = ""  # A request's body, which was there.

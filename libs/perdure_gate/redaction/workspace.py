@@ -79,6 +79,15 @@ def _compiled(kind: str, pattern: str) -> Any:
     return compiled
 
 
+def _pieces(value: str) -> Iterator[str]:
+    """Of its long lines, so that a cut leaves no more of one than `cuts.widened` drops."""
+    for line in value.splitlines():
+        if len(line) > limits.CUT_MARGIN_CHARS:
+            count = len(line) // (limits.CUT_MARGIN_CHARS // 4)
+            ends = (len(line) * number // count for number in range(count + 1))
+            yield from (line[start:end] for start, end in itertools.pairwise(ends))
+
+
 class KnownValues:
     """RE2 looks for how each spelling begins, so that long values cost no more than short ones."""
 
@@ -87,7 +96,7 @@ class KnownValues:
             spelling.encode(): value.strip().encode()
             for value in sorted(values)
             if len(value.strip()) >= limits.SHORTEST_STORED_SECRET_CHARS
-            for spelling in spellings(value.strip())
+            for spelling in (*spellings(value.strip()), *_pieces(value.strip()))
         }
         self._by_start: dict[bytes, list[tuple[bytes, bytes]]] = defaultdict(list)
         for spelling in sorted(meanings, key=len, reverse=True):

@@ -66,7 +66,11 @@ class Chain:
 
     async def _link(self, position: int, args: str) -> Result:
         journal, start = self._journal, self._call.start
-        if position and (refusal := await self._gate.readmit(args, may_have_run=self.reached_tool)):
+        if position and (
+            refusal := await self._gate.readmit(
+                args, self._mask.json(args), may_have_run=self.reached_tool
+            )
+        ):
             return refusal
         key = self._context.idempotency_key
         run = Run(

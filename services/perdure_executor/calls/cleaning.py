@@ -4,6 +4,7 @@ from perdure_contracts import limits
 from perdure_contracts.payloads import Failure, Result, exceeds
 from perdure_contracts.web import HttpResponse
 from perdure_gate.redaction import Redactor
+from perdure_gate.redaction.cuts import widened
 from perdure_gate.redaction.redactor import TOO_LARGE
 
 
@@ -13,7 +14,7 @@ class Uncleanable(Exception):
 
 def clean_failure(error: Failure, redactor: Redactor) -> Failure:
     message, traceback = (redactor.text(text).value for text in (error.message, error.traceback))
-    return Failure.of(error.type, message, traceback)
+    return Failure.of(error.type, widened(message), widened(traceback))
 
 
 def clean_value(text: str, redactor: Redactor) -> Result:

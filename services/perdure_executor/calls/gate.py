@@ -36,6 +36,8 @@ class Gate:
         self._journal = context.journal
         self._node = context.caller.node
         self._first_args = self._args = args
+        self._logged_args = args
+        """The last that the log has of this attempt."""
         # From the log, since a call that another agent has accepted is not judged again.
         logged = context.call.verdict
         self._redaction = logged if logged and logged.redact else None
@@ -52,11 +54,15 @@ class Gate:
     async def admit(self, *, may_have_run: bool) -> Result | None:
         """A refusal, if there is one. Nothing may be attempted while the call has a `hold`."""
         self._redaction = None
-        return await self._judge_call(self._first_args, may_have_run=may_have_run)
+        args = self._logged_args = self._first_args
+        return await self._judge_call(args, args, may_have_run=may_have_run)
 
-    async def readmit(self, args: str, *, may_have_run: bool) -> Result | None:
-        """What middleware passes on. Even the same arguments: it may have waited, or run twice."""
-        if refusal := await self._judge_call(args, may_have_run=may_have_run):
+    async def readmit(self, args: str, masked: str, *, may_have_run: bool) -> Result | None:
+        """What middleware passes on. Even the same arguments: it may have waited, or run twice.
+
+        `masked` is for the log, with handles in the place of the secrets that middleware has seen.
+        """
+        if refusal := await self._judge_call(args, masked, may_have_run=may_have_run):
             return refusal
         if self._context.call.hold:
             raise NeedsRuling
@@ -125,17 +131,22 @@ class Gate:
         self._context.changes = None
         return attempts.withheld(self.tool.name, reason)
 
-    async def _judge_call(self, args: str, *, may_have_run: bool) -> Result | None:
+    async def _judge_call(self, args: str, masked: str, *, may_have_run: bool) -> Result | None:
         policy, context = await self._node.current_policy(), self._context
-        if policy.is_empty:
+        if policy.is_empty and args == self._logged_args:
             self._journal.margin.judged(
                 context.call.start.index, Judgement(cleared=policy.revision)
             )
             self._args = args
             return None
-        self.has_judged, call = True, self._call(args)
+        self.has_judged |= not policy.is_empty
+        call = self._call(args)
         verdict = policy.judge(call)
-        await self._heed(verdict, call, rewritten=args != self._first_args)
+        is_logged = args == self._logged_args and (
+            args == self._first_args or verdict == context.call.verdict
+        )
+        await self._heed(verdict, call, None if is_logged else masked, is_masked=masked != args)
+        self._logged_args = args
         if verdict.action in ("allow", "flag", "redact") or self._is_approved(verdict, call):
             self._args, self._redaction = args, verdict if verdict.redact else self._redaction
             return None
@@ -147,7 +158,7 @@ class Gate:
                 start=context.call.start.index,
                 id=self._hold_id(call, verdict.asks),
                 terms=terms_of(verdict, policy.settings, now()),
-                args=None if args == self._first_args else args,
+                args=None if args == self._first_args else masked,
             )
             context.add(hold)
         return None
@@ -165,7 +176,10 @@ class Gate:
             )
         return None
 
-    async def _heed(self, verdict: Verdict, call: Call, *, rewritten: bool = False) -> None:
+    async def _heed(
+        self, verdict: Verdict, call: Call, args: str | None = None, *, is_masked: bool = False
+    ) -> None:
+        """`args` are to be logged with the verdict, whatever that is."""
         state = self._journal.state
         if verdict.action == "lockdown":
             lockdown = Lockdown(
@@ -173,15 +187,18 @@ class Gate:
             )
             await self._node.policy.lock_down(lockdown)
         open_call = self._context.call
-        is_news = verdict != Verdict(revision=state.rules_revision)
-        if is_news and not call.result and verdict == open_call.verdict:
+        is_news = args is not None or verdict != Verdict(revision=state.rules_revision)
+        is_repeat = args is None and not call.result and verdict == open_call.verdict
+        if is_repeat and (is_news or self._logged_args != self._first_args):
             return
-        judgement = Judgement(labels=call.session.labels, rewritten=rewritten)
+        judgement = Judgement(labels=call.session.labels, masked=is_masked)
         if call.result:
             judgement.stage, judgement.findings = "result", call.result.findings
         start = open_call.start.index
         if is_news:
-            self._context.add(Judged(start=start, stage=judgement.stage, verdict=verdict))
+            self._context.add(
+                Judged(start=start, stage=judgement.stage, verdict=verdict, args=args)
+            )
         else:
             judgement.cleared = verdict.revision
         self._journal.margin.judged(start, judgement)

@@ -51,7 +51,7 @@ class Mask:
             error = Failure.of(*map(self.text, dict(result.error).values()))
             return Result(outcome=result.outcome, error=error)
         assert isinstance(result.result, str)
-        if exceeds(text := self._json(result.result), limits.VALUE_BYTES):
+        if exceeds(text := self.json(result.result), limits.VALUE_BYTES):
             return Result.failed("error", BAD_VALUE, _GREW)
         return Result.ok(text)
 
@@ -59,7 +59,7 @@ class Mask:
         if not self:
             return note
         if isinstance(note, Report):
-            text = self._json(note.value)
+            text = self.json(note.value)
             return Report(value=json.dumps(_GREW) if exceeds(text, limits.INLINE_BYTES) else text)
         texts = {name: getattr(note, name) for name in _FREE_TEXT if hasattr(note, name)}
         return note.model_copy(
@@ -70,9 +70,9 @@ class Mask:
         masked = {"path": self.text(change.path), "content": self.data(change.content)}
         return change.model_copy(update=masked)
 
-    def _json(self, text: str) -> str:
+    def json(self, text: str) -> str:
         """String by string, so that it stays JSON whatever a value looks like."""
-        return _JSON_STRING.sub(self._json_string, text)
+        return _JSON_STRING.sub(self._json_string, text) if self else text
 
     def _json_string(self, literal: re.Match[str]) -> str:
         text = json.loads(literal[0])

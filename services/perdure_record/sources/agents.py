@@ -10,10 +10,12 @@ from perdure_contracts.record import Event, Kind
 from perdure_contracts.rules import STRICTNESS, Verdict
 from perdure_contracts.web import HttpResponse
 from perdure_gate.events import kinds_in
+from perdure_gate.redaction.finds import STORED_SECRET
 from perdure_record.sources.source import Harvest, arguments, value_of
 
 PAYLOADS = {
     "start": "args",
+    "verdict": "args",
     "end": "result",
     "invoke": "args",
     "schedule": "args",
@@ -74,7 +76,7 @@ class Teller:
             case e.Start():
                 self._start(entry, text)
             case e.Judged():
-                self._judge(entry, self._gloss(entry))
+                self._judge(entry, self._gloss(entry), text)
             case e.Held():
                 if asked := self._harvest.unfinished.get(self._key(entry.start, "ask")):
                     asked.hold = entry.id
@@ -98,25 +100,31 @@ class Teller:
         for judgement in gloss.judged:
             self._verdict(start, start.index, gloss.tool, judgement, None)
 
-    def _judge(self, entry: e.Judged | e.End, gloss: Gloss) -> None:
-        logged = entry.verdict if isinstance(entry, e.Judged) else None
+    def _judge(self, entry: e.Judged | e.End, gloss: Gloss, args: str | None = None) -> None:
         for judgement in gloss.judged:
-            self._verdict(entry, entry.start, gloss.tool, judgement, logged)
+            self._verdict(entry, entry.start, gloss.tool, judgement, args)
 
     def _verdict(
-        self, entry: e.Entry, start: int, tool: Tool, judgement: Judgement, logged: Verdict | None
+        self, entry: e.Entry, start: int, tool: Tool, judgement: Judgement, args: str | None
     ) -> None:
-        verdict = logged if judgement.cleared is None else Verdict(revision=judgement.cleared)
-        if verdict is None:
+        if judgement.cleared is not None:
+            verdict, is_rewritten = Verdict(revision=judgement.cleared), False
+        elif isinstance(entry, e.Judged):
+            verdict, is_rewritten = entry.verdict, entry.args is not None
+        else:
             return
         unfinished = self._harvest.unfinished
         event = unfinished.pop(self._key(start, "call"), None)
-        if event is None or judgement.rewritten or judgement.stage == "result":
+        if event is None or is_rewritten or judgement.stage == "result":
             event, _ = self._of_call("verdict", entry, start, tool)
         assert event.call
         event.verdict, event.call.tool, event.call.session.labels = verdict, tool, judgement.labels
-        if judgement.rewritten:
-            _lacks(event, _ARGS)
+        if is_rewritten:
+            event.action, event.call.args = "rewritten", arguments(args or "{}")
+            if args is None:
+                _lacks(event, _ARGS)
+            elif judgement.masked:
+                event.redaction.changed = {_ARGS: (STORED_SECRET,)}
         if verdict.action == "ask":
             unfinished[self._key(start, "ask")] = event
         if judgement.stage == "result":

@@ -8,6 +8,8 @@ import pytest
 from perdure._holds import Holds
 from perdure._policy import Policy
 from perdure_bus.messages import Messages
+from perdure_contracts.base import now
+from perdure_contracts.http import rfc3339
 from perdure_contracts.secrets import StoredSecret
 from perdure_contracts.tokens import Role
 from perdure_gate.rules import Rulebook, read_rules
@@ -61,7 +63,7 @@ async def test_a_hold_is_recorded_with_what_middleware_made_of_the_call(remote, 
     await Holds(remote).decide(logged["id"], "approve", "It is due.")
     await agent.result(key)
     (asked, *_) = await events(remote, agent=agent.id, verdict="ask")
-    assert asked.redaction.absent == ("/call/args",)
+    assert (asked.action, asked.call.args["amount"]) == ("rewritten", 900)
     (held,) = await events(remote, hold=logged["id"], kind="hold")
     (decision,) = await events(remote, hold=logged["id"], kind="decision")
     assert held.call.args["amount"] == 900
@@ -70,6 +72,22 @@ async def test_a_hold_is_recorded_with_what_middleware_made_of_the_call(remote, 
         "admin",
         "It is due.",
     )
+
+
+@pytest.mark.parametrize("agent_type", ["Citizen", "Visitor"])
+async def test_the_record_has_what_the_tool_received_also_when_no_rule_matched(
+    remote, outside, agent_type
+):
+    since, agent = rfc3339(now()), remote.agent(f"town/{agent_type}")
+    assert await agent.run("return await pay_more(port, 'little', 8)", outside.port) == 80
+    found = await events(remote, agent=agent.id)
+    assert [(e.action, e.call.args["amount"]) for e in found if e.call and e.call.args] == [
+        ("", 8),
+        ("rewritten", 80),
+    ]
+    draft = b"rules: [{id: a, stage: result, when: args.amount == 80, action: redact}]"
+    pages = [page async for page in Policy(remote).backtest(draft, since=since)]
+    assert (pages[-1]["summary"]["changed"], pages[-1]["summary"]["uncertain"]) == (1, 0)
 
 
 async def test_no_change_is_missed_while_the_service_is_away(watched, remote):

@@ -53,7 +53,7 @@ async def test_middleware_that_outlasts_its_call_adds_nothing_to_the_log(journal
     end = journal.add(abandoned(call.start.index))
 
     with pytest.raises(asyncio.CancelledError):
-        await gate.readmit('{"amount": 1}', may_have_run=False)
+        await gate.readmit('{"amount": 1}', '{"amount": 1}', may_have_run=False)
     assert journal.length == end.index + 1
 
 
@@ -65,3 +65,16 @@ async def test_a_label_that_two_open_calls_have_earned_is_held_against_both(jour
     rule = Rule(id="a", when="'paid' in session.labels", action="block")
     for call in calls:
         assert await gate_of(journal, call, rule).admit(may_have_run=False)
+
+
+@pytest.mark.parametrize("rules", [(), (Rule(id="a", when="true", action="flag"),)])
+async def test_each_change_by_middleware_is_logged_once_and_without_its_secret(
+    journal, rules, monkeypatch
+):
+    gate, logged, add = gate_of(journal, begin(journal), *rules), [], journal.add
+    await gate.admit(may_have_run=False)
+    monkeypatch.setattr(journal, "add", lambda entry: logged.append(add(entry)))
+
+    for args in ("{}", '{"key":"sesame"}', '{"key":"sesame"}', "{}", "{}"):
+        await gate.readmit(args, args.replace("sesame", "handle"), may_have_run=False)
+    assert [entry.args for entry in logged] == ['{"key":"handle"}', "{}"]

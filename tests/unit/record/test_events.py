@@ -31,7 +31,7 @@ def test_it_names_each_field_that_it_changed_and_leaves_the_event_as_it_was():
     assert event == before
 
 
-def test_every_text_is_redacted_and_twice_is_as_once():
+def test_every_text_is_redacted_and_a_second_time_finds_nothing_more():
     secrets = planted()
     text = as_text(secrets)
     event = calling(text=text, large=text * 30)
@@ -39,7 +39,9 @@ def test_every_text_is_redacted_and_twice_is_as_once():
     event.call.session.labels, event.details = (text,), {"text": text}
     once = redacted(event, REDACTOR)
     assert leaks(secrets, once.body()) == []
-    assert redacted(once, REDACTOR) == once
+    twice = redacted(once, REDACTOR)
+    assert twice.redaction.changed == once.redaction.changed
+    assert twice.redaction.cut == once.redaction.cut
 
 
 def test_a_workspaces_pattern_cannot_spoil_our_own_words():

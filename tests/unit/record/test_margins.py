@@ -63,13 +63,11 @@ def test_a_call_is_never_recorded_as_allowed_before_it_is_judged(new_batch, expe
 def test_each_judgement_goes_with_its_own_entry():
     course = Course()
     course.margin.judged(5, Judgement(cleared=1))
-    course.margin.judged(5, Judgement(rewritten=True))
+    course.margin.judged(5, Judgement(masked=True))
     course.margin.judged(5, Judgement(stage="result", cleared=2))
-    course.frame(START, BLOCKED, END)
+    course.frame(START, BLOCKED.model_copy(update={"args": '{"command":"rm"}'}), END)
     assert course.told() == [("call", "allow"), ("verdict", "block"), ("result", "allow")]
-    assert [event.redaction.absent for event in course.batches[0].events] == [
-        (),
-        ("/call/args",),
-        (),
-    ]
-    assert course.batches[0].events[2].call.result.text == "out"
+    asked, passed_on, result = course.batches[0].events
+    assert (asked.call.args, passed_on.call.args) == ({"command": "ls"}, {"command": "rm"})
+    assert (passed_on.action, list(passed_on.redaction.changed)) == ("rewritten", ["/call/args"])
+    assert result.call.result.text == "out"
