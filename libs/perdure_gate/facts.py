@@ -1,6 +1,8 @@
 """What rules know of a call beyond its own fields: its commands, its paths and its hosts."""
 
+import functools
 import re
+from collections.abc import Callable
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -24,6 +26,8 @@ _FILE_TOOL_KEYS = {"source", "destination", "target", "from", "to"}
 _TEXT_KEYS = {"content", "text", "string", "str", "body", "message", "patch", "diff", "code"}
 _HOST_KEYS = {"host", "hostname", "domain"}
 _URL_KEYS = {"url", "uri", "endpoint"}
+_PLACE_KEYS = _PATH_KEYS | _FILE_TOOL_KEYS | _HOST_KEYS | _URL_KEYS
+_MAY_NAME_A_PLACE = re.compile(r"[/\\~$]")
 _READING_VERBS = {"read", "get", "list", "view", "search", "find", "grep", "glob", "stat", "tree"}
 _WRITING_VERBS = {"write", "edit", "replace", "create", "delete", "remove", "move", "update", "set"}
 _KEY_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -63,14 +67,16 @@ def redirects_of(call: Call) -> list[tuple[str, str]]:
 
 
 def _find(call: Call) -> Findings:
-    found = Findings()
     home = resolve(call.user.home or NO_HOME, NO_CWD, NO_HOME)
     cwd = resolve(call.cwd, NO_CWD, home)
     arguments = call.args
     if call.tool.kind == "shell":
-        arguments = {key: value for key, value in arguments.items() if key != "command"}
-        _note_shell(call, cwd, home, found)
-    found.start_again()
+        arguments = arguments.copy()
+        found = _of_command(arguments.pop("command", None), cwd, home)
+        found.opaque |= call.tool.name.lower() == "powershell"
+        found.start_again()
+    else:
+        found = Findings()
     try:
         _Arguments(call.tool, cwd, home, found).note(arguments)
     except Exhausted:
@@ -78,20 +84,21 @@ def _find(call: Call) -> Findings:
     return found
 
 
-def _note_shell(call: Call, cwd: str, home: str, found: Findings) -> None:
-    # Only a process that meets a shell call pays for loading the parser.
-    from perdure_gate.shell.walk import follow
-
-    command = call.args.get("command")
+def _of_command(command: Any, cwd: str, home: str) -> Findings:
     is_words = isinstance(command, list) and command and all(isinstance(w, str) for w in command)
-    found.opaque |= call.tool.name.lower() == "powershell"
-    if not isinstance(command, str | list) or not (isinstance(command, str) or is_words):
-        found.opaque = True
-        return
-    try:
-        follow(command, cwd, home, found)
-    except (Exhausted, RecursionError):
-        found.opaque = True
+    if isinstance(command, str) or is_words:
+        return _shell()(command, cwd, home)
+    found = Findings()
+    found.opaque = True
+    return found
+
+
+@functools.cache
+def _shell() -> Callable[[str | list[str], str, str], Findings]:
+    """Only a process that meets a shell call pays for loading the parser."""
+    from perdure_gate.shell.memory import findings_of
+
+    return findings_of
 
 
 class _Arguments:
@@ -103,7 +110,6 @@ class _Arguments:
         self.cwd = cwd
         self.home = home
         self.found = found
-        self.nouns: dict[str, str] = {}
 
     def note(self, arguments: dict[str, Any]) -> None:
         """Level by level, so that a long list cannot use up the time of a path beside it."""
@@ -115,19 +121,12 @@ class _Arguments:
             elif isinstance(value, dict):
                 self.found.is_cut_short |= len(value) > room
                 for name, item in islice(value.items(), room):
-                    waiting.append((self._noun(str(name)), item))
+                    waiting.append((_noun(str(name)[-40:]), item))
                     if "/" in str(name):
                         self._text("", str(name))
             elif isinstance(value, list | tuple):
                 self.found.is_cut_short |= len(value) > room
                 waiting += ((key, item) for item in value[:room])
-
-    def _noun(self, key: str) -> str:
-        """The last word of a key, in the singular: `path` for `filePaths`."""
-        if key not in self.nouns:
-            last = ["", *_KEY_WORDS.findall(key[-40:])][-1].lower()
-            self.nouns[key] = re.sub("ies$", "y", last).removesuffix("s")
-        return self.nouns[key]
 
     def _text(self, key: str, text: str) -> None:
         if "*** Begin Patch" in text or key == "patch":
@@ -136,6 +135,8 @@ class _Arguments:
                     self.found.spend()
                     self._path(name.strip())
         if key in _TEXT_KEYS and self.kind == "write":
+            return
+        if key not in _PLACE_KEYS and not _MAY_NAME_A_PLACE.search(text):
             return
         if path := path_of_file_url(text.strip()):
             self._path(path)
@@ -166,6 +167,13 @@ class _Arguments:
             self.found.paths[path] = None
             if self.writes:
                 self.found.writes[path] = None
+
+
+@functools.lru_cache(limits.REMEMBERED_COMMANDS)
+def _noun(key: str) -> str:
+    """The last word of a key, in the singular: `path` for `filePaths`."""
+    last = ["", *_KEY_WORDS.findall(key)][-1].lower()
+    return re.sub("ies$", "y", last).removesuffix("s")
 
 
 def _may_write(tool: Tool) -> bool:

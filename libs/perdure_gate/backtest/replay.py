@@ -1,5 +1,6 @@
 """Putting each recorded call, and its result, to the draft."""
 
+import functools
 import json
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import Any, get_args
 from perdure_contracts import limits
 from perdure_contracts.backtests import ChangedCall
 from perdure_contracts.base import SECOND, Instant, now
-from perdure_contracts.calls import Call
+from perdure_contracts.calls import Call, Machine, User
 from perdure_contracts.models_api import NameKind
 from perdure_contracts.payloads import storable
 from perdure_contracts.rules import Rule, Verdict
@@ -23,6 +24,8 @@ _REFUSALS = ("block", "lockdown")
 _SCORE = (("result", "injection_score"), ("result", "injection_coverage"))
 _FINDINGS = ("result", "findings")
 _ARGS = ("args",)
+_UNSAID = {"machine": Machine(), "user": User()}
+"""Or each call would get its own, which costs as much as all the rest of it."""
 
 
 @dataclass(slots=True)
@@ -87,7 +90,7 @@ class Backtest:
                 opened.size += size
                 self._keep(key, opened)
         if "verdict" in event:
-            return self._compare(index, event, opened, Verdict.model_validate(event["verdict"]))
+            return self._compare(index, event, opened, _verdict(event["verdict"]))
         # There were no rules for results then. The draft may have some.
         was_run = opened.labels is not None and event.get("outcome") in ("ok", "error")
         if was_run and not opened.has_result and "result" in event["call"]:
@@ -187,7 +190,7 @@ def _opened_by(event: Body, size: int) -> _Open:
 
 def _rebuilt(event: Body, opened: _Open, recorded: Verdict) -> tuple[Call, tuple[Field, ...]]:
     """The call as the rules saw it, but for the fields that come with it."""
-    call, hidden = Call.model_validate(event["call"]), hidden_in(event)
+    call, hidden = Call.model_validate(_UNSAID | event["call"]), hidden_in(event)
     if not call.args and event.get("action") != "rewritten":
         given = (call.result and opened.passed_on) or opened
         call.args, hidden = given.args, tuple(dict.fromkeys(hidden + given.hidden))
@@ -204,6 +207,17 @@ def _rebuilt(event: Body, opened: _Open, recorded: Verdict) -> tuple[Call, tuple
     return call, hidden
 
 
+def _verdict(fields: Body) -> Verdict:
+    if fields.keys() == {"action", "revision"} and fields["action"] == "allow":
+        return _cleared(fields["revision"])
+    return Verdict.model_validate(fields)
+
+
+@functools.lru_cache(limits.BACKTEST_REVISIONS)
+def _cleared(revision: int) -> Verdict:
+    return Verdict(revision=revision)
+
+
 def _leaves_a_mark(verdict: Verdict) -> bool:
     return bool(verdict.labels) or verdict.action == "lockdown"
 
@@ -212,5 +226,7 @@ def _effect(verdict: Verdict) -> object:
     """What happens to the call, whichever rule it is by."""
     if verdict.action in _REFUSALS:
         return verdict.action
+    if verdict.action != "ask":
+        return verdict.action, verdict.redact
     terms = {(a.decider, a.wait, a.on_timeout, a.reviewer_may_approve) for a in verdict.asks}
     return verdict.action, verdict.redact, terms

@@ -2,4 +2,5 @@
 
 `words` and `tokens` cut the text as bash does, `grammar` has tree-sitter-bash arrange the tokens,
 and `walk` follows the tree. Whatever cannot be told makes the call opaque. Nothing is guessed.
+`plain` reads the simplest scripts by itself, and `memory` is the way in.
 """

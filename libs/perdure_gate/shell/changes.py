@@ -27,9 +27,12 @@ _OUTPUT_OPTIONS = {
 }
 _ELSEWHERE = re.compile("[^/]*:")
 _GIT_VERBS = {"rm", "mv", "checkout", "restore"}
+_CHANGERS = {*_CHANGE_ALL, *_COPIERS, *_EDIT_IN_PLACE, *_OUTPUT_OPTIONS, "find", "tar", "git"}
 
 
 def changed_files(program: str, args: list[str], home: str) -> Iterable[str]:
+    if program not in _CHANGERS:
+        return []
     options = [arg for arg in takewhile("--".__ne__, args) if arg.startswith("-")]
     operands = [arg for arg in args if arg and arg != "--" and not arg.startswith("-")]
     valued = [*pairwise(args), *(arg.partition("=")[::2] for arg in args)]

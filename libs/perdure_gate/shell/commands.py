@@ -5,17 +5,20 @@ from itertools import takewhile
 
 from perdure_gate.shell.builtins import BUILTINS, DECLARATIONS, assign, enter
 from perdure_gate.shell.changes import changed_files
-from perdure_gate.shell.expansion import Expander, assigned_name
+from perdure_gate.shell.expansion import Expander, assigned_name, literals
 from perdure_gate.shell.findings import Findings
 from perdure_gate.shell.operands import note_file, note_operands
 from perdure_gate.shell.places import NO_CWD
 from perdure_gate.shell.state import Outcome, State, Value
 from perdure_gate.shell.syntax import Node, Redirect, Simple, bare
 from perdure_gate.shell.tokens import parse
-from perdure_gate.shell.unwrap import Inner, joined, read_from, unwrap
+from perdure_gate.shell.unwrap import Inner, joined, read_from, runs_nothing, unwrap
 
 _SAME_SHELL = {"builtin", "command", "time"}
 _JUMPS = {"break", "continue", "return"}
+_PRINTERS = {"cat", "pwd", "echo", "printf"}
+_EVALUATORS = {"eval", "trap", "source", "."}
+_FOLLOWED = {*_EVALUATORS, *_JUMPS, *_PRINTERS, *BUILTINS}
 _LAST_SIGNALS = {"EXIT", "0", "INT", "TERM", "HUP", "QUIT"}
 
 
@@ -51,8 +54,10 @@ class Commands(ABC):
 
     def finish(self, start: State) -> None:
         """Follow traps, and functions that nothing called, from every folder that was visited."""
+        if not (self._traps or self._functions):
+            return
         self._visit(start)
-        states = [State(cwd).moved(cwd).set("HOME", home) for cwd, home in self._visited]
+        states = [State.first(cwd, home) for cwd, home in self._visited]
         traps = list(self._traps)
         for trap in traps:
             self._script(trap, states)
@@ -67,7 +72,9 @@ class Commands(ABC):
                 self.run(body, states)
         self.found.opaque |= len(self._traps) > len(traps)
 
-    def simple(self, node: Simple, state: State, piped: Value | None) -> Outcome:
+    def simple(self, node: Simple, state: State, stdin: Value | None) -> Outcome:
+        if (texts := literals(node.words)) and self._is_inert(texts):
+            return self._inert(texts, node.redirects, state)
         assignments = list(takewhile(assigned_name, node.words))
         words = node.words[len(assignments) :]
         declares = bool(words) and bare(words[0]) in DECLARATIONS
@@ -82,19 +89,42 @@ class Commands(ABC):
             # The usual way to read whole lines. It lasts for that command alone.
             if not (environment[-1].text.startswith("IFS=") and words and bare(words[0]) == "read"):
                 inside = assign(inside, environment[-1], self.found)
-        stdin = self.redirect(node.redirects, state if values else inside, piped)
+        if node.redirects:
+            stdin = self.redirect(node.redirects, state if values else inside, stdin)
         if not values:
             outcome = Outcome([inside], [inside])
         else:
-            self._note("export", environment, state)
+            if environment:
+                self._note("export", _texts(environment), state)
             outcome = self.execute(values, inside, stdin)
-            if names := [value.text.partition("=")[0].rstrip("+") for value in environment]:
+            if environment:
+                names = [value.text.partition("=")[0].rstrip("+") for value in environment]
                 outcome = Outcome(*([one.without(names) for one in side] for side in outcome))
         for each in (state, *outcome.passed):
             self._visit(each)
-        self.printed = None if _diverts(node) else self._printed(values, state, stdin)
+        is_diverted = node.redirects and _diverts(node)
+        self.printed = None if is_diverted else self._printed(values, state, stdin)
         # A redirection that fails keeps the command from running.
         return Outcome(outcome.passed, [*outcome.failed, state]) if node.redirects else outcome
+
+    def _is_inert(self, texts: list[str]) -> bool:
+        """It leaves the shell as it is, runs nothing else, and prints nothing that is known."""
+        name = texts[0]
+        if name in _FOLLOWED or name in self._functions or "=" in name or "/" in name:
+            return False
+        return runs_nothing(name, texts[1:])
+
+    def _inert(self, texts: list[str], redirects: list[Redirect], state: State) -> Outcome:
+        """A short cut through `simple`, for the commonest commands."""
+        self.found.spend(2 * len(texts), chars=sum(map(len, texts)))
+        if redirects:
+            self.redirect(redirects, state, None)
+        self.found.commands[tuple(texts)] = None
+        with self.found.deeper():
+            self._note(texts[0], texts[1:], state, changes=True)
+        self._visit(state)
+        self.printed = None
+        return Outcome([state], [state])
 
     def redirect(
         self, redirects: list[Redirect], state: State, stdin: Value | None
@@ -122,31 +152,28 @@ class Commands(ABC):
         name, args = words[0], words[1:]
         program = name.text.rpartition("/")[2] if name.known else name.text
         self.found.spend(len(words))
-        self.found.commands[program, *(arg.text for arg in args)] = None
+        self.found.commands[program, *_texts(args)] = None
         self.found.opaque |= not name.exact or not all(arg.plain for arg in args)
         if "/" in name.text:
             note_file(name.text, state.cwd, self.home, self.found)
         with self.found.deeper():
-            passed, failed = self._program(name.text, program, args, state, stdin)
+            outcome = self._program(name.text, program, args, state, stdin)
             # A function may or may not be defined by now, so the name is followed as both.
-            called = [
-                after
-                for body in list(self._functions.get(name.text, ()))
-                for after in self._call(body, args, state)
-            ]
-        return Outcome(passed + called, failed + called)
+            for body in tuple(self._functions.get(name.text, ())):
+                called = self._call(body, args, state)
+                outcome = Outcome(outcome.passed + called, outcome.failed + called)
+        return outcome
 
     def _program(
         self, name: str, program: str, args: list[Value], state: State, stdin: Value | None
     ) -> Outcome:
-        if name in ("eval", "trap", "source", "."):
+        if name in _EVALUATORS:
             return self._evaluate(name, args, state, stdin)
         if name in _JUMPS:
             self._jumps.append(state)
         own, inners = unwrap(program, args, self.found)
         if name not in ("cd", "pushd"):
-            self._note(program, own, state)
-            self._note_changes(program, own, state)
+            self._note(program, _texts(own), state, changes=True)
         if name in BUILTINS:
             return BUILTINS[name](name, args, state, self.found)
         for inner in inners:
@@ -166,7 +193,7 @@ class Commands(ABC):
             signals = {arg.text.upper().removeprefix("SIG") for arg in args[1:]}
             self.found.opaque |= not signals <= _LAST_SIGNALS
         elif name != "trap" and args:
-            self._note(name, args, state)
+            self._note(name, _texts(args), state)
             if read_from(args[0], [], self.found):
                 self.found.opaque |= len(args) > 1 or args[0].text == "-"
                 return self._script(stdin, [state])
@@ -214,11 +241,9 @@ class Commands(ABC):
     def _visit(self, state: State) -> None:
         self._visited[state.cwd, state.get("HOME")] = None
 
-    def _note(self, program: str, args: list[Value], state: State) -> None:
-        note_operands(program, [arg.text for arg in args], state.cwd, self.home, self.found)
-
-    def _note_changes(self, program: str, args: list[Value], state: State) -> None:
-        for name in changed_files(program, [arg.text for arg in args], self.home):
+    def _note(self, program: str, args: list[str], state: State, *, changes: bool = False) -> None:
+        note_operands(program, args, state.cwd, self.home, self.found)
+        for name in changed_files(program, args, self.home) if changes else ():
             self.found.writes[note_file(name, state.cwd, self.home, self.found)] = None
 
     def _output_of(self, script: Node, state: State) -> Value | None:
@@ -227,9 +252,9 @@ class Commands(ABC):
         return self.printed if isinstance(script, Simple) else None
 
     def _printed(self, words: list[Value], state: State, stdin: Value | None) -> Value | None:
-        texts = [word.text for word in words]
-        if not texts or texts[0] in self._functions:
+        if not words or words[0].text not in _PRINTERS or words[0].text in self._functions:
             return None
+        texts = _texts(words)
         if texts == ["cat"]:
             return stdin
         if texts == ["pwd"] and state.cwd.startswith("/"):
@@ -238,6 +263,10 @@ class Commands(ABC):
             # Shells differ in what these print, so it is followed and still counts as unknown.
             return Value(" ".join(texts[1:]).replace("\\n", "\n"), known=False)
         return None
+
+
+def _texts(values: list[Value]) -> list[str]:
+    return [value.text for value in values]
 
 
 def _changed(before: State, after: State) -> list[str]:

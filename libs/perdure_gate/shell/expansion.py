@@ -14,6 +14,7 @@ _TILDE = re.compile(r"~[^/:]*")
 _TILDES_IN_ASSIGNMENT = re.compile(r"(?<=:)~[^/:]*")
 _TILDE_VARIABLES = {"~": "HOME", "~+": "PWD", "~-": "OLDPWD"}
 _WILDCARD = re.compile(r"[*?[]")
+_EXPANDS = re.compile(r"[*?[{~]")
 _SPACE = re.compile(r"[ \t\n]+")
 
 
@@ -25,6 +26,18 @@ class _Piece(NamedTuple):
 def assigned_name(word: Word) -> re.Match[str] | None:
     first = word[0] if word else None
     return ASSIGNMENT.match(first.text) if isinstance(first, Text) and not first.quoted else None
+
+
+def literals(words: list[Word]) -> list[str]:
+    """Their texts if each stands for just that, and otherwise none."""
+    texts = []
+    for word in words:
+        if len(word) != 1 or type(part := word[0]) is not Text:
+            return []
+        if not part.quoted and _EXPANDS.search(part.text):
+            return []
+        texts.append(part.text)
+    return texts
 
 
 class Expander:
@@ -39,6 +52,9 @@ class Expander:
 
     def values(self, word: Word) -> list[Value]:
         """With braces expanded, and split where a variable is not quoted."""
+        if texts := literals([word]):
+            self.found.spend(chars=len(texts[0]))
+            return [Value(texts[0])]
         values = []
         words = expand_braces(word, self.found)
         if len(words) > 1 and any("~" in part.text for part in word if isinstance(part, Text)):

@@ -1,7 +1,6 @@
 """What has been learnt of one call so far, and how much more work it may take."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from perdure_contracts import limits
 
@@ -22,25 +21,38 @@ class Findings:
         self.opaque = False
         self.is_cut_short = False
         """Whether some of the call went unread for its size."""
-        self._steps = 0.0
-        self._depth = 0
+        self.steps = 0.0
+        self._depth = _Depth()
 
     def spend(self, steps: int = 1, chars: int = 0) -> None:
-        self._steps += steps + chars / limits.SHELL_STEP_CHARS
-        if self._steps > limits.SHELL_STEPS:
+        self.steps += steps + chars / limits.SHELL_STEP_CHARS
+        if self.steps > limits.SHELL_STEPS:
             self.is_cut_short = True
             raise Exhausted
 
+    def copy(self) -> "Findings":
+        """Of what has been learnt, with all the work allowed again."""
+        other = Findings()
+        other.commands, other.paths = self.commands.copy(), self.paths.copy()
+        other.writes, other.hosts = self.writes.copy(), self.hosts.copy()
+        other.opaque, other.is_cut_short = self.opaque, self.is_cut_short
+        return other
+
     def start_again(self) -> None:
         """Allow as much work again, so that what was read of a long text is still followed."""
-        self._steps = 0
+        self.steps = 0
 
-    @contextmanager
-    def deeper(self) -> Iterator[None]:
-        if self._depth >= limits.SHELL_DEPTH:
+    def deeper(self) -> AbstractContextManager[None]:
+        return self._depth
+
+
+class _Depth:
+    _levels = 0
+
+    def __enter__(self) -> None:
+        if self._levels >= limits.SHELL_DEPTH:
             raise Exhausted
-        self._depth += 1
-        try:
-            yield
-        finally:
-            self._depth -= 1
+        self._levels += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._levels -= 1

@@ -46,12 +46,18 @@ _FILE_OPTIONS = re.compile(
 )
 _HOST_OPTIONS = {"-h", "--host", "--hostname"}
 _DATABASES = {"psql", "pg_dump", "pg_restore", "mysql", "mysqldump", "redis-cli", "mongosh"}
+_TAKE_MORE_THAN_FILES = {*_NAME_NO_FILES, *_DIALLERS, *_FETCHERS, "tar"}
 
+_NAME_ALONE = re.compile(r"[\w./+*-]+")
+"""It holds no address, and no second name."""
 _IS_URL = re.compile(r"[A-Za-z][\w+.-]{0,30}://")
 _REMOTE_FILE = re.compile(r"((?:[^/@:\s]+@)?(?:[\w.-]+|\[[0-9a-fA-F:]+\])):")
 _ADDRESS = re.compile(r"(?:[^/@\s]+@)?(?:localhost|\w[\w-]*(?:\.[\w-]+)+\.?)(?::\d+)?(?:[/?]|$)")
 _NAME = re.compile(r"(?:[^/@\s]+@)?(?!\d+$)[\w.-]+$")
 _SOCKET = re.compile(r"(?i)(?:/dev/(?:tcp|udp)/|(?:tcp|udp|ssl|openssl)[46]?(?:-connect)?:)([^/]+)")
+_GIVES_PATTERN = re.compile(r"-\w*[ef]|--(reg|file(?!s-))")
+_BEFORE_PATH = re.compile(r"-[a-zA-Z]+?(?=[/~.@])")
+_NAMED = re.compile(r"[\w.-]*(?:=[@<]?|@)")
 _SEPARATORS = re.compile(r"[=:,;@<]")
 
 
@@ -68,8 +74,11 @@ def note_file(text: str, cwd: str, home: str, found: Findings) -> str:
 
 
 def note_operands(program: str, args: list[str], cwd: str, home: str, found: Findings) -> None:
-    folders = [cwd]
+    folders, takes_only_files = [cwd], program not in _TAKE_MORE_THAN_FILES
     for option, text in _operands(program, args):
+        if not option and takes_only_files and _NAME_ALONE.fullmatch(text):
+            note_file(text, folders[-1], home, found)
+            continue
         note_urls(text, found)
         if option in _FOLDER_OPTIONS.get(program, ()):
             folder = note_file(text, folders[-1], home, found)
@@ -85,15 +94,13 @@ def note_operands(program: str, args: list[str], cwd: str, home: str, found: Fin
 def _operands(program: str, args: list[str]) -> Iterator[tuple[str, str]]:
     """Each argument that is no option, or an option's value, with the option just before it."""
     text_options = _TEXT_OPTIONS.get(program, set())
-    pattern_is_next = program in _SEARCHERS and not any(
-        re.match(r"-\w*[ef]|--(reg|file(?!s-))", arg) for arg in args
-    )
+    pattern_is_next = program in _SEARCHERS and not any(map(_GIVES_PATTERN.match, args))
     option, ended = "", False
     for arg in args:
         if arg.startswith("-") and not ended:
             ended = arg == "--"
             option, equals, value = arg.partition("=")
-            if not arg.startswith("--") and (attached := re.match(r"-[a-zA-Z]+?(?=[/~.@])", arg)):
+            if not arg.startswith("--") and (attached := _BEFORE_PATH.match(arg)):
                 # In `-xf/a` and `-Isrc/a` alike, nothing says where the letters end.
                 if attached.end() > 2 and arg[:2] not in text_options:
                     yield arg[:2], arg[2:]
@@ -143,7 +150,7 @@ def _file_names(text: str) -> list[str]:
     if not _SEPARATORS.search(text) or text.startswith(("{", "[", "$")):
         return [text]
     names = [text]
-    if named := re.match(r"[\w.-]*(?:=[@<]?|@)", text):
+    if named := _NAMED.match(text):
         names.append(text[named.end() :])
         names.append(path_of_file_url(names[-1]) or "")
     if " " not in text and "://" not in text:

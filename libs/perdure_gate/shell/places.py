@@ -15,6 +15,8 @@ _URL = re.compile(r"""(?<=[A-Za-z0-9])://([^\s/?#"'<>`]*)""")
 _FILE_URL = re.compile(r"file:(?://[^/]*)?(/[^?#]*)", re.IGNORECASE)
 _HOST = re.compile(r"\[([0-9a-fA-F:.]++)[^\]]*+\]|([\w.%\u3002\uff0e\uff61-]+)")
 _DRIVE = re.compile(r"/?([A-Za-z]:)[/\\]")
+_NORMAL = re.compile(r"(?:/(?!\.\.?(?:/|\Z))[^/:~]++)++")
+"""A path with nothing to resolve: no `.`, `..`, doubled slash, drive or tilde."""
 
 
 def is_rooted(text: str) -> bool:
@@ -24,6 +26,10 @@ def is_rooted(text: str) -> bool:
 
 def resolve(text: str, cwd: str, home: str) -> str:
     """Without `.`, `..` or doubled slashes. Links are not followed: that would be I/O."""
+    if _NORMAL.fullmatch(path := text if text.startswith("/") else f"{cwd}/{text}"):
+        return path
+    if text == home == NO_HOME:
+        return NO_HOME
     if text == "~" or text.startswith("~/"):
         text = home + text[1:]
     elif not is_rooted(text):
@@ -53,7 +59,7 @@ def note_host(authority: str, found: Findings) -> None:
 
 
 def note_urls(text: str, found: Findings) -> None:
-    for url in _URL.finditer(text):
+    for url in _URL.finditer(text) if "://" in text else ():
         found.spend()
         # Browsers end the host at a backslash, and curl does not.
         note_host(url[1].partition("\\")[0], found)

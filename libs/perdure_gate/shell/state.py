@@ -41,8 +41,17 @@ class State(NamedTuple):
     pushed: tuple[str, ...] = ()
     exited: bool = False
 
+    @staticmethod
+    def first(cwd: str, home: Value | None) -> "State":
+        """That of a new process."""
+        variables = (("HOME", home),) if home else ()
+        return State(cwd, (*variables, ("PWD", Value(cwd))) if cwd.startswith("/") else variables)
+
     def get(self, name: str) -> Value | None:
-        return next((value for key, value in self.variables if key == name), None)
+        for key, value in self.variables:
+            if key == name:
+                return value
+        return None
 
     def set(self, name: str, value: Value | None) -> Self:
         """Nothing makes the variable unknown, as does a lack of room."""
@@ -59,7 +68,7 @@ class State(NamedTuple):
 
     def child(self) -> "State":
         """What another process surely inherits. Any other variable may not have been exported."""
-        return State(self.cwd).moved(self.cwd).set("HOME", self.get("HOME"))
+        return State.first(self.cwd, self.get("HOME"))
 
     def with_arguments(self, arguments: list[Value]) -> Self:
         """As `$1`, `$2` and so on. `$#` is known only where they all are."""

@@ -71,6 +71,19 @@ def unwrap(program: str, args: list[Value], found: Findings) -> tuple[list[Value
     return args, []
 
 
+def runs_nothing(program: str, texts: list[str]) -> bool:
+    """If so, `unwrap` would have nothing to say."""
+    if program in SHELLS or program in OTHER_SHELLS or program == "find":
+        return False
+    if (runs := _RUNS_A_COMMAND.get(program)) and (
+        "rebase" in texts or any(map(runs.match, texts))
+    ):
+        return False
+    return program not in _VERBS or all(
+        _after_verbs(texts, each) is None for each in _VERBS[program]
+    )
+
+
 def read_from(file: Value, arguments: list[Value], found: Findings) -> list[Inner]:
     """A script in a file is unknown, unless the file is standard input."""
     if file.text in _STANDARD_INPUT:

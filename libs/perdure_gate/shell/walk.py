@@ -11,6 +11,7 @@ from perdure_gate.shell import syntax
 from perdure_gate.shell.builtins import assign
 from perdure_gate.shell.commands import Commands
 from perdure_gate.shell.findings import Exhausted, Findings
+from perdure_gate.shell.plain import parse_plain
 from perdure_gate.shell.state import Outcome, State, Value
 from perdure_gate.shell.syntax import Node
 from perdure_gate.shell.tokens import parse_what_fits
@@ -18,14 +19,14 @@ from perdure_gate.shell.tokens import parse_what_fits
 
 def follow(command: str | list[str], cwd: str, home: str, found: Findings) -> None:
     """Add what a script, or the words of one command, would run and name."""
-    state = State(cwd).moved(cwd).set("HOME", Value(home))
+    state = State.first(cwd, Value(home))
     walk = _Walk(home, found)
     if isinstance(command, str):
         found.is_cut_short |= len(command) > limits.SHELL_CHARS
         # What a shell makes of a zero byte depends on how the text reaches it.
         found.opaque |= found.is_cut_short or "\0" in command
         text = command[: limits.SHELL_CHARS].replace("\0", "")
-        walk.run(parse_what_fits(text, found), [state])
+        walk.run(parse_plain(text) or parse_what_fits(text, found), [state])
     else:
         walk.execute([Value(word) for word in command], state, None)
     walk.finish(state)
@@ -37,6 +38,8 @@ class _Walk(Commands):
         try:
             self.found.spend()
             if isinstance(node, syntax.Simple):
+                if len(states) == 1:
+                    return self.simple(node, states[0], None)
                 return _merged(self.simple(node, state, None) for state in states)
             with self.found.deeper():
                 return self._compound(node, states)
@@ -46,6 +49,8 @@ class _Walk(Commands):
 
     def distinct(self, states: list[State]) -> list[State]:
         """A shell that has exited is followed only if no other is: every command is listed."""
+        if len(states) == 1:
+            return states
         states = list(dict.fromkeys([state for state in states if not state.exited] or states))
         self.found.opaque |= len(states) > limits.SHELL_STATES
         return states[: limits.SHELL_STATES]

@@ -67,12 +67,12 @@ class WordReader(ABC):
             elif self.sees("$", "`", "<(", ">("):
                 parts.append(self._expansion(quoted=False))
             else:
-                return _joined(parts)
+                return joined_parts(parts)
 
     def document(self, text: str) -> Word:
         """Text in which only `$`, backquotes and backslashes are special."""
         with self.found.deeper():
-            return _joined(type(self)(text, self.found)._quoted(until=""))
+            return joined_parts(type(self)(text, self.found)._quoted(until=""))
 
     def arithmetic(self, opening: str) -> Computed | None:
         """Nothing if the parentheses turn out to be those of a subshell inside another."""
@@ -161,7 +161,7 @@ class WordReader(ABC):
         return escape[0]
 
 
-def _joined(parts: list[Part]) -> Word:
+def joined_parts(parts: list[Part]) -> Word:
     """With neighbouring texts of one kind as one."""
     if len(parts) < 2:
         return tuple(parts)
