@@ -64,7 +64,20 @@ class Proof(Contract):
 
 class SignInWays(Contract):
     provider: str | None
-    """The name of the OpenID Connect provider, if there is one. A token always serves."""
+    """The host of the OpenID Connect provider, if there is one. A token always serves."""
+
+
+class Departure(Contract):
+    url: str
+
+
+class Callback(Contract):
+    """The query with which the provider sends a browser back."""
+
+    state: str = ""
+    code: str = ""
+    error: str = ""
+    error_description: str = ""
 
 
 class SignInLink(Contract):
@@ -90,8 +103,12 @@ class PersonList(Contract):
     """The gateway's PERDURE_OIDC_ROLES, for those who are not listed."""
 
 
+def is_person_name(name: str) -> bool:
+    return len(name) <= limits.PERSON_NAME_CHARS and _ADDRESS.fullmatch(name) is not None
+
+
 def checked_person_name(name: str) -> str:
-    if len(name) > limits.PERSON_NAME_CHARS or not _ADDRESS.fullmatch(name):
+    if not is_person_name(name):
         raise Refusal(
             Code.INVALID,
             f"{name[: limits.PERSON_NAME_CHARS]!r} cannot name a person. Use the address by which "

@@ -209,6 +209,10 @@ class Api:
         """Hits from all logs, newest first. The filter `agent` takes a full id."""
         return self._pages("/v1/search", "hits", filters)
 
+    async def sign_in_link(self) -> Document:
+        link = _document(await self._connection.request("POST", "/v1/sign-in-links"))
+        return {"url": self._connection.url + link["path"], "expires_at": link["expires_at"]}
+
     async def create_token(self, name: str, role: Role) -> Document:
         with _as_request_error():
             body = Caller(name=checked_token_name(name), role=role).model_dump_json().encode()

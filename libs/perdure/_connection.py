@@ -52,6 +52,10 @@ class Connection:
             verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,
         )
 
+    @property
+    def url(self) -> str:
+        return self._address.url
+
     async def close(self) -> None:
         await self._http.aclose()
 

@@ -18,6 +18,7 @@ COMMANDS = {
     "up": ("stack", "Start NATS, PostgreSQL and every service."),
     "down": ("stack", "Stop the local stack."),
     "status": ("stack", "Show the local stack's address and processes."),
+    "console": ("console", "Open the console in a browser, signed in."),
     "serve": ("stack", "Run one service in the foreground."),
     "doctor": ("doctor", "Show what works on this machine, and how to fix the rest."),
     "backup": ("backup", "Copy a whole cluster's state into one file."),

@@ -23,6 +23,7 @@ from perdure_gateway.routes import (
     machines,
     mcp,
     models,
+    oidc,
     operations,
     people,
     policy,
@@ -69,6 +70,7 @@ ROUTERS = (
     people.appoint,
     signin.observe,
     signin.anyone,
+    oidc.anyone,
     secrets.keep,
     public.anyone,
 )

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import AsyncIterator, Generator
+from typing import TYPE_CHECKING
 
 import uvicorn
 from pydantic import Field, SecretStr
@@ -12,6 +13,7 @@ from starlette.types import ASGIApp
 from perdure_bus.buckets import Bucket
 from perdure_bus.roster import Roster
 from perdure_bus.service import Service
+from perdure_bus.settings import ServiceSettings
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
 from perdure_contracts.people import StoredPerson, StoredSignIn
@@ -26,8 +28,11 @@ from perdure_gateway.signin.people import People
 from perdure_gateway.signin.settings import SignInSettings
 from perdure_gateway.signin.site import Site
 
+if TYPE_CHECKING:
+    from perdure_gateway.signin.oidc import Provider
 
-class GatewaySettings(SignInSettings):
+
+class GatewaySettings(SignInSettings, ServiceSettings):
     http_host: str = "127.0.0.1"
     http_port: int = Field(ge=1, le=65535)
     admin_token: SecretStr
@@ -64,12 +69,22 @@ async def wire(service: Service[GatewaySettings]) -> AsyncIterator[None]:
         Site(settings.public_url, settings.other_names),
         people,
         Browsers(sign_ins, keyring, people, settings.oidc_issuer),
+        _provider(settings),
     )
     server = _Server(api)
     with _listen(settings.http_host, settings.http_port) as listener:
         service.spawn(server.serve([listener]))
         yield
         await server.drain()
+
+
+def _provider(settings: SignInSettings) -> "Provider | None":
+    if not settings.oidc_issuer:
+        return None
+    # Imported late, so that a gateway with no provider does not wait for its libraries.
+    from perdure_gateway.signin.oidc import Provider
+
+    return Provider(settings)
 
 
 class _Server(uvicorn.Server):

@@ -1,6 +1,7 @@
 """What a route can reach."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from nats.aio.client import Client
 from pydantic import SecretStr
@@ -14,6 +15,9 @@ from perdure_gateway.relay import Relay
 from perdure_gateway.signin.browsers import Browsers
 from perdure_gateway.signin.people import People
 from perdure_gateway.signin.site import Site
+
+if TYPE_CHECKING:
+    from perdure_gateway.signin.oidc import Provider
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Cluster:
     site: Site
     people: People
     browsers: Browsers
+    provider: "Provider | None"
 
 
 def cluster_of(request: Request) -> Cluster:

@@ -28,6 +28,7 @@ _WEBHOOKS = tuple(
     for about in ("HOLD", "ALERT")
     for part in ("URL", "FORMAT", "KEY")
 )
+_OIDC_SECRET = "PERDURE_OIDC_CLIENT_SECRET"
 # A service gets a credential only from the table below, never because the caller had it set.
 _WITHHELD = (
     "PERDURE_TOKEN",
@@ -36,6 +37,7 @@ _WITHHELD = (
     "PERDURE_DATABASE_URL",
     *_WEBHOOKS,
     "PERDURE_NATS_CA_FILE",
+    _OIDC_SECRET,
     "PERDURE_POLICY_KEY",
     "PERDURE_REDACTION_KEY",
     "PERDURE_RECORD_FORMER_KEY",
@@ -97,6 +99,7 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
         home.log("postgres"),
     )
     follows_policy = {"PERDURE_POLICY_PUBLIC_KEY": signer_of(secrets.policy_key).public_key}
+    public_url = os.environ.get("PERDURE_PUBLIC_URL") or url_of(ports)
     settings = {
         "oplog": {
             # Only this service exports traces, and these may hold a collector's credentials.
@@ -113,6 +116,8 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
             "PERDURE_HTTP_HOST": LOOPBACK,
             "PERDURE_HTTP_PORT": str(ports[HTTP_PORT]),
             "PERDURE_ADMIN_TOKEN": secrets.admin_token,
+            "PERDURE_PUBLIC_URL": public_url,
+            _OIDC_SECRET: os.environ.get(_OIDC_SECRET, ""),
             "PERDURE_WEBHOOK_KEY": secrets.webhook_key,
             **follows_policy,
         },
@@ -132,7 +137,7 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
         "executor": {
             "PERDURE_HOME": str(home.path),
             "PERDURE_WORK_DIR": str(home.work),
-            "PERDURE_PUBLIC_URL": os.environ.get("PERDURE_PUBLIC_URL") or url_of(ports),
+            "PERDURE_PUBLIC_URL": public_url,
             "PERDURE_WEBHOOK_KEY": secrets.webhook_key,
             "PERDURE_SECRETS_KEY": secrets.secrets_key,
             **follows_policy,

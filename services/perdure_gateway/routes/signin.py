@@ -29,7 +29,7 @@ async def sign_in(request: Request, response: Response) -> Me:
     else:
         caller, cookie = await cluster.browsers.admit_holder(proof.token)
     await replace_cookie(request, response, cookie)
-    return _me(caller)
+    return me_of(caller)
 
 
 @anyone.post("/auth/sign-out", status_code=HTTPStatus.NO_CONTENT)
@@ -42,7 +42,7 @@ async def sign_out(request: Request, response: Response) -> None:
 @observe.get("/v1/me")
 async def show_me(request: Request) -> Me:
     """Who the token or the cookie stands for."""
-    return _me(caller_of(request))
+    return me_of(caller_of(request))
 
 
 @observe.post(LINKS_PATH, status_code=HTTPStatus.CREATED)
@@ -58,6 +58,6 @@ async def replace_cookie(request: Request, response: Response, cookie: str) -> N
     cluster.site.set_cookie(request, response, cookie, LIFE_SECONDS if cookie else 0)
 
 
-def _me(caller: Caller) -> Me:
+def me_of(caller: Caller) -> Me:
     may = [permission.name.lower() for permission in Permission if caller.may(permission)]
     return Me(name=caller.name, role=caller.role, permissions=may)

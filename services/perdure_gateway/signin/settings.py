@@ -1,15 +1,19 @@
 """The gateway's settings for browsers: the names that it goes by, and the OIDC provider."""
 
 import ipaddress
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator
+from pydantic_core import from_json
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from perdure_bus.settings import ServiceSettings
 from perdure_contracts.tokens import Role
 
 
-class SignInSettings(ServiceSettings):
+class SignInSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PERDURE_", env_ignore_empty=True)
+
     public_url: str | None = None
     """Where browsers reach the gateway."""
     allowed_hosts: str = ""
@@ -23,7 +27,7 @@ class SignInSettings(ServiceSettings):
     oidc_scopes: str = "openid email profile"
     oidc_name_claim: str = "email"
     oidc_groups_claim: str = "groups"
-    oidc_roles: dict[str, Role] = Field(default_factory=dict)
+    oidc_roles: Annotated[dict[str, Role], NoDecode] = Field(default_factory=dict)
     """By group, as JSON. The first that a person is in counts."""
 
     @property
@@ -37,6 +41,14 @@ class SignInSettings(ServiceSettings):
         if url and not (url.startswith(("http://", "https://")) and urlsplit(url).hostname):
             raise ValueError("it is not an address such as https://agents.example.com")
         return url and url.rstrip("/")
+
+    @field_validator("oidc_roles", mode="before")
+    @classmethod
+    def _is_json(cls, roles: object) -> object:
+        try:
+            return from_json(roles) if isinstance(roles, str) else roles
+        except ValueError:
+            raise ValueError('it is not JSON such as {"security": "approver"}') from None
 
     @field_validator("oidc_issuer")
     @classmethod

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
@@ -58,13 +57,7 @@ class Site:
         return request.cookies.get(self._cookie_name(request, name), "")
 
     def set_cookie(
-        self,
-        request: Request,
-        response: Response,
-        value: str,
-        seconds: int,
-        name: str = COOKIE,
-        same_site: Literal["strict", "lax"] = "strict",
+        self, request: Request, response: Response, value: str, seconds: int, name: str = COOKIE
     ) -> None:
         response.set_cookie(
             self._cookie_name(request, name),
@@ -72,7 +65,7 @@ class Site:
             max_age=seconds,
             secure=self.is_secure(request),
             httponly=True,
-            samesite=same_site,
+            samesite="strict",
         )
 
     def is_public(self, request: Request) -> bool:

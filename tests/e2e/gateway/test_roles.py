@@ -106,6 +106,9 @@ WHO_MAY = {
     ("POST", "/v1/sign-in-links"): HOLDERS,
     ("POST", "/auth/sign-in"): ANYONE,
     ("POST", "/auth/sign-out"): ANYONE,
+    ("GET", "/auth/ways"): ANYONE,
+    ("POST", "/auth/oidc/begin"): ANYONE,
+    ("POST", "/auth/oidc/finish"): ANYONE,
     ("PUT", "/v1/secrets/{name}"): ADMINS,
     ("GET", "/v1/secrets"): ADMINS,
     ("DELETE", "/v1/secrets/{name}"): ADMINS,
@@ -192,6 +195,8 @@ def test_every_route_admits_just_the_roles_that_it_should(stack, web, role):
         expected = (200, 201, 202, 204) if role in allowed else (403,) if role else (401,)
         if route[1] == "/v1/models/names" and role in allowed:
             expected = (503,)  # This stack has no model.
+        if route[1].startswith("/auth/oidc/"):
+            expected = (404,)  # Nor a provider.
         if "{cursor}" in route[1] and role in allowed:
             expected = (503,)  # No replica has that name.
         if response.status_code not in expected:

@@ -237,6 +237,10 @@ def test_production_names_only_hosts_that_are_in_the_certificate():
 
 def test_the_components_change_what_they_say():
     assert "postgres" not in workloads("everything")
+    public = ipaddress.ip_address("203.0.113.1")
+    assert admits("everything", "egress", "gateway", public, 443)
+    assert not admits("production", "egress", "gateway", public, 443)
+    assert "PERDURE_OIDC_CLIENT_SECRET" in environment("everything", "gateway")
     assert "database-url" not in secret_keys("everything", "oplog")
     (autoscaler,) = of_kind("everything", "HorizontalPodAutoscaler")
     assert [metric["type"] for metric in autoscaler["spec"]["metrics"]] == ["Resource", "Pods"]

@@ -26,16 +26,16 @@ def bus(postgres_server):
 @pytest.fixture(scope="module")
 def run_gateway(bus):
     @contextlib.contextmanager
-    def run():
+    def run(extra=()):
         with free_port() as port:
             settings = {
                 "PERDURE_HTTP_PORT": port,
                 "PERDURE_ADMIN_TOKEN": ADMIN_TOKEN,
                 "PERDURE_METRICS_TOKEN": "metrics",
                 "PERDURE_WEBHOOK_KEY": "hooks",
-            }
+            } | dict(extra)
             with run_service("gateway", bus.env | settings) as service:
-                service.url = f"http://127.0.0.1:{port}"
+                service.url = f"http://127.0.0.1:{settings['PERDURE_HTTP_PORT']}"
                 yield service
 
     return run

@@ -22,6 +22,8 @@ spec:
               valueFrom: {secretKeyRef: {name: perdure, key: webhook-key}}
             - name: PERDURE_POLICY_PUBLIC_KEY
               valueFrom: {secretKeyRef: {name: perdure, key: policy-public-key}}
+            - name: PERDURE_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - {name: PERDURE_HTTP_HOST, value: 0.0.0.0}
             - {name: PERDURE_HTTP_PORT, value: "8080"}
           ports:
