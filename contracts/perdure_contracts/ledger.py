@@ -68,8 +68,10 @@ class Head(_Signed):
     prev: Hash
     digest: Hash
     keys: KeyChange | None = None
+    next: Hash | None = None
+    """The promise of the entry after this one, which then needs no signature of its own."""
     sig: Annotated[str, Field(pattern="^[A-Za-z0-9+/]{8,96}={0,2}$")] | None = None
-    """It covers every earlier entry too, so a slow key signs only the last of a batch."""
+    """On the first of a run. It covers the rest through `next`, and all before through `prev`."""
 
 
 class SignedEntry(Head):
@@ -113,6 +115,7 @@ class SavedChain(Contract):
     prev: Hash
     revoked: bool = False
     rotations: int = 0
+    promised: Hash | None = None
 
 
 class SavedLog(Contract):
@@ -125,3 +128,19 @@ class SavedLog(Contract):
     sources: dict[Origin, SavedChain]
     used_keys: list[PublicKey]
     rotations: list[Head]
+
+
+class SavedCheck(Contract):
+    """A verification that has got as far as `log`, and can go on from there."""
+
+    version: Literal[1] = 1
+    checkpoint: str
+    """The one that the entries must come to."""
+    key: str
+    earlier: list[str] = Field(default_factory=list)
+    log: SavedLog | None = None
+    matched: Index = 0
+    reached_key: bool = False
+    unsigned: dict[Origin, Index] = Field(default_factory=dict)
+    from_sources: Index = 0
+    edited: Index = 0

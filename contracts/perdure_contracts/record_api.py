@@ -150,9 +150,11 @@ class Found(Contract):
 class FoundList(Contract):
     entries: list[Found]
     more: bool
-    """Whether to go on from the last of them at once."""
+    """Whether to go on at once. A search that ran out of time may have few entries, or none."""
+    reached: int
+    """How far it looked. To go on, send it as `after` if that was sent, and else as `before`."""
     newest: int
-    """The last index that was searched, or -1. Unless there is `more`, follow from it."""
+    """The last index that could be searched, or -1. A first page is followed from it."""
     is_current: bool
     """False if the record had not caught up with all that happened before the request."""
 
@@ -205,6 +207,41 @@ class Keys(Contract):
     """Guards' logs, by name."""
 
 
+class Verification(Contract):
+    """Begin with a key and a checkpoint that you kept, if you have them. Go on with `cursor`."""
+
+    key: str | None = Field(default=None, max_length=limits.RECORD_NAME_CHARS)
+    checkpoint: str | None = Field(default=None, max_length=limits.RECORD_FIELD_CHARS)
+    cursor: str | None = None
+
+
+class RecordFault(Contract):
+    kind: str
+    first: int
+    last: int
+    """The first entry at fault has an index from `first` to `last`."""
+    detail: str
+
+
+class Verified(Contract):
+    log: str
+    size: int
+    checked: int
+    cursor: str | None = None
+    """There is none at the end."""
+    verified: bool | None = None
+    """Only at the end."""
+    fault: RecordFault | None = None
+    key: str
+    """The one that was trusted."""
+    is_pinned: bool
+    """Whether the caller gave it. If not, it is the service's own."""
+    checkpoint: str
+    """What the entries were checked against. Keep it, to give to a later verification."""
+    from_sources: int = 0
+    edited: int = 0
+
+
 class Correction(Contract):
     text: str = Field(min_length=1, max_length=limits.NOTE_CHARS)
 
@@ -221,8 +258,9 @@ CHECKPOINT = Endpoint("records.checkpoint", Nothing, Standing, "Give the newest 
 PROVE = Endpoint("records.prove", EntryIndex, InclusionProof, "Prove that an entry is in it.")
 EXTENDS = Endpoint("records.extends", Since, ConsistencyProof, "Prove that it has only grown.")
 KEYS = Endpoint("records.keys", Nothing, Keys, "List its own key, and its sources' keys.")
+VERIFY = Endpoint("records.verify", Verification, Verified, "Verify the next page of entries.")
 
 ENDPOINTS: tuple[Endpoint[Any, Any], ...] = (
     *(NOTE, ENROL, REVOKE, SUBMIT),
-    *(SEARCH, SHOW, READ, CHECKPOINT, PROVE, EXTENDS, KEYS),
+    *(SEARCH, SHOW, READ, CHECKPOINT, PROVE, EXTENDS, KEYS, VERIFY),
 )

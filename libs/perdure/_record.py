@@ -27,7 +27,7 @@ class Record:
                 yield entry
             if not page["more"]:
                 return
-            filters["before"] = page["entries"][-1]["index"]
+            filters["before"] = page["reached"]
             limit = limit and limit - len(page["entries"])
 
     async def follow(self, recent: int, **filters: object) -> AsyncIterator[Document]:
@@ -40,8 +40,7 @@ class Record:
                 yield entry
             more = {"after": after, "limit": limits.PAGE_ITEMS, "wait": limits.LONG_POLL_SECONDS}
             page = await self._api._get(f"{_PATH}/entries", **filters | more)
-            # An index that is being rebuilt has searched less than we have seen.
-            after = page["entries"][-1]["index"] if page["more"] else max(after, page["newest"])
+            after = page["reached"]
 
     async def runs(
         self, start: int, *, follow: bool, **filters: object
@@ -56,7 +55,7 @@ class Record:
                 yield page["entries"]
             if not (follow or page["more"]):
                 return
-            after = page["entries"][-1]["index"] if page["more"] else max(after, page["newest"])
+            after = page["reached"]
             if follow:
                 query["wait"] = limits.LONG_POLL_SECONDS
             elif self.is_current:

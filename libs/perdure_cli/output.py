@@ -1,21 +1,15 @@
 """Printing. Whatever users or agents wrote stays text: it is never markup or a terminal escape."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated
 
 import typer
 
+from perdure_contracts.controls import inert as inert
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def inert(text: str) -> str:
-    """`text` with the characters that a terminal would act on spelt out."""
-    return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def say(text: str) -> None:

@@ -6,4 +6,5 @@ state                                      the rules of a log, for its writer an
 sequencing, local                          writing: as pure steps, and to a folder
 exports, verifying, vouching, faults       checking a whole log
 proofs                                     checking one entry, or that a log only grew
+columns, table                             entries as rows, and as CSV
 """

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+import orjson
 import rfc8785
 
 from perdure_contracts import limits
@@ -12,35 +13,41 @@ _EXACT = 2**53
 _NUMBER = "$number"
 _MARKED = re.compile(r"NaN|-?Infinity|-?\d{16,4000}|-?0x[0-9a-f]+|-?\d[\d.]*e\+\d+|-?\d{16}\.0")
 _DECIMAL_BITS = 10_000  # Python refuses to write much longer integers in decimal.
-
-_encode = json.JSONEncoder(
-    ensure_ascii=False, sort_keys=True, separators=(",", ":"), check_circular=False
-).encode
+_EXACTLY = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
+_EXACTLY |= orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
+_FLOAT_OR_NULL = re.compile(rb"[:,\[](?:null|-?\d++[.e])")  # orjson writes NaN as null.
 
 
 def canonical(value: object) -> bytes:
     """Raises ValueError for what RFC 8785 cannot write. It can write whatever `storable` gives."""
     try:
-        if _is_plain((value,), limits.RECORD_DEPTH):
-            return _encode(value).encode()
-        return rfc8785.dumps(value)  # type: ignore[arg-type]
+        return _if_plain(value) or rfc8785.dumps(value)  # type: ignore[arg-type]
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
 
 def canonical_body(body: dict[str, Any]) -> tuple[dict[str, Any], bytes]:
     """`storable(body)` and its canonical form. Few bodies need the copy that `storable` makes."""
-    if _is_plain((body,), limits.RECORD_DEPTH):
-        try:
-            return body, _encode(body).encode()
-        except UnicodeEncodeError:
-            pass  # A lone surrogate.
+    if written := _if_plain(body):
+        return body, written
     kept = storable(body)
     return kept, canonical(kept)
 
 
+def _if_plain(value: object) -> bytes | None:
+    """Written by orjson, which is thirty times as fast, if that is sure to give the same."""
+    try:
+        written = orjson.dumps(value, option=_EXACTLY)
+    except TypeError:  # Such as a lone surrogate, or an integer that is too large.
+        return None
+    is_shallow = written.count(b"{") + written.count(b"[") <= limits.RECORD_DEPTH
+    if is_shallow and written.isascii() and not _FLOAT_OR_NULL.search(b":" + written):
+        return written
+    return written if _is_plain((value,), limits.RECORD_DEPTH) else None
+
+
 def _is_plain(values: Any, depth: int) -> bool:
-    """Whether the standard library, which is several times faster, writes these as RFC 8785 does.
+    """Whether orjson writes these as RFC 8785 does.
 
     They differ in how some floats look, and in the order of names beyond U+FFFF.
     """

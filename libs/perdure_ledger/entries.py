@@ -2,11 +2,11 @@
 
 import base64
 from hashlib import sha256
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from perdure_contracts.ledger import Head, SignedEntry
+from perdure_contracts.ledger import Head, KeyChange, SignedEntry
 from perdure_ledger import merkle
 from perdure_ledger.canonical import canonical, parse
 from perdure_ledger.signing import verifier_of
@@ -15,6 +15,53 @@ Form = TypeVar("Form", bound=BaseModel)
 
 # No checkpoint starts like this, since an origin has no spaces.
 _PURPOSE = b"perdure entry 1\n"
+
+
+class Outline(NamedTuple):
+    """The members of a head that are known before the entries ahead of it are sealed.
+
+    They are canonical JSON, parted where `prev`, `salt` and `sig` belong. The contract allows no
+    character in any of them that would need an escape.
+    """
+
+    front: str
+    back: str
+
+    def promise(self) -> str:
+        """The `next` of the entry before. Leaves and nodes of the tree begin with 0 and 1."""
+        return sha256(f"\2{{{self.front}{self.back}}}".encode()).hexdigest()
+
+    def message(self, prev: str) -> bytes:
+        return _PURPOSE + self.head(prev, None).encode()
+
+    def leaf(self, prev: str, sig: str | None) -> bytes:
+        return merkle.leaf_hash(self.head(prev, sig).encode())
+
+    def head(self, prev: str, sig: str | None) -> str:
+        signed = f',"sig":"{sig}"' if sig else ""
+        return f'{{{self.front},"prev":"{prev}"{signed}{self.back}}}'
+
+    def line(self, prev: str, sig: str | None, salt: str, canonical_body: bytes) -> bytes:
+        signed = f',"sig":"{sig}"' if sig else ""
+        members = f'{self.front},"prev":"{prev}","salt":"{salt}"{signed}{self.back}'
+        return b'{"body":%b,%b}' % (canonical_body, members.encode())
+
+
+def outline(
+    place: tuple[str, int], digest: str, keys: KeyChange | None, ahead: str | None, of: Head | None
+) -> Outline:
+    """`place` is the log and the index, `ahead` the `next`, and `of` the source."""
+    changed = f',"keys":{canonical(keys.model_dump()).decode()}' if keys else ""
+    promised = f',"next":"{ahead}"' if ahead else ""
+    return Outline(
+        f'"digest":"{digest}","index":{place[1]}{changed},"log":"{place[0]}"{promised}',
+        f',"source":{outline_of(of).head(of.prev, of.sig)}' if of else "",
+    )
+
+
+def outline_of(head: Head) -> Outline:
+    source = head.source if type(head) is SignedEntry else None
+    return outline((head.log, head.index), head.digest, head.keys, head.next, source)
 
 
 def digest_of(salt: str, canonical_body: bytes) -> str:
@@ -35,11 +82,11 @@ def head_of(entry: Head) -> Head:
 
 def hash_of(head: Head) -> bytes:
     """The entry's leaf in the tree, and the next entry's `prev`."""
-    return merkle.leaf_hash(f"{{{_members(head, head.sig)}}}".encode())
+    return outline_of(head).leaf(head.prev, head.sig)
 
 
 def message_of(head: Head) -> bytes:
-    return _PURPOSE + f"{{{_members(head, None)}}}".encode()
+    return outline_of(head).message(head.prev)
 
 
 def is_signed_by(head: Head, key: str) -> bool:
@@ -56,10 +103,9 @@ def is_signature(sig: str, message: bytes, key: str) -> bool:
         return False
 
 
-def line_of(entry: SignedEntry, canonical_body: bytes | None = None) -> bytes:
+def line_of(entry: SignedEntry) -> bytes:
     """The whole entry as canonical JSON, with no line end."""
-    members = _members(entry, entry.sig, entry.salt).encode()
-    return b'{"body":%b,%b}' % (canonical_body or canonical(entry.body), members)
+    return outline_of(entry).line(entry.prev, entry.sig, entry.salt, canonical(entry.body))
 
 
 def read_entry(line: str | bytes) -> SignedEntry:
@@ -74,18 +120,3 @@ def read(form: type[Form], text: str) -> Form:
         first = error.errors()[0]
         where = ".".join(str(part)[:40] for part in first["loc"])
         raise ValueError(f"{where}: {first['msg']}" if where else "it is no object") from None
-
-
-def _members(head: Head, sig: str | None, salt: str | None = None) -> str:
-    # In canonical order. The contract allows no character in these that would need an escape.
-    text = f'"digest":"{head.digest}","index":{head.index}'
-    if head.keys:
-        text += f',"keys":{canonical(head.keys.model_dump()).decode()}'
-    text += f',"log":"{head.log}","prev":"{head.prev}"'
-    if salt:
-        text += f',"salt":"{salt}"'
-    if sig:
-        text += f',"sig":"{sig}"'
-    if isinstance(head, SignedEntry) and head.source:
-        text += f',"source":{{{_members(head.source, head.source.sig)}}}'
-    return text

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from perdure_contracts.ledger import SignedEntry
-from perdure_ledger.entries import has_its_body, is_signed_by
+from perdure_ledger.entries import has_its_body, is_signed_by, outline_of
 from perdure_ledger.state import Chain
 
 
@@ -55,7 +55,7 @@ def diagnose(
         return other is not None and (other.index, other.prev) == (index, own.prev)
 
     following = next(later, None)
-    signed = entry is not None and is_signed_by(entry, own.key)
+    signed = entry is not None and _is_vouched_for(entry, own)
     if entry and entry.index > index and (signed or not entry.sig):
         if is_missing_entry(following) or any(map(is_missing_entry, later)):
             return fault(Kind.REORDERED, f"Entry {index} was moved: {entry.index} is in its place.")
@@ -70,3 +70,9 @@ def diagnose(
         detail = f"Entry {index} was signed after other entries than these: one was rewritten."
         return Fault(Kind.REWRITTEN, 0, index - 1, detail)
     return fault(Kind.FORGED, f"Entry {index} is signed by the record's key, but {reason}.")
+
+
+def _is_vouched_for(entry: SignedEntry, own: Chain) -> bool:
+    if entry.sig:
+        return is_signed_by(entry, own.key)
+    return (outline_of(entry).promise(), entry.prev) == (own.promised, own.prev)

@@ -54,8 +54,8 @@ class LocalLog:
         with self._turn:
             self._claim.close()
 
-    def append(self, bodies: Sequence[dict[str, Any]]) -> list[SignedEntry]:
-        """The entries are on the disk when this returns. If it raises, none was added."""
+    def append(self, bodies: Sequence[dict[str, Any]]) -> range:
+        """The entries are on the disk when this returns their indexes. If it raises, none is."""
         with self._turn:
             return self._store(sequencing.extend(self.state, self._signer, [*map(Draft, bodies)]))
 
@@ -77,7 +77,7 @@ class LocalLog:
                     _segment(self.folder, start).unlink()
                     _segment(self.folder, start).with_suffix(".state").unlink(missing_ok=True)
 
-    def _store(self, batch: Batch) -> list[SignedEntry]:
+    def _store(self, batch: Batch) -> range:
         if self._claim.closed:
             raise ValueError(f"the log in {self.folder} is closed")
         data = b"".join(sealed.line + b"\n" for sealed in batch.sealed)
@@ -94,7 +94,7 @@ class LocalLog:
             os.truncate(self._path, self._length)
             raise
         self.state, self._length = batch.state, self._length + len(data)
-        return [sealed.entry for sealed in batch.sealed]
+        return range(self.state.size - len(batch.sealed), self.state.size)
 
     def _next_segment(self) -> None:
         path = _segment(self.folder, self.state.size)
@@ -165,7 +165,7 @@ def _lines(folder: Path, start: int, stop: int) -> Iterator[bytes]:
 
 
 def _recover(folder: Path) -> tuple[LogState, Path, int]:
-    """The state after the last signed entry, its segment, and where in that the entry ends."""
+    """The state after the last whole run, its segment, and where in that the run ends."""
     if not (starts := _starts(folder)):
         raise Refusal(Code.NOT_FOUND, f"There is no record in {folder}.")
     path, length = _segment(folder, starts[-1]), 0
@@ -175,11 +175,11 @@ def _recover(folder: Path) -> tuple[LogState, Path, int]:
             saved = SavedLog.model_validate_json(path.with_suffix(".state").read_bytes())
             state = LogState.resume(saved)
         with path.open("rb") as file:
-            # A crash can leave a line without its end, and before it a run without its signature.
+            # A crash can leave a line without its end, and before it a run without its last entry.
             for line in itertools.takewhile(lambda line: line.endswith(b"\n"), file):
                 run.append(read_entry(line))
                 run_bytes += len(line)
-                if run[-1].sig:
+                if not run[-1].next:
                     state = state or LogState.before(run[0])
                     for entry in run:
                         state.admit(entry)

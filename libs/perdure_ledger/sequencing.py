@@ -4,6 +4,7 @@ Store a batch whole, and only then go on from its state. If the store refuses it
 """
 
 import base64
+import itertools
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -27,11 +28,14 @@ class Draft(NamedTuple):
 
 
 class Sealed(NamedTuple):
-    entry: SignedEntry
     line: bytes
     """The entry as it is stored and exported."""
     hashes: bytes
     """To be stored with it. Proofs are made of these."""
+
+    @property
+    def entry(self) -> SignedEntry:
+        return entries.read_entry(self.line)
 
 
 class Batch(NamedTuple):
@@ -49,13 +53,10 @@ def begin(signer: Signer, body: dict[str, Any], origin: str | None = None) -> Ba
 def extend(state: LogState, signer: Signer, drafts: Sequence[Draft]) -> Batch:
     """Sign `drafts` as the next entries. A `Rotate` ends its batch: the next needs the new key."""
     state, sealed = state.copy(), []
-    for count, draft in enumerate(drafts, 1):
+    # A change of keys is a run by itself.
+    for _, run in itertools.groupby(drafts, lambda draft: draft.keys and object()):
         _demand_key(state, signer)
-        entry, body = _unsigned(state, draft)
-        # A signature on each entry is what lets a verifier name the very one that was changed.
-        if not signer.slow or draft.keys or count == len(drafts):
-            entry.sig = base64.b64encode(signer.sign(entries.message_of(entry))).decode()
-        sealed.append(Sealed(entry, entries.line_of(entry, body), state.admit(entry)))
+        sealed += _seal(state, signer, [*run])
     return Batch(state, sealed)
 
 
@@ -66,9 +67,9 @@ def checkpoint(state: LogState, signer: Signer) -> str:
 
 
 def accept(state: LogState, sent: Sequence[SignedEntry]) -> list[SignedEntry]:
-    """Check a run of one source's entries. Returns those that the log lacks, or raises Unfit.
+    """Check some of one source's entries. Returns those that the log lacks, or raises Unfit.
 
-    The run must end with a signed entry, and all that is returned must go into one batch.
+    They must end where a run does, and all that is returned must go into one batch.
     """
     if not sent:
         return []
@@ -82,6 +83,12 @@ def accept(state: LogState, sent: Sequence[SignedEntry]) -> list[SignedEntry]:
             fresh.append(entry)
         elif entry.index == known.size - 1 and entries.hash_of(entry).hex() != known.prev:
             raise Unfit(f"it holds another entry {entry.index} of {origin}")
+    _admit(state, origin, fresh)
+    return fresh
+
+
+def _admit(state: LogState, origin: str, fresh: list[SignedEntry]) -> None:
+    last_signed = next((entry for entry in reversed(fresh) if entry.sig), None)
     for entry in fresh:
         key = state.source(origin).key
         state.admit_source(entry)
@@ -90,13 +97,43 @@ def accept(state: LogState, sent: Sequence[SignedEntry]) -> list[SignedEntry]:
             raise Unfit(f"{origin} has changed its key too often, and must be enrolled again")
         if not entries.has_its_body(entry):
             raise Unfit(f"entry {entry.index} of {origin} does not have the body that was signed")
-        if (entry.keys or entry is fresh[-1]) and not entries.is_signed_by(entry, key):
+        if (entry.keys or entry is last_signed) and not entries.is_signed_by(entry, key):
             raise Unfit(f"entry {entry.index} of {origin} is not signed by the key in force")
-    return fresh
+    if state.source(origin).promised:
+        raise Unfit(f"the entries of {origin} end in the middle of a run")
 
 
-def _unsigned(state: LogState, draft: Draft) -> tuple[SignedEntry, bytes]:
-    body, written = canonical_body(draft.body)
+def _seal(state: LogState, signer: Signer, run: Sequence[Draft]) -> list[Sealed]:
+    """One signature serves for all: it is on the first, and each entry promises the next.
+
+    Were it on the last, a verifier could tell only that some entry of the run had been changed.
+    """
+    salts = os.urandom(_SALT_BYTES * len(run))
+    ahead, outlined = None, []
+    for place in reversed(range(len(run))):
+        draft, salt = run[place], salts[place * _SALT_BYTES : (place + 1) * _SALT_BYTES].hex()
+        body, salt, digest, source = _salted(draft, salt)
+        at = state.origin, state.size + place
+        outline = entries.outline(at, digest, draft.keys, ahead, source)
+        outlined.append((outline, salt, body, source))
+        ahead = outline.promise()
+    prev, lines, leaves = state.own.prev, [], []
+    sig: str | None = base64.b64encode(signer.sign(outline.message(prev))).decode()
+    if run[0].keys:
+        line = outline.line(prev, sig, salt, body)
+        return [Sealed(line, state.admit(entries.read_entry(line)))]
+    for outline, salt, body, source in reversed(outlined):
+        if source:
+            state.admit_source(source)
+        lines.append(outline.line(prev, sig, salt, body))
+        leaves.append(outline.leaf(prev, sig))
+        prev, sig = leaves[-1].hex(), None
+    return [*map(Sealed, lines, state.admit_run(leaves))]
+
+
+def _salted(draft: Draft, new_salt: str) -> tuple[bytes, str, str, Head | None]:
+    """Its canonical body, its salt, its digest and the head of its source."""
+    _, written = canonical_body(draft.body)
     if len(written) > limits.RECORD_BODY_BYTES:
         raise Refusal(
             Code.TOO_LARGE,
@@ -105,26 +142,11 @@ def _unsigned(state: LogState, draft: Draft) -> tuple[SignedEntry, bytes]:
         )
     if isinstance(draft.keys, Rotate):
         verifier_of(draft.keys.key)  # A log that passed to what is no key could never go on.
-    source: Head | None = None
-    salt = digest = ""
-    if draft.source:
-        source, salt = entries.head_of(draft.source), draft.source.salt
-        digest = entries.digest_of(salt, written)
-    if source is None or digest != source.digest:
-        # With the guard's salt, anyone could test guesses at what was taken out of its body.
-        salt = os.urandom(_SALT_BYTES).hex()
-        digest = entries.digest_of(salt, written)
-    entry = SignedEntry(
-        log=state.origin,
-        index=state.size,
-        prev=state.own.prev,
-        digest=digest,
-        keys=draft.keys,
-        source=source,
-        salt=salt,
-        body=body,
-    )
-    return entry, written
+    source = draft.source and entries.head_of(draft.source)
+    if draft.source and entries.digest_of(draft.source.salt, written) == draft.source.digest:
+        return written, draft.source.salt, draft.source.digest, source
+    # With the guard's salt, anyone could test guesses at what was taken out of its body.
+    return written, new_salt, entries.digest_of(new_salt, written), source
 
 
 def _demand_key(state: LogState, signer: Signer) -> None:

@@ -4,6 +4,7 @@ It says which entry may come next and which key must sign it. Its callers check 
 """
 
 import copy
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from perdure_contracts.ledger import (
@@ -18,7 +19,7 @@ from perdure_contracts.ledger import (
     Start,
 )
 from perdure_contracts.problems import Code, Refusal
-from perdure_ledger.entries import hash_of, head_of
+from perdure_ledger.entries import head_of, outline_of
 from perdure_ledger.merkle import Frontier
 
 
@@ -38,20 +39,28 @@ class Chain(NamedTuple):
     prev: str = NO_HASH
     revoked: bool = False
     rotations: int = 0
+    promised: str | None = None
+    """What the next entry must be, in the middle of a run."""
 
-    def after(self, head: Head, leaf: bytes) -> "Chain":
+    def after(self, head: Head) -> "Chain":
         if head.index != self.size:
             raise Unfit(f"entry {self.size} of {head.log} must come next, not entry {head.index}")
         if head.prev != self.prev:
             raise Unfit(f"entry {head.index} of {head.log} does not follow the one before it")
+        outline = outline_of(head)
+        if self.promised and (head.sig or outline.promise() != self.promised):
+            raise Unfit(f"entry {head.index} of {head.log} is not the one that its run promised")
+        if not (self.promised or head.sig):
+            raise Unfit(f"entry {head.index} of {head.log} begins a run, and is not signed")
+        leaf = outline.leaf(head.prev, head.sig).hex()
+        moved = Chain(self.key, self.size + 1, leaf, False, self.rotations, head.next)
         if head.keys is None and head.index:
-            return Chain(self.key, self.size + 1, leaf.hex(), rotations=self.rotations)
+            return moved
         first_key = head.keys.key if isinstance(head.keys, Start) else None
         if first_key != (None if head.index else self.key):
             raise Unfit(f"the first entry of {head.log}, and no other, must name its first key")
-        if not head.sig:
-            raise Unfit("a change of keys must be signed")
-        moved = self._replace(size=self.size + 1, prev=leaf.hex())
+        if self.promised or head.next:
+            raise Unfit("a change of keys must be signed by itself")
         if isinstance(head.keys, Rotate):
             return moved._replace(key=head.keys.key, rotations=self.rotations + 1)
         return moved
@@ -86,8 +95,7 @@ class LogState:
         """Move past `entry`, or raise Unfit and change nothing. Returns its Merkle hashes."""
         if entry.log != self.origin:
             raise Unfit(f"it belongs to {entry.log}, not to {self.origin}")
-        leaf = hash_of(entry)
-        own = self.own.after(entry, leaf)
+        own = self.own.after(entry)
         if entry.source and entry.keys:
             raise Unfit("a source cannot change the record's keys")
         if entry.source:
@@ -100,7 +108,12 @@ class LogState:
         elif isinstance(entry.keys, Revoke):
             self.sources[entry.keys.log] = self.source(entry.keys.log)._replace(revoked=True)
         self.own = own
-        return self.frontier.append(leaf)
+        return self.frontier.append(bytes.fromhex(own.prev))
+
+    def admit_run(self, leaves: Sequence[bytes]) -> list[bytes]:
+        """For the writer, which has just sealed these, and has admitted their sources."""
+        self.own = self.own._replace(size=self.size + len(leaves), prev=leaves[-1].hex())
+        return [*map(self.frontier.append, leaves)]
 
     def source(self, origin: str) -> Chain:
         """Raises Unfit unless this source's key is in force."""
@@ -112,7 +125,7 @@ class LogState:
         return chain
 
     def admit_source(self, head: Head) -> None:
-        chain = self.source(head.log).after(head, hash_of(head))
+        chain = self.source(head.log).after(head)
         if isinstance(head.keys, Enrol | Revoke):
             raise Unfit("a source cannot have sources of its own")
         if isinstance(head.keys, Rotate):

@@ -1,13 +1,14 @@
 """Verifying an export in one pass, in memory that does not grow with its length."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from perdure_contracts import limits
-from perdure_contracts.ledger import Revoke, SignedEntry, Start
+from perdure_contracts.ledger import Revoke, SavedCheck, SignedEntry, Start
 from perdure_ledger import entries
-from perdure_ledger.checkpoints import Checkpoint
-from perdure_ledger.exports import read_header
+from perdure_ledger.checkpoints import Checkpoint, read_checkpoint
+from perdure_ledger.exports import header_line, read_header
 from perdure_ledger.faults import Fault, Found, Kind, diagnose, entries_named
 from perdure_ledger.state import LogState, Unfit
 from perdure_ledger.vouching import Window
@@ -32,6 +33,24 @@ def verify(lines: Iterable[str | bytes], key: str, earlier: Sequence[Checkpoint]
         return Report(found.fault)
 
 
+def verify_part(check: SavedCheck, lines: Sequence[str]) -> Report | SavedCheck:
+    """Take the next few entries. Returns where to go on from, until there is something to report.
+
+    With no lines, the entries have ended.
+    """
+    earlier = [*map(read_checkpoint, check.earlier)]
+    export = itertools.chain([header_line(check.checkpoint).decode()], lines)
+    try:
+        verification = _Verification(export, check.key, earlier)
+        verification.resume(check)
+        size = (check.log.own.size if check.log else 0) + len(lines)
+        if lines and size < read_checkpoint(check.checkpoint).size:
+            return verification.pause(check)
+        return verification.run()
+    except Found as found:
+        return Report(found.fault)
+
+
 class _Verification:
     def __init__(
         self, lines: Iterable[str | bytes], key: str, earlier: Sequence[Checkpoint]
@@ -47,16 +66,44 @@ class _Verification:
         self._from_sources = self._edited = 0
 
     def run(self) -> Report:
-        try:
-            for text in self._lines:
-                self._take(text)
-            self._finish()
-        except Found as found:
-            raise Found(self._with_doubt(found.fault)) from None
+        self._take_all(to_the_end=True)
         if not self._reached_pinned:
             detail = f"The key {self._pinned} never signed for this record, {self._own.origin}."
             raise Found(Fault(Kind.WRONG_KEY, 0, 0, detail))
         return Report(None, self._own, self._state.key, self._from_sources, self._edited)
+
+    def resume(self, check: SavedCheck) -> None:
+        if check.log:
+            self._state, self._window = LogState.resume(check.log), Window(check.log.origin)
+            self._line += self._state.size
+            self._due = [due for due in self._due if due.size > self._state.size]
+            self._window.unsigned = dict(check.unsigned)
+            self._matched, self._reached_pinned = check.matched, check.reached_key
+            self._from_sources, self._edited = check.from_sources, check.edited
+
+    def pause(self, check: SavedCheck) -> SavedCheck:
+        self._take_all()
+        return SavedCheck(
+            checkpoint=check.checkpoint,
+            key=check.key,
+            earlier=check.earlier,
+            log=self._state.saved(),
+            matched=self._matched,
+            reached_key=self._reached_pinned,
+            unsigned=self._window.unsigned,
+            from_sources=self._from_sources,
+            edited=self._edited,
+        )
+
+    def _take_all(self, *, to_the_end: bool = False) -> None:
+        try:
+            for text in self._lines:
+                self._take(text)
+            self._window.settle()
+            if to_the_end:
+                self._finish()
+        except Found as found:
+            raise Found(self._with_doubt(found.fault)) from None
 
     def _filled(self, lines: Iterable[str | bytes]) -> Iterator[str]:
         for line in lines:
@@ -106,15 +153,8 @@ class _Verification:
 
     def _explain(self, entry: SignedEntry | None, reason: str) -> Fault:
         self._window.settle()
-        line, state = self._line, self._state
-        later = map(_entry_if_any, self._lines)
-        fault = diagnose(state.own, entry, reason, later)._replace(line=line)
-        first = self._window.unsigned.get(state.origin, fault.first)
-        if first < fault.first:
-            doubted = entries_named(first, fault.first - 1)
-            detail = f"{fault.detail} That leaves {doubted} with no signature too."
-            return fault._replace(first=first, detail=detail)
-        return fault
+        line, later = self._line, map(_entry_if_any, self._lines)
+        return diagnose(self._state.own, entry, reason, later)._replace(line=line)
 
     def _compare(self, checkpoint: Checkpoint) -> None:
         self._window.settle()
@@ -145,12 +185,10 @@ class _Verification:
         waiting = self._window.unsigned
         if late := [(waiting[origin], origin) for origin in origins if origin in waiting]:
             first, origin = min(late)
-            kind = Kind.CHANGED if origin == self._state.origin else Kind.FORGED
             detail = f"From entry {first} on, no signature of {origin} covers its entries."
-            raise Found(Fault(kind, first, self._state.size - 1, detail))
+            raise Found(Fault(Kind.FORGED, first, self._state.size - 1, detail))
 
     def _finish(self) -> None:
-        self._window.settle()
         if self._due:
             size, longest = self._state.size, self._due[0]
             whose = "its own" if longest is self._own else "an earlier"
@@ -161,8 +199,7 @@ class _Verification:
             if longest.origin != self._own.origin:
                 detail = f"The earlier checkpoint is of another record, {longest.origin}."
                 raise Found(Fault(Kind.BAD_CHECKPOINT, 0, 0, detail))
-            first = self._window.unsigned.get(self._state.origin, size)
-            raise Found(Fault(Kind.CUT_OFF, first, size, detail))
+            raise Found(Fault(Kind.CUT_OFF, size, size, detail))
 
     def _with_doubt(self, fault: Fault) -> Fault:
         if self._reached_pinned or not fault.first:

@@ -9,7 +9,9 @@ its index in the PostgreSQL schema `record`.
     cleaning             redaction, on the way to
     log                  the one place that appends
     batches, reading     entries, checkpoints and proofs, from the stream alone
+    checking             verifying them, a page at a time
     projection, rows     feeding the index
     search, queries      asking it
+    words, stretches     where in it a text may be
     backtests            `backtests.*`: trying a draft of the rules on the stream
 """

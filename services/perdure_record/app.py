@@ -15,6 +15,7 @@ from perdure_contracts import backtests
 from perdure_contracts import record_api as api
 from perdure_ledger.signing import signer_of
 from perdure_record.backtests.runs import Runs
+from perdure_record.checking import Checker
 from perdure_record.cleaning import Cleaner
 from perdure_record.log import Log
 from perdure_record.projection import Projection
@@ -56,6 +57,7 @@ async def wire(service: Service[Settings]) -> AsyncIterator[None]:
         rpc.answer(broker, api.PROVE, reader.prove)
         rpc.answer(broker, api.EXTENDS, reader.extends)
         rpc.answer(broker, api.KEYS, reader.keys)
+        rpc.answer(broker, api.VERIFY, Checker(reader).verify)
         runs = Runs(storage.messages, log, recorder, database, index, settings.policy_public_key)
         rpc.answer(broker, backtests.BEGIN, runs.begin)
         rpc.answer(broker, backtests.NEXT, runs.next, executor=log.replica)

@@ -19,7 +19,7 @@ from perdure_record.batches import gone
 from perdure_record.bell import Bell, hear
 from perdure_record.faults import Fault
 from perdure_record.log import Log
-from perdure_record.rows import Row, row_of, runs_of
+from perdure_record.rows import RUN_CHARS, RUN_ENTRIES, Row, Text, row_of, runs_of
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +27,11 @@ _LAG = Gauge("perdure_record_index_lag", "Entries of the record that the index h
 _QUIET_SECONDS = 30
 _MESSAGES_AT_ONCE = 200
 
-_BEGIN = "INSERT INTO position VALUES (true, $1, 0, 0) ON CONFLICT DO NOTHING"
+_BEGIN = "INSERT INTO position VALUES (true, $1, 0, 0, 0, 0) ON CONFLICT DO NOTHING"
 _LOCK = "SELECT true FROM position WHERE (identity, sequence) = ($1, $2) FOR UPDATE SKIP LOCKED"
-_ADVANCE = "UPDATE position SET sequence = $1, size = $2"
-_ADD_RUN = "INSERT INTO runs VALUES ($1, $2, $3, $4, array_to_tsvector($5::text[]))"
+_ADVANCE = "UPDATE position SET sequence = $1, size = $2, loose = $3, loose_chars = $4"
+_LOOSE = "SELECT index, at, words FROM entries WHERE index >= $1 ORDER BY index"
+_ADD_RUN = "INSERT INTO runs VALUES ($1, $2, $3, $4, array_to_tsvector(string_to_array($5, ',')))"
 
 
 class Projection:
@@ -81,9 +82,13 @@ class Projection:
         async def write(connection: Connection) -> bool:
             if not await connection.fetchval(_LOCK, self.identity, after):
                 return False
+            loose, size = stored["loose"], last.head.size
+            chars = stored["loose_chars"] + sum(len(row.words) for row in rows)
+            if size - loose >= RUN_ENTRIES or chars >= RUN_CHARS:
+                await _add_runs(connection, loose, rows)
+                loose, chars = size, 0
             await connection.copy_records_to_table("entries", records=rows)
-            await connection.executemany(_ADD_RUN, runs_of(rows))
-            await connection.execute(_ADVANCE, last.sequence, last.head.size)
+            await connection.execute(_ADVANCE, last.sequence, size, loose, chars)
             return True
 
         if not await self._database.write(write):
@@ -106,3 +111,10 @@ class Projection:
             for index, line in enumerate(batch.lines, batch.head.first)
         ]
         return rows, batches[-1]
+
+
+async def _add_runs(connection: Connection, loose: int, rows: list[Row]) -> None:
+    earlier = await connection.fetch(_LOOSE, loose) if loose < rows[0].number else []
+    texts: list[Text] = [(row["index"], row["at"], row["words"]) for row in earlier]
+    texts += [(row.number, row.at, row.words) for row in rows]
+    await connection.executemany(_ADD_RUN, runs_of(texts))

@@ -1,21 +1,18 @@
 """What entries mean for the index. Lines go in and rows come out; there is no I/O here."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from pydantic_core import from_json
+import orjson
 
 from perdure_contracts import limits
+from perdure_record.words import BETWEEN_FIELDS, fold, terms_in
 
-_WORD = re.compile(r"([a-z0-9]{1,24})[a-z0-9]*")
-"""Other scripts are not indexed, since not all of them mark where a word begins."""
-_BETWEEN_FIELDS = "\x01"
+RUN_ENTRIES = 250
+RUN_CHARS = 400_000
+"""So that a run's terms stay under the 1 MB that a `tsvector` holds."""
+
 _BEFORE_BODY, _AFTER_BODY = len(b'{"body":'), b',"digest":"'
-_UNSEARCHED = ("version", "at", "kind", "source", "redaction")
-_RUN_ENTRIES = 250
-_RUN_CHARS = 400_000
-"""With one more entry's, a run's words stay under the 1 MB that a `tsvector` holds."""
 
 
 class Row(NamedTuple):
@@ -40,20 +37,26 @@ class Run(NamedTuple):
     last: int
     earliest: int
     latest: int
-    words: list[str]
+    terms: str
+
+
+Text = tuple[int, int, str]
+"""An entry's index, its time and its words."""
 
 
 def row_of(index: int, line: bytes) -> Row:
     body = line[_BEFORE_BODY : _end_of_body(line)]
-    event = from_json(body, cache_strings="keys")
+    event = orjson.loads(body)
+    at, kind, source = event.pop("at"), event.pop("kind"), event.pop("source", "workspace")
+    event["version"] = event["redaction"] = None  # These five are not searched as text.
     get, texts = event.get, list[str]()
-    _collect([value for name, value in event.items() if name not in _UNSEARCHED], texts)
-    at, call, verdict = event["at"], get("call"), get("verdict")
+    _collect(event.values(), texts)
+    call, verdict = get("call"), get("verdict")
     return Row(
         index,
         at if isinstance(at, int) else 0,
-        event["kind"],
-        get("source", "workspace"),
+        kind,
+        source,
         column(get("machine")),
         column(get("session")),
         call and column(call["tool"]["name"]),
@@ -62,35 +65,29 @@ def row_of(index: int, line: bytes) -> Row:
         column(get("call_id")),
         column(get("hold")),
         get("about"),
-        fold(_BETWEEN_FIELDS.join(texts))[:_RUN_CHARS],
+        fold(BETWEEN_FIELDS.join(texts))[:RUN_CHARS],
         body,
     )
 
 
-def runs_of(rows: Sequence[Row]) -> Iterator[Run]:
+def runs_of(texts: Sequence[Text]) -> Iterator[Run]:
     start = chars = 0
-    for end, row in enumerate(rows, 1):
-        chars += len(row.words)
-        if end == len(rows) or end - start == _RUN_ENTRIES or chars >= _RUN_CHARS:
-            run, times = rows[start:end], [each.at for each in rows[start:end]]
-            words = words_in(
-                " ".join({part for each in run for part in each.words.split(_BETWEEN_FIELDS)})
-            )
-            yield Run(run[0].number, row.number, min(times), max(times), list(set(words)))
+    for end, (_, _, words) in enumerate(texts):
+        if end - start == RUN_ENTRIES or chars + len(words) > RUN_CHARS:
+            yield _run(texts[start:end])
             start, chars = end, 0
+        chars += len(words)
+    yield _run(texts[start:])
+
+
+def _run(texts: Sequence[Text]) -> Run:
+    indexes, times, words = zip(*texts, strict=True)
+    return Run(indexes[0], indexes[-1], min(times), max(times), terms_in(words))
 
 
 def column(text: str | None) -> str | None:
     """As much of a name as an index can hold. A search is cut in the same way."""
     return text[: limits.RECORD_NAME_CHARS].replace("\0", "\ufffd") if text else None
-
-
-def fold(text: str) -> str:
-    return text.casefold().replace("\0", "\ufffd")
-
-
-def words_in(folded: str) -> list[str]:
-    return _WORD.findall(folded)
 
 
 def _end_of_body(line: bytes) -> int:

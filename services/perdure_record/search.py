@@ -46,11 +46,14 @@ class Search:
             if page and (page.entries or time.monotonic() >= began + query.wait):
                 break
             if page and query.after is not None:
-                query = query.model_copy(update={"after": max(query.after, page.size - 1)})
+                query = query.model_copy(update={"after": page.reached})
+                if page.more:
+                    continue
             await hear(fed, limits.RECORD_LOOK_SECONDS if page else _LOOK_SECONDS)
         return FoundList(
             entries=page.entries,
             more=page.more,
+            reached=page.reached,
             newest=page.size - 1,
             is_current=is_current and page.size >= needed,
         )

@@ -13,11 +13,11 @@ import typer
 from perdure_cli import output, verification
 from perdure_cli.arguments import Since, Until, time_of
 from perdure_cli.commands import record_keys
-from perdure_cli.exports import table
 from perdure_cli.output import AsJson
 from perdure_cli.record_lines import describe
 from perdure_cli.remote import ask
 from perdure_cli.verification import Checkpoints, Key
+from perdure_ledger import table
 from perdure_ledger.exports import header_line
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ def export(
             written.write(table.rows(page))
 
     if file is None:
-        from perdure_cli.exports import collector
+        from perdure_cli import collector
 
         destination = collector.destination_of(otlp or "")
         sent = ask(lambda api: collector.send(destination, pages(api)))

@@ -1,9 +1,11 @@
-"""The signed record: searching, exporting and proving it, and correcting an entry."""
+"""The signed record: searching, exporting, verifying and proving it, and correcting an entry."""
 
+from collections.abc import AsyncIterator
 from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import Path, Query, Request
+from fastapi.responses import StreamingResponse
 from pydantic import ConfigDict, ValidationError
 
 from perdure_bus import rpc
@@ -12,20 +14,27 @@ from perdure_contracts import record_api as api
 from perdure_contracts.base import now
 from perdure_contracts.endpoints import Nothing
 from perdure_contracts.ledger import ConsistencyProof, InclusionProof
+from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.record import Event
 from perdure_contracts.times import parse_time
 from perdure_contracts.tokens import Permission
-from perdure_gateway.access import caller_of, router_for
+from perdure_gateway.access import authenticate, caller_of, router_for
 from perdure_gateway.bodies import JSON, Download, documented_body, read_body
 from perdure_gateway.cluster import cluster_of
 from perdure_gateway.headers import idempotency_key
 from perdure_gateway.problems import invalid
+from perdure_ledger import table
 
 audit = router_for(Permission.AUDIT)
 correct = router_for(Permission.CORRECT)
 
 _ENTRY = f"{api.PATH}/entries/{{index}}"
 _PATIENT_SECONDS = limits.INDEX_WAIT_SECONDS + limits.REQUEST_SECONDS
+_VERIFICATION = api.Verification.model_json_schema()
+_AS_A_FILE = {
+    "Content-Disposition": 'attachment; filename="record.csv"',
+    "Content-Security-Policy": "default-src 'none'; sandbox",
+}
 
 Index = Annotated[int, Path(ge=0, lt=2**53)]
 Size = Annotated[int, Query(ge=0, lt=2**53)]
@@ -40,6 +49,10 @@ class RecordFilter(api.Filters):
     until: str | None = None
 
 
+class Table(StreamingResponse):
+    media_type = "text/csv"
+
+
 class JsonLines(Download):
     media_type = api.LINES_MEDIA_TYPE
 
@@ -49,12 +62,29 @@ async def search_record(
     request: Request, filters: Annotated[RecordFilter, Query()]
 ) -> api.FoundListView:
     """A page of entries, newest first. With `after` the oldest is first, and `wait` follows."""
-    times = {"since": filters.since, "until": filters.until}
-    instants = {name: parse_time(text, None) if text else None for name, text in times.items()}
-    query = api.Query(**dict(filters) | instants)
-    nats, timeout = cluster_of(request).nats, query.wait + _PATIENT_SECONDS
-    page = await rpc.ask(nats, api.SEARCH, query, timeout=timeout)
-    return api.FoundListView(**dict(page) | {"entries": list(map(_view, page.entries))})
+    return await _page(request, _query(filters))
+
+
+@audit.get(f"{api.PATH}/table", response_class=Table)
+async def export_record_table(request: Request, filters: Annotated[RecordFilter, Query()]) -> Table:
+    """All that a search finds, as CSV that is safe in a spreadsheet. `limit` does not apply."""
+    query = _query(filters).model_copy(update={"limit": limits.PAGE_ITEMS, "wait": 0})
+    # Read before the answer begins, so that a fault still has its own status.
+    first = await _page(request, query)
+    return Table(_rows(request, query, first), headers=_AS_A_FILE)
+
+
+@audit.post(
+    f"{api.PATH}/verify", openapi_extra=documented_body(JSON, _VERIFICATION, required=False)
+)
+async def verify_record(request: Request) -> api.Verified:
+    """Verify the next page of entries. Send `cursor` back, until there is none."""
+    try:
+        body = await read_body(request, limits.RECORD_BATCH_BYTES)
+        asked = api.Verification.model_validate_json(body or b"{}")
+    except ValidationError as error:
+        raise invalid(error) from None
+    return await rpc.ask(cluster_of(request).nats, api.VERIFY, asked, timeout=_PATIENT_SECONDS)
 
 
 @audit.get(_ENTRY)
@@ -111,6 +141,36 @@ async def read_record_lines(request: Request, start: Size = 0, stop: Size = 2**5
 async def list_record_keys(request: Request) -> api.Keys:
     """The record's public key, its rotations, and the keys of the guards that it takes from."""
     return await rpc.ask(cluster_of(request).nats, api.KEYS, Nothing())
+
+
+def _query(filters: RecordFilter) -> api.Query:
+    times = {"since": filters.since, "until": filters.until}
+    instants = {name: parse_time(text, None) if text else None for name, text in times.items()}
+    return api.Query(**dict(filters) | instants)
+
+
+async def _page(request: Request, query: api.Query) -> api.FoundListView:
+    nats, timeout = cluster_of(request).nats, query.wait + _PATIENT_SECONDS
+    page = await rpc.ask(nats, api.SEARCH, query, timeout=timeout)
+    return api.FoundListView(**dict(page) | {"entries": list(map(_view, page.entries))})
+
+
+async def _rows(
+    request: Request, query: api.Query, page: api.FoundListView
+) -> AsyncIterator[bytes]:
+    """A fault breaks the connection, so a table that is cut short is a failed download."""
+    yield table.header()
+    newest = page.newest
+    query.before = newest + 1 if query.before is None else min(query.before, newest + 1)
+    while True:
+        times = (each.model_dump(mode="json", exclude={"event"}) for each in page.entries)
+        yield table.rows(t | {"event": e.event} for t, e in zip(times, page.entries, strict=True))
+        if not page.more:
+            return
+        setattr(query, "before" if query.after is None else "after", page.reached)
+        await authenticate(request)  # A long download must not outlive its token.
+        if (page := await _page(request, query)).newest < newest:
+            raise Refusal(Code.UNAVAILABLE, "The record's index is being built again.")
 
 
 def _view(found: api.Found) -> api.FoundView:

@@ -78,13 +78,13 @@ class Spool:
             return [entry.body for entry in local.newest(self.log.folder, count + _OWN_ALERTS)]
 
     def run_from(self, start: int) -> list[str]:
-        """One upload. It ends with a signed entry, and a TPM signs only the last of a batch."""
+        """One upload. It ends where a run does."""
         lines, size = list[str](), 0
         for entry in self.log.read(start):
             lines.append(entry.model_dump_json(exclude_none=True))
             size += len(lines[-1])
             is_long = len(lines) >= limits.RECORD_BATCH_ENTRIES - limits.GUARD_BATCH_EVENTS
-            if entry.sig and (is_long or size >= limits.RECORD_INTAKE_BYTES):
+            if not entry.next and (is_long or size >= limits.RECORD_INTAKE_BYTES):
                 break
         return lines
 

@@ -16,9 +16,9 @@ from perdure_record.backtests.messages import Brief
 from perdure_record.backtests.run import Run
 from perdure_record.log import Log
 from perdure_record.projection import Projection
-from perdure_record.queries import indexes_of_period
 from perdure_record.recorder import Recorder
 from perdure_record.search import indexed
+from perdure_record.stretches import indexes_of_period
 
 
 class Runs:

@@ -89,7 +89,7 @@ class Inquiry:
             )
             if not page.more:
                 return entries
-            query.after = page.entries[-1].index
+            query.after = page.reached
 
     async def _findings(
         self, stretch: Stretch, model: ReviewerModel, question: str, shown: set[int]

@@ -57,6 +57,8 @@ WHO_MAY = {
     ("GET", "/v1/record/consistency"): HOLDERS,
     ("GET", "/v1/record/keys"): HOLDERS,
     ("GET", "/v1/record/lines"): HOLDERS,
+    ("GET", "/v1/record/table"): HOLDERS,
+    ("POST", "/v1/record/verify"): HOLDERS,
     ("GET", "/v1/record/entries"): HOLDERS,
     ("GET", "/v1/record/entries/{index}"): HOLDERS,
     ("GET", "/v1/record/entries/{index}/proof"): HOLDERS,
@@ -136,6 +138,7 @@ def prepare(web):
     machine = {"scope": "machine", "name": name}
     return fields | {"index": 0, "email": f"{name}@example.com"}, {
         ("GET", "/v1/record/consistency"): {"params": {"size": 1}},
+        ("GET", "/v1/record/table"): {"params": {"kind": "key"}},
         ("POST", "/v1/record/entries/{index}/corrections"): {"json": {"text": "It was a test."}},
         ("GET", AGENT + "/result"): {"params": {"key": "k"}},
         ("GET", AGENT + "/progress"): {"params": {"key": "k"}},

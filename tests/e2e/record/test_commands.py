@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import subprocess
 
@@ -58,3 +60,19 @@ def test_a_wrong_request_says_what_to_do(watched):
     ]:
         result = watched.cli("record", *arguments, check=False)
         assert (result.returncode, advice in result.stderr) == (1, True), result.stderr
+
+
+async def test_the_gateway_verifies_the_record_and_gives_a_search_as_a_table(remote, record):
+    word, request = unique(), remote._connection.request
+    made = [(await record.correct(0, f"={word}, {n}"))["index"] for n in range(2)]
+    table = await request("GET", "/v1/record/table", {"text": word, "limit": 1})
+    rows = list(csv.DictReader(io.StringIO(table.content.decode("utf-8-sig"))))
+    assert [(int(row["index"]), row["text"]) for row in rows] == [
+        (made[n], f"'={word}, {n}") for n in (1, 0)
+    ]
+    page = {"cursor": None, "verified": None}
+    while page["verified"] is None:
+        body = json.dumps({"cursor": page["cursor"]}).encode()
+        page = (await request("POST", "/v1/record/verify", body=body)).json()
+    assert page["verified"]
+    assert page["checked"] > made[-1]

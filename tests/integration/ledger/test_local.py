@@ -44,9 +44,7 @@ def test_it_goes_on_across_openings_and_segments(folder, signer, small_segments)
     assert verified(folder, signer) == 21
 
 
-@pytest.mark.parametrize("slow", [False, True])
-def test_a_write_torn_anywhere_loses_only_itself(folder, slow):
-    signer = new_signer(slow)
+def test_a_write_torn_anywhere_loses_only_itself(folder, signer):
     with LocalLog(folder, signer, {}) as log:
         [path] = folder.glob("*.jsonl")
         log.append([{"kept": True}])
@@ -56,11 +54,10 @@ def test_a_write_torn_anywhere_loses_only_itself(folder, slow):
     first_ends = whole.index(b"\n", before) + 1
     for cut in (*range(before, len(whole), 97), first_ends, len(whole) - 1):
         path.write_bytes(whole[:cut])
-        kept = 2 if slow or cut < first_ends else 3
-        assert verified(folder, signer) == kept
+        assert verified(folder, signer) == 2
         with LocalLog(folder, signer, {}) as log:
             log.append([{"after": cut}])
-        assert verified(folder, signer) == kept + 1
+        assert verified(folder, signer) == 3
 
 
 WRITER = """
@@ -72,7 +69,7 @@ from perdure_ledger.local import LocalLog
 limits.RECORD_SEGMENT_BYTES = 50_000
 log = LocalLog(pathlib.Path(sys.argv[1]), signer_at(pathlib.Path(sys.argv[2])), {})
 while True:
-    print(log.append([{"text": "x" * 5000}] * 3)[-1].index, flush=True)
+    print(log.append([{"text": "x" * 5000}] * 3)[-1], flush=True)
 """
 
 
@@ -98,7 +95,7 @@ def test_a_write_that_the_disk_refuses_adds_nothing(folder, signer, monkeypatch)
             with pytest.raises(OSError, match="No space"):
                 log.append([{"lost": True}])
         assert len(list(read_log(folder))) == 1
-        assert log.append([{}])[0].index == 1
+        assert log.append([{}]) == range(1, 2)
     assert verified(folder, signer) == 2
 
 

@@ -71,11 +71,10 @@ class Office:
 
     async def found(self, **filters):
         """Every entry that matches, oldest first."""
-        page, entries = await self.current(record_api.SEARCH, **filters), []
-        while entries := [*entries, *page.entries]:
-            if not page.more:
-                break
-            page = await self.ask(record_api.SEARCH, **filters | {"before": entries[-1].index})
+        entries = [*(page := await self.current(record_api.SEARCH, **filters)).entries]
+        while page.more:
+            page = await self.ask(record_api.SEARCH, **filters | {"before": page.reached})
+            entries += page.entries
         return entries[::-1]
 
     async def events(self, **filters):

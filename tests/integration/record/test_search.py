@@ -6,9 +6,10 @@ import pytest
 
 from perdure_contracts import limits, record_api
 from perdure_contracts.calls import Call, Tool
-from perdure_contracts.problems import Refusal
 from perdure_contracts.rules import Verdict
 from perdure_record.queries import find
+from perdure_record.rows import RUN_ENTRIES
+from tests.integration.record.office import Guard
 from tests.support.planted import one
 
 
@@ -70,16 +71,51 @@ async def test_pages_go_back_and_on_with_no_gap(office, noted, text):
     assert ([each.index for each in page.entries], page.more) == (noted[:2], True)
 
 
-async def test_a_text_is_found_through_many_runs_in_either_order(office):
-    texts = [f"{office.app} {'red fox' if n % 3 else 'fox, red'}" for n in range(30)]
-    indexes = []
-    for number, text in enumerate(texts):
-        indexes.append((await office.note(number, text=text)).index)
-        await office.current(record_api.SEARCH, limit=1)  # So that each is a run of its own.
-    wanted = {"text": f"{office.app} fox", "limit": 7}
-    assert [each.index for each in await office.found(**wanted)] == indexes[::3]
-    page = await office.ask(record_api.SEARCH, after=indexes[0], **wanted)
-    assert [each.index for each in page.entries] == indexes[3::3][:7]
+async def say_in_runs(office, bodies):
+    """Each becomes a run of the index, with the filling that follows it. Returns their indexes."""
+    await (guard := Guard(office)).enrol()
+    filling = [{"version": 1, "kind": "report", "at": 1, "text": "filling"}] * RUN_ENTRIES
+    for body in bodies:
+        sent = len(guard.lines)
+        guard.write({"version": 1, "kind": "session", "at": 1} | body, *filling)
+        await guard.send(start=sent if sent > 1 else 0)
+    return [each.index for each in await office.found(machine=guard.name, kind="session")]
+
+
+async def test_a_text_is_found_through_runs_and_after_them_in_either_order(office):
+    long = "a" * 30
+    texts = [f"{office.app} {'red fox' if n % 3 else 'fox, red'} {long} é x" for n in range(9)]
+    indexes = await say_in_runs(office, [{"text": text} for text in texts])
+    indexes.append((await office.note("in no run yet", text=texts[0])).index)
+    for words in ("f", "fox", "fox, ", "fox, r", f"fox, red {long[:27]}", f"fox, red {long} é x"):
+        found = await office.found(text=f"{office.app} {words}", limit=3)
+        assert [each.index for each in found] == indexes[::3], words
+    page = await office.ask(record_api.SEARCH, after=indexes[0], text=f"{office.app} fox", limit=2)
+    assert ([each.index for each in page.entries], page.reached) == (indexes[3:9:3], indexes[6])
+    assert await office.found(text=f"{office.app} fox red") == []
+
+
+@pytest.mark.parametrize("text", ["東京", "to kyo"], ids=["no index", "by runs"])
+async def test_a_search_whose_time_is_up_says_where_to_go_on(served, office, monkeypatch, text):
+    indexes = await say_in_runs(office, [{"text": "東京 to kyo"}] * 4)
+    connection = await asyncpg.connect(served[1], server_settings={"search_path": "record"})
+    monkeypatch.setattr(limits, "RECORD_SEARCH_MILLISECONDS", 0)
+    monkeypatch.setattr(limits, "RECORD_SEARCH_ENTRIES", 1)
+    size = indexes[-1] + 3
+    try:
+        for way, start, expected in [("before", size, indexes[::-1]), ("after", indexes[0], [])]:
+            page = await find(connection, record_api.Query(text=text, **{way: start}), size)
+            assert page.more
+            assert len(page.entries) < 3
+            monkeypatch.setattr(limits, "RECORD_SEARCH_ENTRIES", 100)
+            found = [*page.entries]
+            while page.more and page.reached >= indexes[0]:
+                query = record_api.Query(text=text, **{way: page.reached})
+                found += (page := await find(connection, query, size)).entries
+            ours = [each.index for each in found if each.index >= indexes[0]]
+            assert ours == (expected or indexes[1:])
+    finally:
+        connection.terminate()
 
 
 async def test_a_page_of_large_entries_ends_early(office):
@@ -111,20 +147,8 @@ async def test_an_agent_whose_name_is_redacted_is_found_by_that_name(office):
 
 
 async def test_a_period_is_found_around_entries_that_came_late(office):
-    began, indexes = secrets.randbelow(10**14), []
-    for number, at in enumerate([0, 1, 50, 2, 60, 70, 3, 80, 4]):
-        indexes.append((await office.note(number, at=began + at)).index)
-        await office.current(record_api.SEARCH, limit=1)  # So that each is a run of its own.
+    began = secrets.randbelow(10**14)
+    indexes = await say_in_runs(office, [{"at": began + at} for at in (0, 1, 50, 2, 60, 70, 3, 80)])
+    indexes.append((await office.note("in no run yet", at=began + 4)).index)
     found = await office.found(since=began + 1, until=began + 50, limit=3)
     assert [indexes.index(each.index) for each in found] == [1, 3, 6, 8]
-
-
-async def test_a_search_that_takes_too_long_says_to_narrow_it(served, noted, office, monkeypatch):
-    await office.current(record_api.SEARCH)
-    connection = await asyncpg.connect(served[1], server_settings={"search_path": "record"})
-    monkeypatch.setattr(limits, "STATEMENT_SECONDS", 0)
-    try:
-        with pytest.raises(Refusal, match="Narrow it"):
-            await find(connection, record_api.Query(text="srv"), noted[-1] + 1)
-    finally:
-        connection.terminate()

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from rfc8785 import dumps as canonical
 
-HEAD = {"log", "index", "prev", "digest", "keys", "source", "sig"}
+HEAD = {"log", "index", "prev", "digest", "keys", "source", "next", "sig"}
 
 
 def h(data):
@@ -81,15 +81,21 @@ def step(chain, head, named):
     keys = head.get("keys", {})
     assert (keys == {"action": "start", "key": chain["key"]}) == (head["index"] == 0)
     assert keys.get("action") != "start" or head["index"] == 0
-    signed = is_signed(head, chain["key"])
-    assert signed or not keys
+    if chain.get("promise"):
+        assert "sig" not in head
+        outline = {name: value for name, value in head.items() if name != "prev"}
+        assert h(b"\2" + canonical(outline)).hex() == chain["promise"]
+    else:
+        assert "sig" in head
+        chain["signed"] = is_signed(head, chain["key"])
+    assert not keys or ("sig" in head and chain["signed"] and "next" not in head)
     if keys.get("action") in ("rotate", "enrol"):
         assert keys["key"] not in named
         named.add(keys["key"])
     if keys.get("action") == "rotate":
         chain["key"] = keys["key"]
     leaf = h(b"\0" + canonical(head))
-    chain.update(index=head["index"] + 1, prev=leaf.hex(), signed=signed)
+    chain.update(index=head["index"] + 1, prev=leaf.hex(), promise=head.get("next"))
     return leaf
 
 
@@ -105,7 +111,7 @@ def verify(lines, trusted, earlier=()):
         head = head_of(entry)
         assert head["log"] == log
         leaves.append(step(own, head, named))
-        assert own["signed"] == ("sig" in head)
+        assert own["signed"]
         key_after.append(own["key"])
         keys, source = head.get("keys", {}), head.get("source")
         if source:

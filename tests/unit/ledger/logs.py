@@ -11,10 +11,8 @@ from perdure_ledger.sequencing import Draft
 from perdure_ledger.signing import signer_of
 
 
-def new_signer(slow=False):
-    signer = signer_of(new_key())
-    signer.slow = slow
-    return signer
+def new_signer():
+    return signer_of(new_key())
 
 
 class Log:

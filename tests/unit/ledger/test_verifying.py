@@ -1,16 +1,17 @@
 import copy
+import itertools
 import json
 from unittest import mock
 
 import pytest
 
 from perdure_contracts import limits
-from perdure_contracts.ledger import Rotate
+from perdure_contracts.ledger import Rotate, SavedCheck
 from perdure_ledger import checkpoints, entries, sequencing
 from perdure_ledger.checkpoints import read_checkpoint
 from perdure_ledger.exports import header_line
 from perdure_ledger.sequencing import Draft
-from perdure_ledger.verifying import verify
+from perdure_ledger.verifying import verify, verify_part
 from tests.unit.ledger import independent
 from tests.unit.ledger.logs import Log, edited, new_signer, rehashed
 
@@ -168,10 +169,12 @@ def test_a_rewrite_by_one_who_holds_the_key_is_caught_by_an_earlier_checkpoint()
     log = Log()
     log.add(4)
     before, rewrite = log.checkpoint(), copy.copy(log)
-    log.add(4)
+    log.add()
+    log.add(3)
     after = log.checkpoint()
     log.add(2)
-    rewrite.add(8)
+    rewrite.add()
+    rewrite.add(7)
     assert found(log.lines(), log.first_key, [before, after]) is None
     assert found(rewrite.lines(), log.first_key, [before]) is None
     assert found(rewrite.lines(), log.first_key, [after]) == ("rewritten", 0, 8)
@@ -220,7 +223,7 @@ def test_the_record_cannot_go_on_for_a_revoked_source():
 
 
 @pytest.mark.parametrize("signed", [True, False])
-def test_the_record_cannot_make_up_an_entry_of_a_source(signed, window):
+def test_the_record_cannot_make_up_an_entry_of_a_source(signed, window, monkeypatch):
     log, guard = Log(), Log()
     log.enrol(guard)
     log.relay(guard.add(2))
@@ -228,7 +231,9 @@ def test_the_record_cannot_make_up_an_entry_of_a_source(signed, window):
     guard.state.own = guard.state.own._replace(key=guard.signer.public_key)
     [made_up] = guard.add()
     made_up.sig = made_up.sig if signed else None
-    log.write(Draft(made_up.body, source=made_up))
+    with monkeypatch.context() as patch:
+        patch.setattr(type(log.state), "admit_source", lambda *_: None)
+        log.write(Draft(made_up.body, source=made_up))
     assert found(log.lines(), log.first_key) == ("forged", 4, 4)
 
 
@@ -245,35 +250,65 @@ def test_a_guard_cannot_spoil_the_record_with_bad_signatures_inside_an_upload(wi
     log, guard = Log(), Log()
     log.enrol(guard)
     with mock.patch.object(guard.signer, "sign", return_value=bytes(64)):
-        sent = guard.add(10)
+        sent = [*guard.add(5), *guard.add(5)]
     log.relay([*sent, *guard.add()])
     assert found(log.lines(), log.first_key) is None
     assert independent.verify(log.lines(), log.first_key) == 13
 
 
-def test_under_a_slow_key_the_batch_is_named():
-    log = Log(new_signer(slow=True))
+def test_a_run_has_one_signature_and_its_entries_are_still_named():
+    log = Log()
     for _ in range(3):
         log.add(5)
-    assert [each.entry.index for each in log.sealed if each.entry.sig] == [0, 5, 10, 15]
-    assert found(log.lines(), log.first_key) is None
-    for tamper in TAMPERING:
+    assert [each.entry.index for each in log.sealed if each.entry.sig] == [0, 1, 6, 11]
+    for tamper, index in itertools.product(TAMPERING, range(6, 11)):
         lines = log.lines()
-        tamper(lines, 8)
-        assert found(lines, log.first_key) == (tamper.__name__, 6, 8)
-        assert found(rehashed(lines), log.first_key)[:2] == ("changed", 6)
+        tamper(lines, index)
+        assert found(lines, log.first_key) == (tamper.__name__, index, index)
+        assert found(rehashed(lines), log.first_key) == ("changed", index, index)
+
+
+def test_whoever_mends_the_promises_too_has_changed_the_first_entry_of_the_run():
+    log = Log()
+    log.add(5)
+    lines = log.lines()
+    changed(lines, 4)
+    for index in (3, 2, 1):
+        lines = rehashed(lines)
+        promise = entries.outline_of(entries.read_entry(lines[index + 2])).promise()
+        lines[index + 1] = edited(lines[index + 1], next=promise)
+        assert found(rehashed(lines), log.first_key) == ("changed", index, index)
 
 
 def test_taking_the_signatures_off_hides_nothing(log):
     lines = log.lines()
-    changed(lines, 16)
-    lines[17:] = [edited(line, sig=None) for line in lines[17:]]
-    assert found(rehashed(lines), log.first_key) == ("changed", 16, SIZE - 1)
+    lines[15:] = [edited(line, sig=None, next=None) for line in lines[15:]]
+    assert found(rehashed(lines), log.first_key) == ("changed", 14, 14)
+
+
+@pytest.mark.parametrize("step", [1, 7, SIZE])
+def test_verifying_in_parts_finds_what_verifying_at_once_does(log, step):
+    def in_parts(lines, key):
+        found, rest = SavedCheck(checkpoint=log.checkpoint(), key=key), lines[1:]
+        while isinstance(found, SavedCheck):
+            carried = SavedCheck.model_validate_json(found.model_dump_json())
+            found, rest = verify_part(carried, rest[:step]), rest[step:]
+        return found
+
+    assert in_parts(log.lines(), log.first_key) == verify(log.lines(), log.first_key)
+    assert in_parts(log.lines(), new_signer().public_key).fault.kind == "wrong-key"
+    assert in_parts(log.lines()[:9], log.first_key).fault[:2] == ("cut-off", 8)
+    for index in range(SIZE):
+        lines = log.lines()
+        changed(lines, index)
+        for spoilt in (lines, rehashed(lines)):
+            assert in_parts(spoilt, log.first_key) == verify(spoilt, log.first_key)
 
 
 def test_few_signatures_are_checked(monkeypatch):
     log, checked = Log(), []
-    log.add(300)
+    for _ in range(100):
+        log.add(3)
     real = entries.verifier_of
     monkeypatch.setattr(entries, "verifier_of", lambda key: checked.append(key) or real(key))
     assert found(log.lines(), log.first_key) is None

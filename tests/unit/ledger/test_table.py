@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from perdure_cli.exports import table
+from perdure_ledger import table
 
 
 @pytest.mark.parametrize("formula", ["=1+1", "+1", "-1", "@SUM(A1)", "\uff1d1", '"=1'])

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from perdure_cli import output
-from perdure_cli.exports.columns import COLUMNS, CONTENTS, text_at
 from perdure_contracts import limits
+from perdure_contracts.controls import inert
 from perdure_contracts.payloads import storable
+from perdure_ledger.columns import COLUMNS, CONTENTS, text_at
 
 _PLACES = COLUMNS | CONTENTS
 # Where the list separator is a semicolon, a spreadsheet also begins a cell after one of those, or
@@ -31,7 +31,7 @@ def rows(entries: Iterable[dict[str, Any]]) -> bytes:
 
 
 def cell(text: str) -> str:
-    return _FORMULA.sub(r"\1'", storable(output.inert(text), limits.CELL_CHARS))
+    return _FORMULA.sub(r"\1'", storable(inert(text), limits.CELL_CHARS))
 
 
 def _encoded(lines: Iterable[Sequence[object]]) -> bytes:

@@ -14,10 +14,10 @@ from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
 from perdure._http import HttpClient
 from perdure_bus.otlp import WORTH_RETRYING, Destination, attributes, find_destination
-from perdure_cli.exports.columns import COLUMNS, text_at
 from perdure_contracts import limits
 from perdure_contracts.base import now
 from perdure_contracts.problems import Code, Refusal
+from perdure_ledger.columns import COLUMNS, text_at
 
 Entry = dict[str, Any]
 
