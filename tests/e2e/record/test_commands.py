@@ -3,6 +3,8 @@ import io
 import json
 import subprocess
 
+import httpx
+
 from tests.support.apps import unique
 from tests.support.stack import PERDURE
 
@@ -62,17 +64,18 @@ def test_a_wrong_request_says_what_to_do(watched):
         assert (result.returncode, advice in result.stderr) == (1, True), result.stderr
 
 
-async def test_the_gateway_verifies_the_record_and_gives_a_search_as_a_table(remote, record):
-    word, request = unique(), remote._connection.request
+async def test_the_gateway_verifies_the_record_and_gives_a_search_as_a_table(watched, record):
+    word = unique()
     made = [(await record.correct(0, f"={word}, {n}"))["index"] for n in range(2)]
-    table = await request("GET", "/v1/record/table", {"text": word, "limit": 1})
+    page = {"cursor": None, "verified": None}
+    headers = {"Authorization": f"Bearer {watched.token}"}
+    with httpx.Client(base_url=watched.url, headers=headers, timeout=None, trust_env=False) as web:
+        table = web.get("/v1/record/table", params={"text": word, "limit": 1})
+        while page["verified"] is None:
+            page = web.post("/v1/record/verify", json={"cursor": page["cursor"]}).json()
     rows = list(csv.DictReader(io.StringIO(table.content.decode("utf-8-sig"))))
     assert [(int(row["index"]), row["text"]) for row in rows] == [
         (made[n], f"'={word}, {n}") for n in (1, 0)
     ]
-    page = {"cursor": None, "verified": None}
-    while page["verified"] is None:
-        body = json.dumps({"cursor": page["cursor"]}).encode()
-        page = (await request("POST", "/v1/record/verify", body=body)).json()
     assert page["verified"]
     assert page["checked"] > made[-1]
