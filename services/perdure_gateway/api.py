@@ -15,6 +15,7 @@ from perdure_gateway.routes import (
     apps,
     backtests,
     cards,
+    console,
     containment,
     guards,
     history,
@@ -73,6 +74,7 @@ ROUTERS = (
     oidc.anyone,
     secrets.keep,
     public.anyone,
+    console.anyone,
 )
 
 _SCHEMAS = "#/components/schemas/"

@@ -1,0 +1,23 @@
+// Every view. A page is its module's default export, and gets the path's `:names` as props.
+// `open` shows it without a sign-in. A path's first part says which section it is in.
+
+export const SECTIONS = [
+  { group: "Run", path: "/mission", name: "Mission", icon: "package" },
+  { group: "Run", path: "/agents", name: "Agents", icon: "bot" },
+  { group: "Run", path: "/cluster", name: "Cluster", icon: "server" },
+  { group: "Govern", path: "/activity", name: "Activity", icon: "activity" },
+  { group: "Govern", path: "/holds", name: "Holds", icon: "hand" },
+  { group: "Govern", path: "/rules", name: "Rules", icon: "scale" },
+  { group: "Govern", path: "/machines", name: "Machines", icon: "laptop" },
+  { group: "Govern", path: "/alerts", name: "Alerts", icon: "bell" },
+  { group: "Workspace", path: "/settings", name: "Settings", icon: "settings" },
+];
+
+export const HOME = "/agents";
+
+/** Stands in for any other page while nobody is signed in. */
+export const SIGN_IN = { page: "sign-in" };
+
+export const ROUTES = [
+  { path: "/agents", page: "agents" },
+];
