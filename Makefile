@@ -7,7 +7,7 @@ PARALLEL := --numprocesses 3
 # Tests start hundreds of Python processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-full k8s-test bench lint contracts constraints
+.PHONY: demo test test-full k8s-test bench lint contracts constraints vendor
 
 demo: .venv/.runtime
 	$(BIN)/perdure demo
@@ -20,6 +20,7 @@ test-full: .venv/.dev .venv/.models servers
 	$(BIN)/python -m tests.k8s.programs
 	$(BIN)/python -m tests.support.tpm
 	$(BIN)/python -m tests.support.everyday_programs
+	$(BIN)/python -m tests.support.browser
 	$(BIN)/perdure sandbox build
 	$(BIN)/python -m pytest -m full $(PARALLEL)
 
@@ -51,6 +52,10 @@ lint: .venv/.dev
 
 contracts: .venv/.runtime
 	$(BIN)/python contracts/generate.py
+
+# Fetches the console's libraries, fonts and icons again. It needs npm.
+vendor: .venv/.runtime
+	$(BIN)/python .ci/vendor-console
 
 # Pins the newest versions that pyproject.toml allows, in a venv that is then thrown away.
 constraints:

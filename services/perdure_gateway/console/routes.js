@@ -1,5 +1,6 @@
 // Every view. A page is its module's default export, and gets the path's `:names` as props.
-// `open` shows it without a sign-in. A path's first part says which section it is in.
+// `open` shows it without a sign-in, and `alone` without the frame. A path's first part says which
+// section it is in.
 
 export const SECTIONS = [
   { group: "Run", path: "/mission", name: "Mission", icon: "package" },

@@ -1,13 +1,13 @@
-// Who is signed in. The server checks every request: a role here only spares people a refusal.
+// Who is signed in. The server checks every request: this only spares people a refusal.
 import { gateway, get } from "./api.js";
 import { store } from "./store.js";
 
 const me = store(undefined);
 
-/** `{name, role}`, null when nobody is signed in, or undefined until that is known. */
+/** `{name, role, permissions}`, null when nobody is signed in, or undefined until that is known. */
 export const useMe = me.use;
 
-export const useRole = (...roles) => roles.includes(useMe()?.role);
+export const useMay = (permission) => useMe()?.permissions.includes(permission) ?? false;
 
 export async function refreshMe() {
   try {
