@@ -28,20 +28,9 @@ test-full: .venv/.dev .venv/.models servers
 k8s-test: .venv/.dev
 	$(BIN)/python -m tests.k8s test
 
+# PARTS="race kill" chooses what to measure. docs/performance.md lists the parts.
 bench: .venv/.runtime
-	$(BIN)/python -m benchmarks.startup
-	$(BIN)/python -m benchmarks.scale
-	$(BIN)/python -m benchmarks.cluster
-	$(BIN)/python -m benchmarks.mcp
-	$(BIN)/python -m benchmarks.rules
-	$(BIN)/python -m benchmarks.starter
-	$(BIN)/python -m benchmarks.hook
-	$(BIN)/python -m benchmarks.redaction
-	$(BIN)/python -m benchmarks.detection --model off
-	$(BIN)/python -m benchmarks.ledger
-	$(BIN)/python -m benchmarks.record
-	$(BIN)/python -m benchmarks.jail
-	$(BIN)/python -m benchmarks.backtest
+	$(BIN)/python -m benchmarks $(PARTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -21,8 +21,10 @@ from benchmarks.figures import Figure
 
 USUAL = (
     "race",
+    "kill",
     "agents",
     "startup",
+    "tenfold",
     "rules",
     "hook",
     "mcp",

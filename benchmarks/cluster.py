@@ -3,52 +3,41 @@
 import asyncio
 import os
 import signal
-import statistics
 import time
+from collections.abc import AsyncIterator
 
-from benchmarks.harness import Bench, in_parallel, main, scratch_stack
+from benchmarks.figures import Figure, figure, scaled
+from benchmarks.harness import Bench, in_parallel, scratch_stack
 from perdure_contracts.problems import Code, Refusal
 
 _CALLERS = 64
 _STEPS = 10
-_ROLES = ("executor", "nats", "oplog", "postgres")
+_IDLE_SECONDS = 3
 
 
-async def executors(size: int) -> None:
-    """The cost of a step, from 64 callers whose invocations make 10 each."""
-    print(f"  executors, CPU µs a step in {', '.join(_ROLES)}; messages a step, and a second idle")
-    for count in (1, 2, 4, 8):
-        async with scratch_stack(count) as bench:
-            await _step(bench, "warm", 4 * _CALLERS * _STEPS)
-            before = [bench.cpu_seconds(role) for role in _ROLES]
-            await _step(bench, "timed", size // 5)
-            await bench.indexed()
-            after = [bench.cpu_seconds(role) for role in _ROLES]
-            cpu = [f"{(b - a) / (size // 5) * 1e6:.0f}" for a, b in zip(before, after, strict=True)]
-            # In a run of its own, since listening to every message costs NATS time.
-            idle = await bench.messages_during(asyncio.sleep(5)) / 5
-            began = time.monotonic()
-            messages = await bench.messages_during(_step(bench, "timed", size // 20))
-            per_step = (messages - idle * (time.monotonic() - began)) / (size // 20)
-            print(f"  {count}: {', '.join(cpu)}; {per_step:.1f}, {idle:.0f}", flush=True)
+async def executors(count: int, steps: int) -> AsyncIterator[Figure]:
+    """From 64 callers, whose invocations make 10 steps each."""
+    async with scratch_stack(count) as bench:
+        await _step(bench, "warm", min(steps, 4 * _CALLERS * _STEPS))
+        before = bench.cpu_seconds("supervisor")
+        await _step(bench, "timed", steps)
+        await bench.indexed()
+        cost = 1000 * (bench.cpu_seconds("supervisor") - before) / steps
+        idle = await bench.messages_during(asyncio.sleep(_IDLE_SECONDS)) / _IDLE_SECONDS
+    name = f"{count} executor{'s' * (count > 1)}"
+    yield figure(f"{name}: the stack's CPU time for a step", cost, "ms")
+    yield figure(f"{name}: messages when idle", idle, "a second")
 
 
-async def takeover(size: int) -> None:
-    """From the signal to one of three executors, until its calls are running elsewhere."""
-    async with scratch_stack(3) as bench:
-        for number, rounds in ((signal.SIGKILL, 15), (signal.SIGSTOP, 5)):
-            delays = [delay for _ in range(rounds) for delay in await _interrupt(bench, number)]
-            print(
-                f"  {number.name}: median {statistics.median(delays):.2f} s, "
-                f"longest {max(delays):.2f} s, of {len(delays)} calls in {rounds} rounds",
-                flush=True,
-            )
+async def takeover(bench: Bench, number: signal.Signals, rounds: int) -> Figure:
+    delays = [delay for _ in range(rounds) for delay in await _interrupt(bench, number)]
+    return figure(f"{number.name} to one of three, until its calls run elsewhere", delays, "s")
 
 
-async def overload(size: int) -> None:
+async def overload(size: int) -> Figure:
     """Invocations for 100 agents that are stuck, from callers who take no notice of a refusal."""
     async with scratch_stack() as bench:
-        refused = 0
+        refused, memory = 0, []
 
         async def send(number: int) -> None:
             nonlocal refused
@@ -59,10 +48,11 @@ async def overload(size: int) -> None:
                     raise
                 refused += 1
 
-        for quarter in range(1, 5):
-            await in_parallel(size // 4, _CALLERS, send)
-            memory = f"executor and workers {bench.megabytes('executor'):.0f} MB"
-            print(f"  {quarter * size // 4} sent, {refused} refused: {memory}", flush=True)
+        for _ in range(2):
+            await in_parallel(size // 2, _CALLERS, send)
+            memory.append(bench.megabytes("executor"))
+    name = f"An executor, after {size:,} invocations for stuck agents; {refused:,} refused"
+    return figure(name, memory[1], "MB", beside={"After half of them": memory[0]})
 
 
 async def _step(bench: Bench, name: str, steps: int) -> None:
@@ -89,5 +79,11 @@ async def _interrupt(bench: Bench, number: signal.Signals) -> list[float]:
     return [moment - struck for moment in began if moment > struck]
 
 
-if __name__ == "__main__":
-    main(__doc__, executors, takeover, overload)
+async def figures(scale: float) -> AsyncIterator[Figure]:
+    for count in (1, 2, 4, 8):
+        async for each in executors(count, scaled(5000, scale, 100)):
+            yield each
+    async with scratch_stack(3) as bench:
+        yield await takeover(bench, signal.SIGKILL, scaled(10, scale))
+        yield await takeover(bench, signal.SIGSTOP, scaled(3, scale))
+    yield await overload(scaled(80_000, scale, 100))

@@ -1,22 +1,21 @@
-"""A scratch stack, driven over NATS as the gateway drives it, to leave HTTP out."""
+"""A whole scratch stack with the starter rules, driven over NATS as the gateway drives it."""
 
-import argparse
 import asyncio
 import contextlib
 import functools
 import json
 import os
 import tempfile
+import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-import psutil
 import tenacity
-import uvloop
 from nats.aio.client import Client
 
+from benchmarks import usage
 from perdure._api import Api
 from perdure_bus import rpc
 from perdure_bus.patience import Patience
@@ -25,14 +24,17 @@ from perdure_cli.app_folder import read_app
 from perdure_cli.stack import LocalStack
 from perdure_cli.stack.home import Home
 from perdure_contracts import executor_api as api
-from perdure_contracts import limits
+from perdure_contracts import limits, record_api
 from perdure_contracts.endpoints import Endpoint
 from perdure_contracts.names import AgentId
 from perdure_contracts.oplog_api import LIST_AGENTS, AgentQuery
+from perdure_contracts.policy_api import APPLY_RULES, ApplyRules, RuleFile
+from perdure_gate.starter import STARTER_RULES
 
 
 class Bench:
     def __init__(self, stack: LocalStack, nats: Client, roster: Roster) -> None:
+        self.connection = stack.connection()
         self._stack = stack
         self._nats = nats
         self._roster = roster
@@ -80,6 +82,12 @@ class Bench:
         ask = functools.partial(rpc.ask, self._nats, LIST_AGENTS, AgentQuery(limit=1))
         await Patience()(ask)
 
+    async def check_record(self) -> None:
+        """That the record service was at work, and not spared it."""
+        query = record_api.Query(tool="step", limit=1)
+        page = await Patience()(rpc.ask, self._nats, record_api.SEARCH, query)
+        assert page.entries, "The record holds no step."
+
     async def messages_during(self, work: Awaitable[object]) -> int:
         """All that cross NATS, replies included."""
 
@@ -98,20 +106,10 @@ class Bench:
         return [each.pid for each in status.processes if each.role == role]
 
     def megabytes(self, role: str) -> float:
-        """The proportional set size."""
-        return self._total(role, lambda process: process.memory_full_info().pss) / 1e6
+        return usage.megabytes(self.pids(role))
 
     def cpu_seconds(self, role: str) -> float:
-        return self._total(role, lambda process: sum(process.cpu_times()[:4]))
-
-    def _total(self, role: str, measure: Callable[[psutil.Process], float]) -> float:
-        """Over a service's processes and all their children."""
-        total = 0.0
-        for parent in map(psutil.Process, self.pids(role)):
-            for process in (parent, *parent.children(recursive=True)):
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    total += measure(process)
-        return total
+        return usage.cpu_seconds(self.pids(role))
 
 
 def _invocation(agent: str, method: str, args: object, wait: float) -> api.InvokeRequest:
@@ -123,6 +121,12 @@ def _invocation(agent: str, method: str, args: object, wait: float) -> api.Invok
         caller="bench",
         wait=wait,
     )
+
+
+async def timed(work: Awaitable[object]) -> float:
+    began = time.perf_counter()
+    await work
+    return time.perf_counter() - began
 
 
 async def in_parallel(count: int, callers: int, work: Callable[[int], Awaitable[object]]) -> None:
@@ -145,6 +149,8 @@ async def scratch_stack(executors: int = 1) -> AsyncIterator[Bench]:
             async with Api(connection.url, connection.token) as gateway:
                 await gateway.deploy(read_app(Path(__file__).parent / "app"))
             async with home.nats_access().connect() as client:
+                rules = RuleFile(name="starter rules", text=STARTER_RULES.decode())
+                await rpc.ask(client, APPLY_RULES, ApplyRules(by="bench", file=rules))
                 roster = Roster(client)
                 await roster.open()
                 keeping = asyncio.create_task(roster.keep())
@@ -153,25 +159,3 @@ async def scratch_stack(executors: int = 1) -> AsyncIterator[Bench]:
                 keeping.cancel()
         finally:
             await asyncio.to_thread(stack.down)
-
-
-def main(description: str | None, *workloads: Callable[[int], Coroutine[Any, Any, None]]) -> None:
-    by_name = {workload.__name__: workload for workload in workloads}
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--size", type=int, default=100_000)
-    parser.add_argument("--only", choices=by_name, action="append")
-    options = parser.parse_args()
-    for name in options.only or by_name:
-        print(f"{name}: {by_name[name].__doc__}", flush=True)
-        uvloop.run(by_name[name](options.size))
-
-
-def on_scratch_stack(
-    workload: Callable[[Bench, int], Awaitable[None]],
-) -> Callable[[int], Coroutine[Any, Any, None]]:
-    @functools.wraps(workload)
-    async def run(size: int) -> None:
-        async with scratch_stack() as bench:
-            await workload(bench, size)
-
-    return run

@@ -1,90 +1,59 @@
-"""What the shell jail adds to a command, and how long a VM takes to open.
+"""What the shell jail adds to a command, which runs with and without it in a throw-away home."""
 
-    python -m benchmarks.jail
-
-Each command is run with and without the jail, in turns, in a throw-away home.
-"""
-
-import asyncio
-import itertools
 import os
-import statistics
 import subprocess
 import sys
 import sysconfig
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from perdure_contracts.problems import Refusal
-from perdure_contracts.sandbox import Run
-from perdure_sandbox.vm.sandboxes import Sandboxes
+from benchmarks.figures import TENFOLD, Figure, at_most, figure, growth, scaled
 
 _PERDURE = str(Path(sysconfig.get_path("scripts")) / "perdure")
-_FILES = 2000
-# What is measured, the script, and how many rounds.
-_WORK = [
-    ("`true`", "true", 40),
-    (
-        f"Make and remove {_FILES:,} files",
-        f"seq {_FILES} | xargs touch; seq {_FILES} | xargs rm",
-        5,
-    ),
-    (f"Read a file {_FILES:,} times", f"yes .git/HEAD | head -{_FILES} | xargs cat", 5),
-]
 
 
-def _milliseconds(words: list[str], project: Path, env: dict[str, str]) -> float:
-    began = time.perf_counter()
-    subprocess.run(words, cwd=project, env=env, check=True, stdout=subprocess.DEVNULL)
-    return (time.perf_counter() - began) * 1000
-
-
-def measure_jail(home: Path) -> None:
-    project = home / "project"
-    for folder in (project, *(home / f".tool{n}" for n in range(40)), home / ".ssh", home / ".aws"):
+def _furnish(home: Path) -> None:
+    tools = (home / f".tool{number}" for number in range(40))
+    for folder in (home / "project", *tools, home / ".ssh", home / ".aws"):
         folder.mkdir()
     for name in (".bashrc", ".profile", ".gitconfig", ".ssh/id_ed25519", ".aws/credentials"):
         (home / name).touch()
-    env = {"HOME": str(home), "PATH": os.defpath}
-    subprocess.run(["git", "init", "--quiet"], cwd=project, env=env, check=True)
-    print(
-        "| Command | Free, ms | Jailed, ms | Added, median | Added, least |\n|---|---|---|---|---|"
-    )
-    for title, script, rounds in _WORK:
-        commands = (["sh", "-c", script], [_PERDURE, "jail", "--", "sh", "-c", script])
-        turns = [[_milliseconds(words, project, env) for words in commands] for _ in range(rounds)]
-        free, jailed = zip(*turns, strict=True)
-        usual, slower = statistics.median(free), statistics.median(jailed)
-        figures = (usual, slower, slower - usual, min(jailed) - min(free))
-        print(f"| {title} | {' | '.join(f'{figure:.1f}' for figure in figures)} |")
-    starts = [_milliseconds([sys.executable, "-c", "pass"], project, env) for _ in range(20)]
-    print(f"\nA bare Python start takes {statistics.median(starts):.1f} ms.")
+    _milliseconds(home, "git", "init", "--quiet")
 
 
-async def measure_vm() -> None:
-    sandboxes, rows = Sandboxes(), []
-    for _ in range(3):
-        times = [time.perf_counter()]
-        vm = (await sandboxes.open("", [], ())).sandbox
-        times.append(time.perf_counter())
-        for command in ("true", "python -c pass"):
-            await sandboxes.run("", Run(sandbox=vm, command=command))
-            times.append(time.perf_counter())
-        await sandboxes.close_all()
-        rows.append([after - before for before, after in itertools.pairwise(times)])
-    figures = (f"{statistics.median(column):.2f} s" for column in zip(*rows, strict=True))
-    print(f"\n| Open a VM | Run `true` | Start Python |\n|---|---|---|\n| {' | '.join(figures)} |")
+def _milliseconds(home: Path, *words: str) -> float:
+    began, env = time.perf_counter(), {"HOME": str(home), "PATH": os.defpath}
+    subprocess.run(words, cwd=home / "project", env=env, check=True, stdout=subprocess.DEVNULL)
+    return (time.perf_counter() - began) * 1000
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as home:
-        measure_jail(Path(home))
-    try:
-        asyncio.run(measure_vm())
-    except Refusal as refusal:
-        print(f"\n{refusal}")
+def _in_turns(home: Path, script: str, rounds: int) -> tuple[list[float], list[float]]:
+    free, jailed = [], []
+    for _ in range(rounds):
+        free.append(_milliseconds(home, "sh", "-c", script))
+        jailed.append(_milliseconds(home, _PERDURE, "jail", "--", "sh", "-c", script))
+    return free, jailed
 
 
-if __name__ == "__main__":
-    main()
+def _churn(files: int) -> str:
+    return f"seq {files} | xargs touch; seq {files} | xargs rm"
+
+
+def figures(scale: float) -> Iterator[Figure]:
+    many, few, files = scaled(40, scale, 2), scaled(5, scale, 2), scaled(200, scale)
+    with tempfile.TemporaryDirectory() as folder:
+        _furnish(home := Path(folder))
+        added = [b - a for a, b in zip(*_in_turns(home, "true", many), strict=True)]
+        bare = [_milliseconds(home, sys.executable, "-c", "pass") for _ in range(many // 2)]
+        yield figure("Added to `true`", added, "ms", at_most(30), {"A bare Python start": bare})
+        reading = f"yes .git/HEAD | head -{TENFOLD * files} | xargs cat"
+        free, jailed = _in_turns(home, reading, few)
+        yield figure(f"Read a file {TENFOLD * files:,} times", jailed, "ms", None, {"Free": free})
+        free, jailed = _in_turns(home, _churn(TENFOLD * files), few)
+        yield figure(
+            f"Make and remove {TENFOLD * files:,} files", jailed, "ms", None, {"Free": free}
+        )
+        _, once = _in_turns(home, _churn(files), few)
+        yield growth(f"Time to make and remove {files:,} files", once, jailed)

@@ -1,32 +1,38 @@
 """How long a decision takes among 1,000 rules, beside cel-python's own two evaluators.
 
 Shell parsing is left out: each call's commands, paths and hosts are worked out beforehand. Each
-call is new to the rulebook and is judged once.
+call is new to the rulebook and is judged once. All times are CPU time.
 """
 
-import argparse
 import contextlib
+import gc
 import logging
 import random
 import statistics
 import time
-from collections import Counter
-from collections.abc import Callable, Sequence
+import tracemalloc
+from collections.abc import Callable, Iterator, Sequence
+from importlib.metadata import version
 from typing import TypeVar
 from unittest import mock
 
 import celpy
 import celpy.c7nlib
 
+from benchmarks.figures import TENFOLD, Figure, at_most, figure, growth, percentile, scaled
 from benchmarks.workspace import random_call, random_rules
 from perdure_contracts.calls import Call
 from perdure_contracts.rules import Rule
 from perdure_gate.facts import facts_of
 from perdure_gate.rules import Rulebook, variables
-from perdure_gate.rules.conditions import compile_condition
 from perdure_gate.rules.index import Index
 
 Answer = TypeVar("Answer")
+
+_EVALUATORS = {
+    "cel-python, compiled": celpy.CompiledRunner,
+    "cel-python's interpreter": celpy.InterpretedRunner,
+}
 
 
 def cel_python(rules: Sequence[Rule], runner: type[celpy.Runner]) -> Callable[[Call], set[str]]:
@@ -50,68 +56,60 @@ def cel_python(rules: Sequence[Rule], runner: type[celpy.Runner]) -> Callable[[C
 
 
 def timed(
-    work: Callable[[Call], Answer], calls: Sequence[Call], clock: Callable[[], int]
+    work: Callable[[Call], Answer], calls: Sequence[Call]
 ) -> tuple[list[float], list[Answer]]:
     times, answers = [], []
     for call in calls:
-        began = clock()
+        began = time.thread_time_ns()
         answer = work(call)
-        times.append((clock() - began) / 1000)
+        times.append((time.thread_time_ns() - began) / 1000)
         answers.append(answer)
     return times, answers
 
 
-def show(name: str, times: list[float], ours: list[float]) -> None:
-    median = statistics.median(times)
-    p99 = f"{statistics.quantiles(times, n=100)[98]:>12,.0f}" if len(times) >= 500 else f"{'':>12}"
-    ratio = median / statistics.median(ours)
-    print(f"{name:<30}{len(times):>8,}{median:>12,.0f}{p99}{ratio:>10,.1f}", flush=True)
-
-
-def compare(
-    rules: Sequence[Rule], calls: Sequence[Call], clock: Callable[[], int], few: int
-) -> None:
-    began = clock()
+def compare(rules: Sequence[Rule], calls: Sequence[Call], few: int) -> Iterator[Figure]:
+    began = time.thread_time()
     book = Rulebook(rules)
-    print(f"{len(rules):,} rules, compiled in {(clock() - began) / 1e9:.1f} s.", end=" ")
-    index = Index(compile_condition(rule.when, rule.stage).needs for rule in rules)
-    met = statistics.median(len(index.candidates(variables.CallScope(call))) for call in calls)
-    print(f"The index leaves {met:.0f} of them to be evaluated on the median call.")
-    ours, verdicts = timed(book.judge, calls, clock)
-    actions = Counter(verdict.action for verdict in verdicts)
-    print("Verdicts:", ", ".join(f"{count:,} {action}" for action, count in actions.most_common()))
-    print(f"\n{'':<30}{'calls':>8}{'median µs':>12}{'p99 µs':>12}{'ratio':>10}")
-    show("perdure", ours, ours)
+    compiling = time.thread_time() - began
+    ours, verdicts = timed(book.judge, calls)
 
     def every_rule(*_: object) -> range:
         return range(len(rules))
 
     with mock.patch.object(Index, "candidates", every_rule):
-        show("perdure without its index", timed(book.judge, calls[:1000], clock)[0], ours)
-    for runner in (celpy.CompiledRunner, celpy.InterpretedRunner) if few else ():
-        times, answers = timed(cel_python(rules, runner), calls[:few], clock)
-        pairs = zip(answers, verdicts, strict=False)
-        unlike = sum(len(theirs ^ set(verdict.rules)) for theirs, verdict in pairs)
-        show(f"cel-python {runner.__name__}", times, ours)
-        print(f"  {unlike} of its {few * len(rules):,} answers differ from perdure's.")
+        beside = {"Without its index": timed(book.judge, calls[: len(calls) // 20])[0]}
+    for name, runner in _EVALUATORS.items():
+        beside[name], answers = timed(cel_python(rules, runner), calls[:few])
+    assert answers == [set(verdict.rules) for verdict in verdicts[:few]], "The interpreter differs."
+    name = f"A decision among {len(rules):,} rules"
+    yield figure(f"{name}, p50", statistics.median(ours), "µs", at_most(100), beside)
+    yield figure(f"{name}, p99", percentile(ours, 99), "µs", at_most(1000))
+    yield figure("Compiling those rules", compiling, "s")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rules", type=int, default=1000)
-    parser.add_argument("--calls", type=int, default=10_000)
-    parser.add_argument("--slow-calls", type=int, default=15, help="For cel-python's evaluators.")
-    parser.add_argument("--cpu-time", action="store_true", help="For a busy machine.")
-    options = parser.parse_args()
+def _cost(rules: Sequence[Rule], calls: Sequence[Call]) -> tuple[float, int]:
+    """The time of a decision, and the bytes that the compiled rules hold."""
+    tracemalloc.start()
+    book = Rulebook(rules)
+    gc.collect()
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return statistics.median(timed(book.judge, calls)[0]), held
+
+
+def prepare() -> dict[str, str]:
+    return {"cel-python": version("cel-python")}
+
+
+def figures(scale: float) -> Iterator[Figure]:
     logging.disable()  # cel-python logs each of its failures.
-    chance = random.Random(0)
-    rules = random_rules(chance, options.rules)
-    calls = [random_call(chance) for _ in range(options.calls)]
+    chance, count = random.Random(0), scaled(1000, scale, TENFOLD)
+    rules, others = random_rules(chance, count), random_rules(chance, count)
+    fewer = random_rules(chance, count // TENFOLD)
+    calls = [random_call(chance) for _ in range(scaled(10_000, scale, 100))]
     facts = {id(call): facts_of(call) for call in calls}
-    clock = time.thread_time_ns if options.cpu_time else time.perf_counter_ns
     with mock.patch.object(variables, "facts_of", lambda call: facts[id(call)]):
-        compare(rules, calls, clock, options.slow_calls)
-
-
-if __name__ == "__main__":
-    main()
+        yield from compare(rules, calls, scaled(5, scale))
+        once, tenfold = (_cost(each, calls[:2000]) for each in (fewer, others))
+    yield growth(f"Time for a decision among {len(fewer):,} rules", once[0], tenfold[0])
+    yield growth(f"Memory of {len(fewer):,} compiled rules", once[1], tenfold[1])

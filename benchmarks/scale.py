@@ -1,26 +1,24 @@
-"""Whether cost stays flat as histories, invocations and agents grow. `make bench` runs it."""
+"""Whether cost stays flat as histories, invocations and agents grow to 100,000."""
 
-import statistics
 import time
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator
 
-from benchmarks.harness import Bench, in_parallel, main, on_scratch_stack
+from benchmarks.figures import Figure, figure, scaled
+from benchmarks.harness import Bench, in_parallel, scratch_stack, timed
 
 
-async def steps(bench: Bench, size: int) -> None:
-    """One agent's steps in tenths, each beside the same number in a new agent."""
-    tenth = size // 10
+async def steps(bench: Bench, size: int) -> Figure:
+    """One agent's steps in tenths, each beside some in a new agent."""
+    tenth, old, new = size // 10, [], []
     for number in range(10):
-        fresh = await bench.invoke(f"Stepper/fresh-{number}", "run", steps=tenth // 5) * 5
-        old = await bench.invoke("Stepper/old", "run", steps=tenth)
-        cost = f"{old / tenth * 1e6:.0f} µs a step, {old / fresh:.2f} of a new agent's"
-        print(f"  up to step {(number + 1) * tenth}: {cost}", flush=True)
-    await bench.unload("Stepper/old")
-    seconds = await _timed(bench.invoke("Stepper/old", "run", steps=0))
-    print(f"  replaying all {size} steps: {seconds:.1f} s")
+        new.append(await bench.invoke(f"Stepper/new-{number}", "run", steps=tenth // 5) * 5)
+        old.append(await bench.invoke("Stepper/old", "run", steps=tenth))
+    old, new = ([1000 * seconds / tenth for seconds in each] for each in (old, new))
+    name = f"A step, in each tenth of one agent's {size:,}"
+    return figure(name, old, "ms", beside={"In a new agent": new})
 
 
-async def recovery(bench: Bench, size: int) -> None:
+async def recovery(bench: Bench, size: int) -> Figure:
     """With a snapshot every 100 invocations, and 50 since the last."""
     counts = {"Counter/short": size // 100 + 50, "Counter/long": size + 50}
     for agent, count in counts.items():
@@ -31,15 +29,13 @@ async def recovery(bench: Bench, size: int) -> None:
             await bench.unload(agent)
             began = time.perf_counter()
             assert await bench.invoke(agent, "read") == count
-            times[agent].append(time.perf_counter() - began)
-    short, long = (statistics.median(each) for each in times.values())
-    for agent, median in zip(counts, (short, long), strict=True):
-        print(f"  after {counts[agent]} invocations: {median * 1000:.1f} ms")
-    print(f"  ratio: {long / short:.2f}")
+            times[agent].append(1000 * (time.perf_counter() - began))
+    (few, many), (short, long) = counts.values(), times.values()
+    name = f"Recovery from a snapshot after {many:,} invocations"
+    return figure(name, long, "ms", beside={f"After {few:,}": short})
 
 
-async def agents(bench: Bench, size: int) -> None:
-    """Half of them idle, and half asleep for a month."""
+async def agents(bench: Bench, size: int) -> Figure:
     before = peak = bench.megabytes("executor")
     for first in range(0, size, size // 20):
 
@@ -49,27 +45,20 @@ async def agents(bench: Bench, size: int) -> None:
 
         await in_parallel(size // 20, 32, create)
         peak = max(peak, bench.megabytes("executor"))
-    print(f"  executor and workers: {before:.0f} MB with none, at most {peak:.0f} MB with {size}")
-    print(f"  nats-server: {bench.megabytes('nats'):.0f} MB")
+    name = f"An executor and its workers, with {size:,} agents, half idle and half asleep"
+    return figure(name, peak, "MB", beside={"With none": before})
 
 
-async def ephemeral(bench: Bench, size: int) -> None:
-    """An invocation that makes no call, from one caller."""
+async def ephemeral(bench: Bench, size: int) -> Figure:
     times: dict[str, list[float]] = {"Durable": [], "Ephemeral": []}
     for _ in range(size // 50):
         for agent_type, each in times.items():
-            each.append(await _timed(bench.invoke(f"{agent_type}/one", "add")))
-    durable, fresh = (statistics.median(each) for each in times.values())
-    print(
-        f"  durable {durable * 1000:.2f} ms, ephemeral {fresh * 1000:.2f} ms: {fresh / durable:.2f}"
-    )
+            each.append(1000 * await timed(bench.invoke(f"{agent_type}/one", "add")))
+    name = "An ephemeral agent's invocation that makes no call"
+    return figure(name, times["Ephemeral"], "ms", beside={"A durable agent's": times["Durable"]})
 
 
-async def _timed(work: Awaitable[object]) -> float:
-    began = time.perf_counter()
-    await work
-    return time.perf_counter() - began
-
-
-if __name__ == "__main__":
-    main(__doc__, *map(on_scratch_stack, (steps, recovery, agents, ephemeral)))
+async def figures(scale: float) -> AsyncIterator[Figure]:
+    for workload in (steps, recovery, agents, ephemeral):
+        async with scratch_stack() as bench:
+            yield await workload(bench, scaled(100_000, scale, 100))

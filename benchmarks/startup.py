@@ -1,90 +1,88 @@
-"""What it costs to start perdure, and to leave it running.
+"""What it costs to start perdure, and to leave it running."""
 
-python -m benchmarks.startup
-"""
-
+import contextlib
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
-
+from benchmarks import usage
+from benchmarks.figures import Figure, at_most, figure, scaled
+from perdure_cli import servers
 from perdure_cli.stack import LocalStack
+from perdure_gate.starter import STARTER_RULES
 
-_RUNS = 9
+_PERDURE = Path(sys.executable).with_name("perdure")
 _SETTLE_SECONDS = 5
-_IDLE_SECONDS = 30
-_PERDURE = ("-m", "perdure_cli")
+_IDLE_SECONDS = 5
 _STARTS = {
-    "a bare Python": ("-c", ""),
-    "import perdure": ("-c", "import perdure"),
-    "from perdure import agent, tool": ("-c", "from perdure import agent, tool"),
-    "perdure --help": (*_PERDURE, "--help"),
+    "`import perdure`": ((sys.executable, "-c", "import perdure"), at_most(200)),
+    "`from perdure import agent`": ((sys.executable, "-c", "from perdure import agent"), None),
+    "`perdure --help`": ((_PERDURE, "--help"), at_most(300)),
 }
 
 
-def _python(*arguments: str | Path) -> float:
-    """Run Python, and return the CPU time that it took."""
-    child = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    assert child.returncode == 0, arguments
-    return usage.ru_utime + usage.ru_stime
+def prepare() -> dict[str, str]:
+    return {each.title: servers.require(each).version for each in (servers.NATS, servers.POSTGRES)}
 
 
-def _family(stack: LocalStack) -> list[psutil.Process]:
-    status = stack.status()
-    assert status
-    supervisor = psutil.Process(status.processes[0].pid)
-    return [supervisor, *supervisor.children(recursive=True)]
+def _seconds(*command: str | Path) -> float:
+    began = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - began
 
 
-def _cpu_seconds(stack: LocalStack) -> float:
-    return sum(sum(process.cpu_times()[:4]) for process in _family(stack))
-
-
-def starts() -> None:
-    rounds = [[_python(*words) for words in _STARTS.values()] for _ in range(_RUNS)]
-    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
-    for name, seconds in zip(_STARTS, medians, strict=True):
-        print(f"{name}: {seconds * 1000:.0f} ms of CPU, {seconds / medians[0]:.1f} bare starts")
-
-
-def first_result(stack: LocalStack) -> None:
-    began = time.monotonic()
-    spent = _python(*_PERDURE, "up", "--detach")
-    spent += _python(*_PERDURE, "deploy", Path(__file__).with_name("app"))
-    spent += _python(*_PERDURE, "invoke", "bench/Stepper/first", "run", '{"steps": 1}')
-    wall, spent = time.monotonic() - began, spent + _cpu_seconds(stack)
-    print(f"up, deploy and invoke in a new home: {wall:.1f} s, and {spent:.1f} s of CPU")
-
-
-def idle(stack: LocalStack) -> None:
-    time.sleep(_SETTLE_SECONDS)
-    before = _cpu_seconds(stack)
-    time.sleep(_IDLE_SECONDS)
-    share = (_cpu_seconds(stack) - before) / _IDLE_SECONDS
-    megabytes = sum(process.memory_full_info().pss for process in _family(stack)) / 1e6
-    print(f"idle: {share:.1%} of a core, {megabytes:.0f} MB")
-
-
-def main() -> None:
-    starts()
+@contextlib.contextmanager
+def _new_home() -> Iterator[LocalStack]:
     with tempfile.TemporaryDirectory(prefix="perdure-bench-") as folder:
         stack = LocalStack(Path(folder, "home"))
         os.environ["PERDURE_HOME"] = str(stack.home)
         for elsewhere in ("PERDURE_URL", "PERDURE_TOKEN"):
             os.environ.pop(elsewhere, None)
         try:
-            first_result(stack)
-            idle(stack)
+            yield stack
         finally:
             stack.down()
 
 
-if __name__ == "__main__":
-    main()
+def _first_result() -> float:
+    return (
+        _seconds(_PERDURE, "up", "--detach")
+        + _seconds(_PERDURE, "deploy", Path(__file__).with_name("app"))
+        + _seconds(_PERDURE, "invoke", "bench/Stepper/first", "run", '{"steps": 1}')
+    )
+
+
+def _idle(stack: LocalStack, rounds: int) -> Iterator[Figure]:
+    (rules := stack.home / "starter.yaml").write_bytes(STARTER_RULES)
+    _seconds(_PERDURE, "rules", "apply", rules)
+    status = stack.status()
+    assert status
+    supervisor, shares = [status.processes[0].pid], []
+    time.sleep(_SETTLE_SECONDS)
+    for _ in range(rounds):
+        before = usage.cpu_seconds(supervisor)
+        time.sleep(_IDLE_SECONDS)
+        shares.append(100 * (usage.cpu_seconds(supervisor) - before) / _IDLE_SECONDS)
+    yield figure("The idle stack's CPU", shares, "% of a core", at_most(3))
+    yield figure("The idle stack's memory", usage.megabytes(supervisor), "MB", at_most(800))
+
+
+def figures(scale: float) -> Iterator[Figure]:
+    for name, (command, target) in _STARTS.items():
+        turns = [
+            (1000 * _seconds(*command), 1000 * _seconds(sys.executable, "-c", ""))
+            for _ in range(scaled(9, scale, 2))
+        ]
+        ours, bare = zip(*turns, strict=True)
+        yield figure(name, ours, "ms", target, {"A bare Python start": bare})
+    firsts, rounds = [], scaled(3, scale)
+    while len(firsts) < rounds:
+        with _new_home() as stack:
+            firsts.append(_first_result())
+            if len(firsts) == rounds:
+                yield figure("`perdure up` to the first result", firsts, "s", at_most(5))
+                yield from _idle(stack, rounds)

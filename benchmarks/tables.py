@@ -54,6 +54,23 @@ def table(figures: Iterable[Figure]) -> str:
     return markdown(("What", "Result", "Beside it", "Target"), rows)
 
 
+def side_by_side(figures: Sequence[Figure]) -> str:
+    """A column for each baseline, with our ratio to it under its own figure."""
+    names = list(dict.fromkeys(each.name for figure in figures for each in figure.baselines))
+
+    def row(figure: Figure) -> list[str]:
+        cells = {
+            each.name: f"{number(each.value.median)}<br>*{with_spread(each.ratio)}*"
+            for each in figure.baselines
+        }
+        median, _, spread = with_spread(figure.value).partition(" ")
+        ours = f"**{median}**<br>{spread}".removesuffix("<br>")
+        theirs = (cells.get(name, "") for name in names)
+        return [f"{figure.name}, in {figure.unit}", ours, *theirs, verdict(figure)]
+
+    return markdown(("What", "perdure", *names, "Target"), [*map(row, figures)])
+
+
 def markdown(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Columns that are empty in every row are left out."""
     used = [place for place in range(len(heads)) if any(row[place] for row in rows)]

@@ -2,4 +2,6 @@ app: bench
 modules: [bench]
 agents:
   Stepper:
-    tools: {step: , stay: }
+    tools: {step: , stay: , knock: {network: [127.0.0.1]}}
+  Writer:
+    tools: {step: }

@@ -34,6 +34,7 @@ _LOCALES = ("C.UTF-8", "C")
 class Postgres(Program):
     user = "perdure"
     stop_signal = signal.SIGINT  # On SIGTERM it would wait for its clients to leave.
+    settings = tuple(f"--{name}={value}" for name, value in _SETTINGS.items())
 
     def __init__(self, binary: Binary, folder: Path, port: int, password: str, log: Path) -> None:
         super().__init__("postgres", port, log)
@@ -80,9 +81,8 @@ class Postgres(Program):
             self._create_data()
         # The last run's processes are gone. PostgreSQL would take a zombie or a reused pid for one.
         self._lock_file.unlink(missing_ok=True)
-        settings = (f"--{name}={value}" for name, value in _SETTINGS.items())
         command = [*self._prefix, str(self._binary.path), "-D", str(self._data)]
-        return self._spawn([*command, f"--port={self.port}", *settings], self._binary.env)
+        return self._spawn([*command, f"--port={self.port}", *self.settings], self._binary.env)
 
     def _create_data(self) -> None:
         draft = self.folder / "draft"

@@ -1,0 +1,1 @@
+"""The runtimes that perdure is measured against: installing, starting and calling them."""

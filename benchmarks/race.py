@@ -1,0 +1,90 @@
+"""perdure, its peers and the floor, all running at once and taking turns at the same work."""
+
+import statistics
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+
+from benchmarks import usage
+from benchmarks.figures import Figure, at_least, at_most, figure, percentile, scaled
+from benchmarks.peers import runners
+from benchmarks.peers.runners import FLOOR, NEW_AGENTS, OURS, Runner
+from benchmarks.peers.servers import Field
+from benchmarks.peers.servers import prepare as prepare
+from benchmarks.workloads import Turn, in_turns, invocations
+
+_ROUNDS = 5
+_SECONDS_EACH = 12
+_CALLERS = 64
+
+Turns = Mapping[str, Sequence[Turn]]
+Readings = dict[str, list[float]]
+
+
+def _read(turns: Turns, reading: Callable[[Turn], float]) -> Readings:
+    return {name: [*map(reading, each)] for name, each in turns.items()}
+
+
+def _others(readings: Readings) -> Readings:
+    return {name: each for name, each in readings.items() if name not in (OURS, NEW_AGENTS)}
+
+
+def _peers(readings: Readings) -> list[float]:
+    return [statistics.median(each) for name, each in _others(readings).items() if name != FLOOR]
+
+
+def _pace(turn: Turn) -> float:
+    return turn.steps / turn.seconds
+
+
+def latency(turns: Turns) -> Iterator[Figure]:
+    for rank in (50, 99):
+        times = _read(turns, lambda turn, rank=rank: 1000 * percentile(turn.latencies, rank))
+        target = at_most(min(_peers(times)) / 2, "half the best peer's")
+        yield figure(f"One-step invocation, p{rank}", times[OURS], "ms", target, _others(times))
+    times = _read(turns, lambda turn: 1000 * percentile(turn.latencies, 50))
+    yield figure("The same on a new agent, p50", times[NEW_AGENTS], "ms", None, _others(times))
+
+
+def sequence(turns: Turns) -> Figure:
+    paces = _read(turns, _pace)
+    limit, why = min(
+        (3 * max(_peers(paces)), "3 times the best peer's"),
+        (0.7 * statistics.median(paces[FLOOR]), "70% of the floor"),
+    )
+    name = f"One invocation of {turns[OURS][0].steps:,} steps"
+    return figure(name, paces[OURS], "steps/s", at_least(limit, why), _others(paces))
+
+
+def crowd(turns: Turns, callers: int) -> Iterator[Figure]:
+    paces = _read(turns, _pace)
+    target = at_least(3 * max(_peers(paces)), "3 times the best peer's")
+    name = f"{callers} callers, 10 steps each"
+    yield figure(name, paces[OURS], "steps/s", target, _others(paces))
+    costs = _read(turns, lambda turn: 1000 * turn.cpu_seconds / turn.steps)
+    del costs[FLOOR]  # Half of its work is this process's.
+    yield figure("CPU time for each of those steps", costs[OURS], "ms", None, _others(costs))
+
+
+async def figures(scale: float) -> AsyncIterator[Figure]:
+    rounds, callers = scaled(_ROUNDS, scale, 2), scaled(_CALLERS, min(scale, 1), 2)
+
+    async def race(field: Sequence[Runner], callers: int, each: int, steps: int) -> Turns:
+        return await in_turns(
+            field, lambda runner: invocations(runner, callers, each, steps), rounds, _SECONDS_EACH
+        )
+
+    async with Field() as field:
+        bench = await field.perdure()
+        peers = [await field.dbos(), await field.restate(), *await field.temporal()]
+        ours = runners.perdure(bench)
+        everyone = [ours, *peers, await field.floor()]
+        for runner in everyone:
+            await invocations(runner, callers, 1, 3)
+        with_new = [*everyone, runners.perdure(bench, new_agents=True)]
+        for each in latency(await race(with_new, 1, scaled(200, scale), 1)):
+            yield each
+        yield sequence(await race(everyone, 1, 1, scaled(1000, scale)))
+        for each in crowd(await race(everyone, callers, 4, 10), callers):
+            yield each
+        held = {runner.name: usage.megabytes(runner.pids()) for runner in (ours, *peers)}
+        yield figure("Memory after all that", held.pop(OURS), "MB", None, held)
+        await bench.check_record()

@@ -1,0 +1,25 @@
+"""The benchmarks' harness works on a real stack. No time is judged here."""
+
+import pytest
+
+from benchmarks import agents
+from benchmarks.harness import scratch_stack
+from benchmarks.peers import runners
+from benchmarks.workloads import invocations, kill_inside
+
+
+@pytest.mark.full
+async def test_each_workload_runs_on_perdure():
+    async with scratch_stack() as bench:
+        runner = runners.perdure(bench)
+        turn = await invocations(runner, callers=2, each=2, steps=3)
+        assert (turn.steps, len(turn.latencies)) == (12, 4)
+
+        before = runner.workers()
+        await kill_inside(runner, steps=3)
+        await bench.settled(1)
+        assert runner.workers() != before
+
+        loaded = await agents.loading(bench, "With files", "Writer", limit=30, count=1)
+        assert loaded.value.count == 1
+        await bench.check_record()
