@@ -176,6 +176,16 @@ class StoredReport(Contract):
     report: Report
 
 
+class Following(Contract):
+    """Under `following.<name>`: a guard's last request for the policy."""
+
+    version: Literal[1] = 1
+    after: Index
+    """It has all that concerns it, up to this sequence."""
+    until: Instant
+    """If it has not asked again by then, it is not connected."""
+
+
 def credential_of(machine: str) -> str:
     """How holds and the record name a machine that acts."""
     return f"machine:{machine}"

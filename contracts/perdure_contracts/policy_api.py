@@ -56,6 +56,8 @@ class RulesApplied(Contract):
     added: list[str]
     changed: list[str]
     removed: list[str]
+    warning: str | None = None
+    """About connected machines that have not confirmed them."""
 
 
 class WhichRules(Contract):

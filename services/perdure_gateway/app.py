@@ -20,6 +20,7 @@ from perdure_contracts.people import StoredPerson, StoredSignIn
 from perdure_contracts.streams import PEOPLE
 from perdure_gateway.api import build_api
 from perdure_gateway.cluster import Cluster
+from perdure_gateway.followers import Followers
 from perdure_gateway.keyring import Keyring
 from perdure_gateway.machines import Machines
 from perdure_gateway.relay import Relay
@@ -65,6 +66,7 @@ async def wire(service: Service[GatewaySettings]) -> AsyncIterator[None]:
         settings.webhook_key,
         machines,
         relay,
+        await Followers.open(storage, relay),
         settings.redaction_key,
         Site(settings.public_url, settings.other_names),
         people,

@@ -9,6 +9,7 @@ from starlette.requests import Request
 
 from perdure_bus.roster import Roster
 from perdure_bus.storage import Storage
+from perdure_gateway.followers import Followers
 from perdure_gateway.keyring import Keyring
 from perdure_gateway.machines import Machines
 from perdure_gateway.relay import Relay
@@ -29,6 +30,7 @@ class Cluster:
     webhook_key: SecretStr | None
     machines: Machines
     relay: Relay
+    followers: Followers
     redaction_key: SecretStr
     site: Site
     people: People

@@ -73,6 +73,10 @@ class Relay:
             self._waiting -= 1
         return PolicyNews(changes=self._changes(machine, after), end=self._end)
 
+    def newest_for(self, machine: str) -> int:
+        """The sequence of the last change that concerns it, as of the last `catch_up`."""
+        return max((change.sequence for change in self._changes(machine, 0)), default=0)
+
     def measures_on(self, machine: str) -> list[Measure]:
         """As of the last `catch_up`."""
         found = (placed.measure for placed in self._for_one.get(machine, {}).values())

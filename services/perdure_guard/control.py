@@ -12,7 +12,7 @@ import tenacity
 
 from perdure_contracts import limits
 from perdure_contracts.problems import Code, Refusal
-from perdure_guard import starting, wire
+from perdure_guard import porter, starting, wire
 from perdure_guard.enrolled.folder import Folder
 from perdure_guard.home import GuardHome
 from perdure_guard.rules_file import revise
@@ -47,7 +47,16 @@ def start(home: GuardHome, rules: str | None = None, closed: bool | None = None)
 
 
 def stop(home: GuardHome) -> bool:
-    """Whether it was running."""
+    """Whether it was running. Its port closes too."""
+    porter.dismiss(home)
+    try:
+        return stop_daemon(home)
+    finally:
+        porter.dismiss(home)  # A daemon that was starting may have hired one meanwhile.
+
+
+def stop_daemon(home: GuardHome) -> bool:
+    """Callers of its port wait for the next one."""
     if not starting.is_running(home):
         return False
 

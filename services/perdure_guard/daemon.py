@@ -11,11 +11,13 @@ import time
 from functools import partial
 
 from perdure_contracts.calls import Call, Tool
+from perdure_contracts.problems import Refusal
 from perdure_gate.facts import facts_of
 from perdure_guard import locks, loopback, requests, wire
 from perdure_guard.gate import Gate
 from perdure_guard.home import GuardHome
 from perdure_guard.listening import listen
+from perdure_guard.loopback.keeping import Keeping
 from perdure_guard.survey.lookout import Lookout
 
 if sys.platform == "win32":
@@ -34,6 +36,7 @@ def serve(home: GuardHome) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     sys.setswitchinterval(_SWITCH_SECONDS)
     home.create()
+    os.chdir(home.root)
     # Whoever asks whether a daemon runs holds the lock for a moment.
     for _ in range(_LOCK_ATTEMPTS):
         with locks.trying(home.lock) as is_ours:
@@ -53,13 +56,16 @@ async def _serve(home: GuardHome) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(gate.stopping.set))
     gate.sessions.forget_old()
-    await _warm(gate)
+    # With no rules to be had it still serves, so that its routes meet the failure mode.
+    with contextlib.suppress(Refusal, OSError):
+        await _warm(gate)
     async with contextlib.AsyncExitStack() as parts:
         await parts.enter_async_context(gate.workspace.running(gate))
         parts.push_async_callback(_seal_the_rest, gate)
         lookout = Lookout(gate)
         await parts.enter_async_context(lookout.running())
-        await parts.enter_async_context(loopback.serve(home, gate, lookout.watch))
+        keeping = Keeping(home) if sys.platform != "win32" else None
+        await parts.enter_async_context(loopback.serve(home, gate, lookout.watch, keeping))
         await parts.enter_async_context(listen(home, partial(requests.answer, gate)))
         log.info("The guard is ready, as process %d.", os.getpid())
         async with asyncio.TaskGroup() as tasks:

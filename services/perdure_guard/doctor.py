@@ -52,7 +52,7 @@ def _daemon(home: GuardHome) -> Iterator[Finding]:
         return
     yield Finding("guard", "ok", f"running, and fails {status['failure_mode']}")
     if fault := status.get("rules_fault"):
-        fix = "Correct the file. Until then the last good rules apply."
+        fix = "Correct the file. Until then the last good rules apply, if there are any."
         yield Finding("guard's rules", "failed", fault, fix)
     elif status["rules"]:
         yield Finding("guard's rules", "ok", f"{status['rules']} in force")

@@ -63,7 +63,7 @@ class Holding:
 
     def explain(self) -> str:
         if self.ruling:
-            by = self.ruling.by
+            by = "the reviewer agent" if self.ruling.how == "reviewer" else self.ruling.by
             what = f"{by} denied it" if by else "nobody approved it in time"
             return f"The call was held, and {what}. {self.ruling.note}".rstrip()
         if self.fault:

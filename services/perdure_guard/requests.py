@@ -6,6 +6,7 @@ import os
 from collections.abc import Awaitable, Callable
 
 from perdure_contracts.problems import Code, Refusal
+from perdure_gate.policy import Policy
 from perdure_guard.gate import Gate
 from perdure_guard.hooks import answering
 from perdure_guard.jail import policy as jail_policy
@@ -14,7 +15,10 @@ Handler = Callable[[Gate, bytes], Awaitable[bytes]]
 
 
 async def _status(gate: Gate, body: bytes) -> bytes:
-    policy = await gate.workspace.policy()
+    try:
+        policy = await gate.workspace.policy()
+    except (Refusal, OSError):
+        policy = Policy()  # The workspace describes the fault.
     status = {
         "pid": os.getpid(),
         "machine": gate.workspace.machine,

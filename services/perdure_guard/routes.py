@@ -30,6 +30,10 @@ class Route(Contract):
     name: str = ""
     """Of an MCP server: `tool.server` in rules."""
     client: str = ""
+    command: tuple[str, ...] = ()
+    """It starts an MCP server of this machine, when that is down."""
+    folder: str = ""
+    """Where the command runs."""
 
 
 class _Loopback(Contract):
@@ -96,6 +100,8 @@ def _url(home: GuardHome, route: Route, token: str) -> str:
 
 
 def _check(route: Route) -> None:
+    if route.command and route.kind != "mcp":
+        raise Refusal(Code.INVALID, "The guard starts only MCP servers. Leave --start out.")
     try:
         url = urlsplit(route.upstream)
         is_web = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
@@ -133,7 +139,7 @@ def remove_route(home: GuardHome, url: str) -> dict[str, str]:
     return _view(url, route)
 
 
-def _view(url: str, route: Route) -> dict[str, str]:
+def _view(url: str, route: Route) -> dict[str, Any]:
     """An MCP server's query may hold its key."""
     shown = {"url": url, "upstream": route.upstream.partition("?")[0]}
     return route.model_dump(exclude={"version"}) | shown

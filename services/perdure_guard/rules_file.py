@@ -6,7 +6,7 @@ from pathlib import Path
 
 from perdure_contracts.base import now
 from perdure_contracts.policy import RuleSet
-from perdure_contracts.problems import Refusal
+from perdure_contracts.problems import Code, Refusal
 from perdure_gate.policy import Policy
 from perdure_guard import stored
 from perdure_guard.home import GuardHome
@@ -46,12 +46,20 @@ class RulesFile:
                 self._adopt(revise(self._home, self.path))
         except (Refusal, OSError) as error:
             self.fault = str(error)
-            log.error("The last good rules stay in force. %s", error)
             if self.policy.rule_set is None:
-                if (kept := stored.read(RuleSet, self._home.rules)) is None:
-                    raise
-                self._adopt(kept)
+                self._adopt(self._last_good())
+            log.error("The last good rules stay in force. %s", error)
         self._seen = of_settings, of_rules
+
+    def _last_good(self) -> RuleSet:
+        try:
+            if kept := stored.read(RuleSet, self._home.rules):
+                return kept
+        except (Refusal, OSError) as error:
+            self.fault += f". {error}"
+        self.fault = f"No rules can be read, so the failure mode applies. {self.fault}"
+        log.error("%s", self.fault)
+        raise Refusal(Code.UNAVAILABLE, self.fault)
 
     def _adopt(self, rules: RuleSet) -> None:
         if rules != self.policy.rule_set:

@@ -18,7 +18,7 @@ from urllib.parse import quote
 from pydantic import ValidationError
 
 from perdure_contracts import limits
-from perdure_contracts.base import Contract
+from perdure_contracts.base import Contract, Instant
 from perdure_contracts.policy import Containment
 from perdure_contracts.rules import Measure
 from perdure_guard.home import GuardHome, open_private
@@ -35,6 +35,10 @@ def session_id(machine: str, client: str, own_id: str) -> str:
     return f"{quote(machine, safe='')}:{quote(client, safe='')}:{own}"
 
 
+def renamed_session(session: str, machine: str) -> str:
+    return f"{quote(machine, safe='')}:{session.partition(':')[2]}"
+
+
 class _Change(Contract):
     version: Literal[1] = 1
     labels: tuple[str, ...] = ()
@@ -44,6 +48,8 @@ class _Change(Contract):
 class Standing(NamedTuple):
     labels: tuple[str, ...]
     measures: Mapping[Measure, Containment]
+    lifted_at: Instant
+    """When a measure was last lifted, or 0."""
 
 
 class Sessions:
@@ -101,12 +107,14 @@ class Sessions:
 def _standing(changes: bytes) -> Standing:
     labels: set[str] = set()
     measures: dict[Measure, Containment] = {}
+    lifted_at = 0
     for line in changes.split(b"\n")[1:]:
         with contextlib.suppress(ValidationError):
             change = _Change.model_validate_json(line)
             labels.update(change.labels)
             if (measure := change.containment) and measure.lifted:
                 measures.pop(measure.measure, None)
+                lifted_at = measure.at
             elif measure:
                 measures.setdefault(measure.measure, measure)
-    return Standing(tuple(sorted(labels)), measures)
+    return Standing(tuple(sorted(labels)), measures, lifted_at)

@@ -39,6 +39,12 @@ def enrol(
         return
     output.say(f'Enrolled at {status["workspace"]} as "{status["machine"]}".')
     output.say(f"Rules: {status['rules']}, revision {status['revision']}.")
+    if former := status["former_rules_file"]:
+        output.say(f"The rules in {former} no longer apply here.")
+    output.say(
+        "The workspace now gets this machine's agents' calls and results, redacted, and what "
+        "`perdure guard scan` shows."
+    )
     output.say("`perdure guard install` wires this machine's clients, if that is yet to do.")
 
 
@@ -55,8 +61,12 @@ def leave(
         output.print_json(left)
         return
     output.say(f"Left the workspace. This machine's entries are kept in {left['kept_in']}.")
+    if rules := left["rules_file"]:
+        output.say(f"The rules in {rules} apply again.")
+    else:
+        output.say("No rules apply now. `perdure guard start --rules FILE` gives the guard some.")
     if left["fault"]:
-        advice = f"Have an admin run `perdure machines revoke {left['machine']}`."
+        advice = f"Have an admin run `perdure machines revoke {left['machine'] or 'NAME'}`."
         output.complain(f"The workspace was not told, and may lack entries. {left['fault']}")
         output.complain(advice)
 

@@ -74,7 +74,7 @@ def start(
 
 @guard.command()
 def stop() -> None:
-    """Stop the daemon. The next hook starts it again."""
+    """Stop the daemon, and close its HTTP port. The next hook starts it again."""
     output.say("Stopped." if run("stop") else "The guard is not running.")
 
 

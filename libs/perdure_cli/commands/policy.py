@@ -286,6 +286,8 @@ def _report(applied: "Document", as_json: bool) -> None:
         output.say(f"Revision {applied['revision']} is in force: {', '.join(counts)}.")
     else:
         output.say(f"These rules are already in force, as revision {applied['revision']}.")
+    if not as_json and (warning := applied.get("warning")):
+        output.complain(warning)
 
 
 def _diff_lines(changes: "Document") -> Iterator[str]:

@@ -1,5 +1,7 @@
 """perdure proxy: loopback URLs at which the guard stands in front of an HTTP server."""
 
+import os
+import shlex
 from typing import Annotated, Literal
 
 import typer
@@ -33,12 +35,22 @@ def add(
         str | None, typer.Option(help="For MCP, `tool.server` in rules. By default, its host.")
     ] = None,
     client: Annotated[str, typer.Option(help="Which client will use it.")] = "",
+    start: Annotated[
+        str, typer.Option(metavar="COMMAND", help="Run this, here, when the MCP server is down.")
+    ] = "",
     as_json: AsJson = False,
 ) -> None:
     """Print the URL to give a client in the place of the upstream's."""
     if not (upstream := upstream or _UPSTREAMS.get(kind)):
         raise typer.BadParameter("Give the MCP server's URL.", param_hint="UPSTREAM")
-    route = guard.run("add_route", kind=kind, upstream=upstream, name=name or "", client=client)
+    try:
+        starting = {"command": shlex.split(start), "folder": os.getcwd()} if start else {}
+    except ValueError as error:
+        raise typer.BadParameter(f"{error}.", param_hint="--start") from None
+    route = guard.run(
+        "add_route", kind=kind, upstream=upstream, name=name or "", client=client, **starting
+    )
+    guard.run("start")
     if as_json:
         output.print_json(route)
     else:

@@ -8,6 +8,7 @@ from fastapi import Query, Request
 from perdure_bus import rpc
 from perdure_contracts import oplog_api, policy_api
 from perdure_contracts.names import AgentId
+from perdure_contracts.policy import Scope
 from perdure_contracts.policy_api import ContainmentPage, Impose, Imposed, Imposition, Lift, Lifting
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Permission
@@ -40,14 +41,21 @@ async def impose_containment(request: Request) -> Imposed:
     order = await read_json(request, Imposition)
     warning = None if order.force else await _doubt_about(request, order)
     imposed = await ask(request, policy_api.IMPOSE, Impose(by=caller_of(request).name, order=order))
-    return imposed.model_copy(update={"warning": warning})
+    warnings = filter(None, (warning, await _wait_for_guards(request, order.scope)))
+    return imposed.model_copy(update={"warning": " ".join(warnings) or None})
 
 
 @govern.post("/v1/containment/lift", openapi_extra=documented_json(Lifting))
 async def lift_containment(request: Request) -> ContainmentPage:
     """Lift a target's measures, and answer with those. An agent's include its session's."""
     order = await read_json(request, Lifting)
-    return await ask(request, policy_api.LIFT, Lift(by=caller_of(request).name, order=order))
+    lifted = await ask(request, policy_api.LIFT, Lift(by=caller_of(request).name, order=order))
+    await _wait_for_guards(request, order.scope)
+    return lifted
+
+
+async def _wait_for_guards(request: Request, scope: Scope) -> str | None:
+    return None if scope == "agent" else await cluster_of(request).followers.wait()
 
 
 async def _doubt_about(request: Request, order: Imposition) -> str | None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Query, Request
 from pydantic import ValidationError
+from starlette.requests import ClientDisconnect
 
 from perdure_bus import models, rpc
 from perdure_contracts import holds, limits, machines, record_api
@@ -68,7 +69,18 @@ async def leave_workspace(request: Request) -> None:
 @guards.get(f"{GUARD_PATH}/policy", openapi_extra=_documented())
 async def follow_policy(request: Request, after: Sequence = 0, wait: Wait = 0) -> PolicyNews:
     """The signed rules and settings, and the measures on this machine and its sessions."""
-    return await cluster_of(request).relay.news(machine_of(request).name, after, wait)
+    followers = cluster_of(request).followers
+    news = asyncio.create_task(followers.news(machine_of(request).name, after, wait))
+    hanging_up = asyncio.create_task(_until_gone(request))
+    try:
+        await asyncio.wait([news, hanging_up], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        news.cancel()
+        hanging_up.cancel()
+    if not news.done():
+        await asyncio.wait([news])
+        raise ClientDisconnect
+    return news.result()
 
 
 @guards.post(
@@ -142,6 +154,11 @@ async def score_result(request: Request) -> Score:
     """Score as much of a result as time allows."""
     wanted = await _read(request, ScoreText, limits.MESSAGE_BYTES)
     return await models.injection_score(cluster_of(request).nats, wanted.text, wanted.seconds)
+
+
+async def _until_gone(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
 
 
 def _demand_own_session(request: Request, session: str) -> None:

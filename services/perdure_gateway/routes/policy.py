@@ -109,14 +109,18 @@ async def apply_rules(request: Request, query: Annotated[Applying, Query()]) -> 
     """Make a file the workspace's rules. The same rules again make no new revision."""
     file, by = await file_in(request, query), caller_of(request).name
     order = ApplyRules(file=file, by=by, expect=query.expect, note=query.note)
-    return await ask(request, policy_api.APPLY_RULES, order, compiles=True)
+    applied = await ask(request, policy_api.APPLY_RULES, order, compiles=True)
+    applied.warning = await cluster_of(request).followers.wait()
+    return applied
 
 
 @govern.post("/v1/rules/rollback")
 async def roll_back_rules(request: Request, query: Annotated[RollingBack, Query()]) -> RulesApplied:
     """Put an earlier revision's rules in force, as a new revision."""
     order = RollBack(**dict(query), by=caller_of(request).name)
-    return await ask(request, policy_api.ROLL_BACK, order, compiles=True)
+    applied = await ask(request, policy_api.ROLL_BACK, order, compiles=True)
+    applied.warning = await cluster_of(request).followers.wait()
+    return applied
 
 
 @observe.get("/v1/settings")
@@ -141,7 +145,9 @@ async def set_settings(request: Request) -> SettingsView:
     patch = await read_json(request, SettingsPatch)
     off = "reviewer" in patch.model_fields_set and patch.reviewer is None
     order = SetSettings(by=caller_of(request).name, patch=patch, reviewer_off=off)
-    return await ask(request, policy_api.SET_SETTINGS, order)
+    settings = await ask(request, policy_api.SET_SETTINGS, order)
+    await cluster_of(request).followers.wait()
+    return settings
 
 
 async def read_json(request: Request, model: type[Asked]) -> Asked:

@@ -1,10 +1,15 @@
 """Antigravity. It denies a call unless told `allow`, which leaves the user's policy in force."""
 
+import contextlib
+import re
+from datetime import datetime
 from typing import Any
 
 from perdure_guard.clients import payloads
-from perdure_guard.clients.dialect import Answer, Client, Shape, Sighting, merged
+from perdure_guard.clients.dialect import Answer, Client, Prompt, Shape, Sighting, merged
 from perdure_guard.clients.payloads import text
+
+_REQUEST = re.compile(r"<USER_REQUEST>(.*?)(?:</USER_REQUEST>|\Z)", re.DOTALL)
 
 
 class Antigravity(Client):
@@ -32,12 +37,22 @@ class Antigravity(Client):
         if not event and "error" in payload:
             seen.moment = "other"
         seen.session = text(payload, "conversationId")
+        seen.transcript = text(payload, "transcriptPath")
         seen.cwd = payloads.first_text(payload.get("workspacePaths"))
         self.identify(seen, text(call, "name"), call.get("args"))
         if seen.tool == "call_mcp_tool":
             seen.as_mcp(text(seen.given, "ServerName"), text(seen.given, "ToolName"))
             seen.given = payloads.arguments(seen.given.get("Arguments"))
         return seen
+
+    def prompt_in(self, line: object) -> Prompt | None:
+        """The user's own words stand between tags, beside what the client has added."""
+        if not isinstance(line, dict) or line.get("type") != "USER_INPUT":
+            return None
+        content, at = text(line, "content"), 0
+        with contextlib.suppress(ValueError, OSError, OverflowError):
+            at = int(datetime.fromisoformat(text(line, "created_at")).timestamp() * 1e6)
+        return Prompt(found[1] if (found := _REQUEST.search(content)) else content, at)
 
     def no_objection(self, seen: Sighting) -> Answer:
         return Answer({"decision": "allow"} if seen.moment == "call" else {})

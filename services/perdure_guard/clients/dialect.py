@@ -55,6 +55,8 @@ class Sighting:
     """The arguments as the client has them."""
     result: Any = None
     prompt: str = ""
+    transcript: str = ""
+    """The file in which the prompts are, if no event brings them."""
 
     @property
     def args(self) -> dict[str, Any]:
@@ -80,6 +82,12 @@ class Sighting:
 
     def as_mcp(self, server: str, tool: str) -> None:
         self.shape, self.server, self.tool = Shape("mcp"), server, tool
+
+
+class Prompt(NamedTuple):
+    text: str
+    at: int
+    """In microseconds since the epoch. 0 if that is not known."""
 
 
 class Answer(NamedTuple):
@@ -134,6 +142,10 @@ class Client:
         seen.result = payloads.first(payload, "tool_response", "error")
         self.identify(seen, text(payload, "tool_name"), payload.get("tool_input"))
         return seen
+
+    def prompt_in(self, line: object) -> Prompt | None:
+        """For a line of `Sighting.transcript`."""
+        return None
 
     def sighting(self, payload: dict[str, Any], event: str) -> Sighting:
         """A payload that names no event is taken for a call."""

@@ -32,6 +32,8 @@ class Folder:
         self.dropped = home.file(name, "dropped.json")
         self.evidence = home.file(name, "rewritten.json")
         self.scan_mark = home.file(name, "scan-again")
+        self.cut_off_mark = home.file(name, "cut-off")
+        """It is there while the daemon cannot reach the gateway, so that nobody waits for that."""
         self.spool = self.path / "spool"
         self.key = self.path / "record.key"
         self.next_key = self.path / "next.key"

@@ -1,13 +1,16 @@
 """Requests to the workspace's gateway. Each is sent once, and fails as a `Refusal`."""
 
 import asyncio
+import functools
 import ipaddress
+import re
 import ssl
 from typing import Self, TypeVar
 
 import httpx
 from pydantic import ValidationError
 
+from perdure._http import HttpClient
 from perdure_contracts import limits
 from perdure_contracts.base import Contract
 from perdure_contracts.http import ProblemDocument
@@ -28,25 +31,37 @@ class Unreachable(Refusal):
 class Link:
     def __init__(self, enrolment: Enrolment, token: str | None = None) -> None:
         self.url = enrolment.url
-        is_plain = self.url.startswith("http:")
-        self._http = httpx.AsyncClient(
-            base_url=self.url + GUARD_PATH,
-            headers={"Authorization": f"Bearer {token or enrolment.credential}"},
-            timeout=None,
-            # Each held call keeps a connection, and must not queue the others.
-            limits=httpx.Limits(max_connections=None),
-            # A proxy from the environment has no way to our loopback.
-            trust_env=not _is_loopback(httpx.URL(self.url).host),
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            if is_plain
-            else ssl.create_default_context(cadata=enrolment.authorities),
-        )
+        self._authorities = enrolment.authorities
+        self._token = token or enrolment.credential
+        self._http: HttpClient | None = None
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._http.aclose()
+        if self._http:
+            await self._http.aclose()
+
+    def _client(self) -> HttpClient:
+        """Made late, so that a proxy which cannot be used is an outage, and stops no daemon."""
+        try:
+            self._http = self._http or HttpClient(
+                base_url=self.url + GUARD_PATH,
+                headers={"Authorization": f"Bearer {self._token}"},
+                timeout=None,
+                # Each held call keeps a connection, and must not queue the others.
+                limits=httpx.Limits(max_connections=None),
+                # A proxy from the environment has no way to our loopback.
+                trust_env=not _is_loopback(httpx.URL(self.url).host),
+                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                if self.url.startswith("http:")
+                else _trusting(self._authorities),
+            )
+        except (ImportError, ValueError, httpx.InvalidURL):
+            # The error's own text may hold the proxy's password.
+            why = "HTTPS_PROXY or ALL_PROXY names a proxy that is not http:// or https://"
+            raise Unreachable(self.url, why) from None
+        return self._http
 
     async def ask(
         self, route: str, reply: type[Reply], body: Contract | None = None, wait: float = 0
@@ -62,7 +77,7 @@ class Link:
         content = body.model_dump_json().encode() if body else None
         try:
             async with asyncio.timeout(wait + limits.REQUEST_SECONDS):
-                response = await self._http.request(method, path, content=content)
+                response = await self._client().request(method, path, content=content)
         except TimeoutError:
             raise Unreachable(self.url, "it does not answer in time") from None
         except (httpx.RequestError, OSError) as error:
@@ -90,7 +105,13 @@ def checked_url(text: str) -> str:
     if url.scheme == "http" and not _is_loopback(url.host):
         fault = "Plain HTTP would show this machine's credential and its calls to the network."
         raise Refusal(Code.INVALID, f"{fault} Use https://, or a tunnel that ends on loopback.")
-    return str(url).rstrip("/")
+    # What people have at hand is the console's address, or the API's.
+    return str(url.copy_with(path=re.sub("/(console|v1)(/.*)?$", "", url.path))).rstrip("/")
+
+
+@functools.cache
+def _trusting(authorities: str | None) -> ssl.SSLContext:
+    return ssl.create_default_context(cadata=authorities)
 
 
 def _is_loopback(host: str) -> bool:

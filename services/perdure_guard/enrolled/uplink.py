@@ -5,6 +5,7 @@ import contextlib
 import logging
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import tenacity
@@ -18,6 +19,7 @@ from perdure_guard.enrolled.link import Link, Unreachable
 from perdure_guard.enrolled.reporting import Reporter
 from perdure_guard.enrolled.sending import Sender
 from perdure_guard.gate import Gate
+from perdure_guard.home import PRIVATE_FILE
 
 if TYPE_CHECKING:
     from perdure_guard.enrolled.workspace import Enrolled
@@ -41,14 +43,11 @@ class Uplink:
         self._grown, self._contained = asyncio.Event(), asyncio.Event()
         self._loop = asyncio.get_running_loop()
 
-    @property
-    def is_cut_off(self) -> bool:
-        return "policy" in self._failing and self._failing["policy"].kind == "link"
-
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self._gate.inbox.observers.append(self._on_sealed)
         self._contained.set()
+        self._mark(is_cut_off=False)
         jobs = {
             "policy": self._follow,
             "lockdowns": self._hand_lockdowns_over,
@@ -62,6 +61,7 @@ class Uplink:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
+            self._mark(is_cut_off=False)
 
     def health(self) -> tuple[int, list[Fault]]:
         """How many entries wait, and what is wrong."""
@@ -96,6 +96,8 @@ class Uplink:
             if fault not in self._failing.values():
                 log.warning("%s", fault.detail)
             self._failing[job] = fault
+            if job == "policy":
+                self._mark(is_cut_off=fault.kind == "link")
 
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type(Exception),
@@ -111,6 +113,15 @@ class Uplink:
         is_anew = "policy" in self._failing or not self._workspace.copy.is_whole
         after, wait = (0, 0) if is_anew else (self._after, limits.LONG_POLL_SECONDS)
         self._after = await self._fetch(after, wait)
+        self._mark(is_cut_off=False)
+
+    def _mark(self, *, is_cut_off: bool) -> None:
+        mark = Path(self._workspace.folder.cut_off_mark)
+        with contextlib.suppress(OSError):
+            if is_cut_off:
+                mark.touch(PRIVATE_FILE)
+            else:
+                mark.unlink()
 
     async def _fetch(self, after: int, wait: float) -> int:
         news = await self.link.ask(f"GET /policy?after={after}&wait={wait}", PolicyNews, wait=wait)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+import re
 import secrets
 import shutil
 import ssl
@@ -24,6 +25,7 @@ from perdure_guard.enrolled.spool import Spool
 from perdure_guard.enrolled.workspace import Enrolled
 from perdure_guard.home import PRIVATE_FOLDER, GuardHome
 from perdure_guard.inbox import Inbox
+from perdure_guard.sessions import Sessions, renamed_session
 from perdure_guard.survey import scanning
 from perdure_guard.workspace import workspace_of
 from perdure_ledger.key_files import KeyKind, signer_at
@@ -42,7 +44,8 @@ def enrol(
         fault = f'This machine is enrolled at {present.url}, as "{present.machine}".'
         raise Refusal(Code.CONFLICT, f"{fault} Run `perdure guard leave` first.")
     home.create()
-    draft = Folder(home, f"joining-{_sha256(token)[:16]}")
+    # An earlier try's key is used again, unless it is of the other kind.
+    draft = Folder(home, f"joining-{_sha256(token)[:16]}{'-tpm' * tpm}")
     draft.path.mkdir(PRIVATE_FOLDER, exist_ok=True)
     earlier = stored.read(Enrolment, draft.enrolment)
     credential = f"{machines.CREDENTIAL}.{machine}.{secrets.token_urlsafe(32)}"
@@ -57,10 +60,14 @@ def enrol(
     signer_at(draft.key, KeyKind.TPM if tpm else KeyKind.FILE)
     asyncio.run(_join(draft, enrolment, token))
     with _paused(home, restart=False):
+        if folder.path.exists() and not folder.is_enrolled:
+            _set_aside(folder)
         draft.path.rename(folder.path)
+        _carry_containment(home, machine)
     for abandoned in Path(home.path).glob("joining-*"):
         shutil.rmtree(abandoned)
-    return control.start(home)
+    settings = stored.read(stored.GuardSettings, home.settings)
+    return control.start(home) | {"former_rules_file": settings and settings.rules_file}
 
 
 async def _join(draft: Folder, enrolment: Enrolment, token: str) -> None:
@@ -79,23 +86,45 @@ async def _join(draft: Folder, enrolment: Enrolment, token: str) -> None:
 
 def leave(home: GuardHome, force: bool = False) -> dict[str, Any]:
     """Its entries stay on the machine, in a folder that is set aside."""
-    workspace, fault = _enrolled(home), ""
-    folder = workspace.folder
-    with _paused(home, despite_faults=force):
+    folder, machine, fault = Folder(home), None, ""
+    if not folder.is_enrolled:
+        raise _not_enrolled(home)
+    with _paused(home, despite_faults=True):
         try:
-            asyncio.run(_take_leave(workspace))
-        except Refusal as refusal:
+            with contextlib.closing(_enrolled(home)) as workspace:
+                machine = workspace.machine
+                if not force:
+                    Inbox(home, workspace).seal()
+                asyncio.run(_take_leave(workspace))
+        except (Refusal, OSError) as error:
+            fault, code = str(error), getattr(error, "code", Code.UNAVAILABLE)
             if not force:
-                advice = "Try again, or leave with --force, which sends nothing more."
-                raise Refusal(refusal.code, f"{refusal.detail} {advice}") from None
-            fault = refusal.detail
-        finally:
-            workspace.close()
-        aside = Folder(home, f"left-{time.time_ns()}")
-        folder.path.rename(aside.path)
-        for secret in (aside.enrolment, aside.key):
-            Path(secret).unlink(missing_ok=True)
-    return {"machine": workspace.machine, "kept_in": str(aside.path), "fault": fault}
+                again = "Try again, or leave" if code is Code.UNAVAILABLE else "Leave"
+                advice = f"{again} with --force, which sends nothing more."
+                raise Refusal(code, f"{fault} {advice}") from None
+        aside = _set_aside(folder)
+        _carry_containment(home, stored.machine_name(home))
+    settings = stored.read(stored.GuardSettings, home.settings)
+    left = {"machine": machine, "kept_in": str(aside.path), "fault": fault}
+    return left | {"rules_file": settings and settings.rules_file}
+
+
+def _set_aside(folder: Folder) -> Folder:
+    aside = Folder(folder.home, f"left-{time.time_ns()}")
+    folder.path.rename(aside.path)
+    for secret in (aside.enrolment, aside.key, aside.next_key):
+        Path(secret).unlink(missing_ok=True)
+    return aside
+
+
+def _carry_containment(home: GuardHome, machine: str) -> None:
+    """Sessions' ids begin with the machine's name, and a new name must set none of them free."""
+    sessions = Sessions(home)
+    for measure in list(sessions.containment()):
+        renamed = renamed_session(measure.name, machine)
+        if renamed != measure.name:
+            sessions.contain(measure.model_copy(update={"name": renamed}))
+            sessions.contain(measure.model_copy(update={"lifted": True}))
 
 
 async def _take_leave(workspace: Enrolled) -> None:
@@ -116,8 +145,12 @@ def rotate_key(home: GuardHome, tpm: bool = False) -> str:
 def _enrolled(home: GuardHome) -> Enrolled:
     folder = Folder(home)
     if (enrolment := stored.read(Enrolment, folder.enrolment)) is None:
-        raise Refusal(Code.NOT_FOUND, f"The guard in {home.root} is enrolled in no workspace.")
+        raise _not_enrolled(home)
     return Enrolled(folder, enrolment)
+
+
+def _not_enrolled(home: GuardHome) -> Refusal:
+    return Refusal(Code.NOT_FOUND, f"The guard in {home.root} is enrolled in no workspace.")
 
 
 @contextlib.contextmanager
@@ -133,7 +166,7 @@ def _paused(
         reraise=True,
     )
     def take_over() -> contextlib.ExitStack:
-        control.stop(home)
+        control.stop_daemon(home)
         with contextlib.ExitStack() as held:
             if not held.enter_context(locks.trying(home.lock)):
                 raise Refusal(Code.CONFLICT, "Hooks keep starting the guard. Try again.")
@@ -151,7 +184,9 @@ def _paused(
 
 
 def _authorities_in(path: str) -> str:
-    text = Path(path).read_text("ascii", errors="ignore")
+    """Only the certificates, since the file may also hold a server's private key."""
+    pattern = "(?s)-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----"
+    text = "\n".join(re.findall(pattern, Path(path).read_text("ascii", errors="ignore")))
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
     except (ssl.SSLError, ValueError):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import json
+import os
 import re
 import shlex
 from collections.abc import AsyncIterator, Sequence
@@ -82,7 +83,7 @@ class Enrolled:
     async def score(self, text: str, seconds: float) -> Score:
         if not text:
             return Score(coverage=1)
-        if self._uplink and self._uplink.is_cut_off:
+        if os.access(self.folder.cut_off_mark, os.F_OK):
             return Score()
         head = _SURROGATE.sub("\ufffd", text[: limits.MODEL_TEXT_CHARS])
         cleaned = await weight.run(len(head) > limits.GUARD_LIGHT_BYTES, self.redactor().text, head)

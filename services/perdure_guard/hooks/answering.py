@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 from functools import partial
 
 from perdure_contracts import limits
@@ -14,11 +13,8 @@ from perdure_guard.clients.dialect import Answer, Client, Sighting
 from perdure_guard.clients.payloads import TooDeep
 from perdure_guard.gate import Caller, Gate
 from perdure_guard.home import GuardHome
-from perdure_guard.hooks import failing, reading, rewriting
+from perdure_guard.hooks import failing, prompts, reading, rewriting
 from perdure_guard.hooks.reading import Request
-
-_SAFELY = re.compile(r"^[ \t]*/safely(?!\S)|\s/safely\s*\Z", re.MULTILINE)
-"""First on a line, or last in the prompt, for clients that refuse a command they do not know."""
 
 
 async def answer_request(gate: Gate, body: bytes) -> bytes:
@@ -62,11 +58,13 @@ async def answer(gate: Gate, request: Request) -> Answer:
     route = f"{request.client} {seen.event}"
     match seen.moment:
         case "call":
+            if seen.transcript:
+                await prompts.heed(gate, client, seen)
             return await _on_call(gate, client, seen, route)
         case "result" | "failure":
             return await _on_result(gate, client, seen, route)
-        case "prompt" if _SAFELY.search(seen.prompt):
-            await gate.restrict(gate.session_of(client.name, seen.session), by="/safely")
+        case "prompt":
+            await prompts.heed(gate, client, seen)
         case "start" | "end" if client.name == request.client:
             action = "began" if seen.moment == "start" else "ended"
             await gate.note_session(client.name, seen.session, action)

@@ -32,6 +32,8 @@ def _unit(home: GuardHome) -> str:
         "[Unit]\nDescription=perdure's guard\n\n"
         f"[Service]\nEnvironment={_quoted(f'PERDURE_HOME={home.root}')}\n"
         f"ExecStart={command}\nRestart=on-failure\nRestartSec=5\n"
+        # What keeps its port open, and the servers that it has started, must outlive it.
+        "KillMode=process\n"
     )
 
 

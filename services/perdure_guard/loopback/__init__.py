@@ -13,6 +13,7 @@ from perdure_contracts.problems import Refusal
 from perdure_guard import routes
 from perdure_guard.decisions import Gating
 from perdure_guard.home import GuardHome
+from perdure_guard.loopback.keeping import Keeping
 from perdure_guard.proxies.sightings import Watcher
 
 _log = logging.getLogger(__name__)
@@ -20,10 +21,10 @@ _log = logging.getLogger(__name__)
 
 @contextlib.asynccontextmanager
 async def serve(
-    home: GuardHome, gate: Gating, watcher: Watcher | None = None
+    home: GuardHome, gate: Gating, watcher: Watcher | None = None, keeping: Keeping | None = None
 ) -> AsyncIterator[None]:
     """Hooks do not need the port, so no fault here stops the daemon."""
-    serving = asyncio.create_task(_serve(home, gate, watcher))
+    serving = asyncio.create_task(_serve(home, gate, watcher, keeping))
     await asyncio.sleep(0)  # If the port is free, it is ours before the daemon says it is ready.
     try:
         yield
@@ -32,18 +33,23 @@ async def serve(
         await asyncio.wait([serving])
 
 
-async def _serve(home: GuardHome, gate: Gating, watcher: Watcher | None) -> None:
+async def _serve(
+    home: GuardHome, gate: Gating, watcher: Watcher | None, keeping: Keeping | None
+) -> None:
     try:
         port = routes.port_of(home)
     except (OSError, Refusal) as error:
         _log.error("No MCP server or model's API can be reached through the guard: %s", error)
         return
-    with await _listen(port) as listener:
-        # Most daemons have no route, and need never import a web server.
-        await _first_caller(listener)
-        from perdure_guard.loopback.app import run
+    with (keeping and keeping.fetch(port)) or await _listen(port) as listener:
+        async with asyncio.TaskGroup() as tasks:
+            if keeping:
+                tasks.create_task(keeping.keep(listener))
+            # Most daemons have no route, and need never import a web server.
+            await _first_caller(listener)
+            from perdure_guard.loopback.app import run
 
-        await run(listener, home, gate, watcher)
+            await run(listener, home, gate, watcher)
 
 
 def _say_once(state: tenacity.RetryCallState) -> None:

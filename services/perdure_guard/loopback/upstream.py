@@ -12,7 +12,7 @@ import functools
 import ipaddress
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -29,7 +29,7 @@ class Unreachable(Exception):
     """Its text names the host and never the URL, which may hold a key."""
 
 
-class _Connection(NamedTuple):
+class Connection(NamedTuple):
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
 
@@ -37,7 +37,7 @@ class _Connection(NamedTuple):
 class Answer:
     """The methods named `on_` are the parser's."""
 
-    def __init__(self, connection: _Connection, host: str, *, has_body: bool = True) -> None:
+    def __init__(self, connection: Connection, host: str, *, has_body: bool = True) -> None:
         self.status = 0
         self.fields: Fields = []
         self.headers: dict[str, str] = {}
@@ -108,16 +108,21 @@ class Answer:
 
 class Upstream:
     def __init__(self) -> None:
-        self._idle: dict[tuple[str, str], dict[_Connection, asyncio.TimerHandle]] = {}
+        self._idle: dict[tuple[str, str], dict[Connection, asyncio.TimerHandle]] = {}
 
     @contextlib.asynccontextmanager
     async def ask(
-        self, method: str, url: str, fields: Fields, body: bytes | AsyncIterator[bytes] = b""
+        self,
+        method: str,
+        url: str,
+        fields: Fields,
+        body: bytes | AsyncIterator[bytes] = b"",
+        reach: Callable[[SplitResult], Awaitable[Connection]] | None = None,
     ) -> AsyncIterator[Answer]:
         """A body that is not `bytes` is chunked, unless `fields` gives its length."""
         target = urlsplit(url)
         idle = self._idle.setdefault((target.scheme, target.netloc), {})
-        connection, answer = _take(idle) or await _connect(target), None
+        connection, answer = _take(idle) or await (reach or connect)(target), None
         try:
             await _send(connection.writer, method, target, fields, body)
             answer = Answer(connection, target.netloc, has_body=method != "HEAD")
@@ -147,7 +152,7 @@ def _is_loopback_name(host: str) -> bool:
     return host == "localhost" or ipaddress.ip_address(host).is_loopback
 
 
-def _take(idle: dict[_Connection, asyncio.TimerHandle]) -> _Connection | None:
+def _take(idle: dict[Connection, asyncio.TimerHandle]) -> Connection | None:
     while idle:
         connection, timer = idle.popitem()
         timer.cancel()
@@ -157,7 +162,7 @@ def _take(idle: dict[_Connection, asyncio.TimerHandle]) -> _Connection | None:
     return None
 
 
-def _drop(idle: dict[_Connection, asyncio.TimerHandle], connection: _Connection) -> None:
+def _drop(idle: dict[Connection, asyncio.TimerHandle], connection: Connection) -> None:
     idle.pop(connection).cancel()
     connection.writer.transport.abort()
 
@@ -191,7 +196,7 @@ async def _send(
             writer.write(b"0\r\n\r\n")
 
 
-async def _connect(target: SplitResult) -> _Connection:
+async def connect(target: SplitResult) -> Connection:
     is_secure = target.scheme == "https"
     try:
         async with asyncio.timeout(limits.UPSTREAM_CONNECT_SECONDS):
@@ -199,7 +204,7 @@ async def _connect(target: SplitResult) -> _Connection:
                 return await _tunnel(proxy, target)
             port = target.port or (443 if is_secure else 80)
             tls = _trust() if is_secure else None
-            return _Connection(*await asyncio.open_connection(target.hostname, port, ssl=tls))
+            return Connection(*await asyncio.open_connection(target.hostname, port, ssl=tls))
     except (OSError, ValueError) as error:
         raise Unreachable(
             f"{target.netloc} cannot be reached: {_why(error)}. Check that it is up, and try again."
@@ -213,10 +218,10 @@ def _proxy_for(target: SplitResult) -> SplitResult | None:
     return urlsplit(proxy if "://" in proxy else f"http://{proxy}")
 
 
-async def _tunnel(proxy: SplitResult, target: SplitResult) -> _Connection:
+async def _tunnel(proxy: SplitResult, target: SplitResult) -> Connection:
     if proxy.scheme != "http":
         raise ValueError("HTTPS_PROXY must begin with http://")
-    connection = _Connection(*await asyncio.open_connection(proxy.hostname, proxy.port or 80))
+    connection = Connection(*await asyncio.open_connection(proxy.hostname, proxy.port or 80))
     authority = target.netloc if target.port else f"{target.netloc}:443"
     head = f"CONNECT {authority} HTTP/1.1\r\nhost: {authority}\r\n"
     if proxy.username:

@@ -18,6 +18,7 @@ from perdure_guard.mcp.catalogue import Catalogue, digest
 from perdure_guard.mcp.guarded import Guarded
 from perdure_guard.mcp.oauth import Authoriser
 from perdure_guard.mcp.relay import Passed, Relay, Stopped
+from perdure_guard.mcp.reviving import Reviver
 from perdure_guard.recent import Recent
 from perdure_guard.routes import Route
 
@@ -32,6 +33,7 @@ class Streamable:
         self.route = route
         self._upstream = upstream
         self._authoriser = Authoriser(route.upstream, path, upstream)
+        self._reach = Reviver(home, route).connect
         catalogue = Catalogue(home, route.name, route.upstream)
         self._server = Guarded(home, gate, catalogue, route.name, route.client)
         self._sessions: Recent[str, Relay] = Recent(limits.MCP_SESSIONS)
@@ -74,7 +76,7 @@ class Streamable:
         fields.append((b"accept-encoding", b"identity"))
         url = self.route.upstream
         for _ in range(limits.MCP_REDIRECTS + 1):
-            async with self._upstream.ask(inbound.method, url, fields, raw) as answer:
+            async with self._upstream.ask(inbound.method, url, fields, raw, self._reach) as answer:
                 if answer.status // 100 != 3 or "location" not in answer.headers:
                     answer.fields = self._authoriser.challenged(inbound, answer.fields)
                     yield answer

@@ -81,6 +81,11 @@ class Machine:
     def faults(self):
         return {each["kind"]: each for each in self.gate.workspace.describe()["workspace_faults"]}
 
+    async def govern(self, method, path, **body):
+        """From a thread, since a change of the policy waits for this guard."""
+        answer = await asyncio.to_thread(self._admin.request, method, path, **body)
+        return answer.raise_for_status().json()
+
     def view(self):
         return self._admin.get(f"/v1/machines/{self.name}").json()
 

@@ -145,7 +145,7 @@ async def test_a_machine_speaks_only_for_itself(enrol, machine, stack, admin):
         lines = machine.gate.workspace.spool.run_from(1)
         assert guard.post("/v1/guard/entries", json={"lines": lines}).status_code == 403
         order = {"scope": "session", "name": theirs, "measure": "restrict"}
-        admin.post("/v1/containment", json=order).raise_for_status()
+        await machine.govern("POST", "/v1/containment", json=order)
         assert machine.name not in guard.get("/v1/guard/policy").text
     source = machine.gate.workspace.spool.log.state.enrolment().model_dump()
     joining = {"credential_sha256": "0" * 64, "enrol": source}

@@ -1,16 +1,22 @@
 import asyncio
 import json
+from functools import partial
 
 import pytest
 
+from perdure_bus.buckets import Bucket
 from perdure_contracts import limits, models_api
 from perdure_contracts.base import now
+from perdure_contracts.machines import Following
+from perdure_contracts.streams import MACHINES
 from perdure_guard import containing
+from perdure_guard.gate import Caller, Gate
 from perdure_guard.survey.lookout import Lookout
 from tests.e2e.machines.workspace import RULES
 from tests.support import planted
 from tests.support.transcripts import write_transcript
 from tests.support.waiting import eventually
+from tests.support.websites import as_json, run_site
 
 
 def held(admin, machine):
@@ -18,22 +24,90 @@ def held(admin, machine):
     return [hold for hold in holds if hold["credential"] == f"machine:{machine.name}"]
 
 
+async def expected_until(nats, machine):
+    """Nothing, before it waits for changes."""
+    following = await Bucket.open(nats.jetstream(), MACHINES, Following)
+    found = await following.get(f"following.{machine.name}")
+    return found and found.after and found.until
+
+
 async def test_new_rules_and_patterns_reach_a_machine(machine, admin, stack):
     rule = f"""  - {{id: named, when: 'machine.name == "{machine.name}"', action: block}}"""
     secret = planted.one("github_token").value
     try:
-        admin.patch("/v1/settings", json={"patterns": {"badge": r"EMP-\d+"}}).raise_for_status()
-        admin.put("/v1/rules", content=RULES + rule).raise_for_status()
+        await machine.govern("PATCH", "/v1/settings", json={"patterns": {"badge": r"EMP-\d+"}})
+        await machine.govern("PUT", "/v1/rules", content=RULES + rule)
         await eventually(lambda: machine.refuses("ls"))
         await machine.judge(f"echo EMP-17 {secret}")
         await machine.seal()
     finally:
-        admin.put("/v1/rules", content=RULES).raise_for_status()
-        admin.patch("/v1/settings", json={"patterns": {"badge": None}}).raise_for_status()
+        await machine.govern("PUT", "/v1/rules", content=RULES)
+        await machine.govern("PATCH", "/v1/settings", json={"patterns": {"badge": None}})
     kept = [each for each in machine.gate.workspace.newest(9) if each["kind"] == "call"][-1]
     cleaned = stack.cli("redact", "--pattern", r"badge=EMP-\d+", input=f"echo EMP-17 {secret}")
     assert kept["call"]["args"]["command"] == cleaned.stdout
     assert secret not in cleaned.stdout
+
+
+async def test_applying_rules_waits_for_connected_guards_and_names_one_that_is_late(
+    machine, admin, nats, monkeypatch
+):
+    copy, may_take = machine.gate.workspace.copy, asyncio.Event()
+    take, revision = copy.take, admin.get("/v1/rules").json()["revision"]
+
+    async def slowly(changes):
+        if changes:
+            await may_take.wait()
+        await take(changes)
+
+    async def apply(rules):
+        return await machine.govern("PUT", "/v1/rules", content=rules)
+
+    await eventually(partial(expected_until, nats, machine))
+    monkeypatch.setattr(copy, "take", slowly)
+    try:
+        late = await apply(RULES + "  - {id: more, when: 'false', action: flag}")
+        assert (machine.name in late["warning"], copy.policy.revision) == (True, revision)
+    finally:
+        may_take.set()
+        await eventually(lambda: copy.policy.revision > revision)
+        applied = await apply(RULES)
+    if machine.name not in (applied["warning"] or ""):  # Only a very busy machine is late here.
+        assert (await Gate(machine.home).workspace.policy()).revision == applied["revision"]
+
+
+async def test_a_guard_that_has_hung_up_is_not_waited_for(enrol, admin, nats):
+    async with (await enrol()).running() as machine:
+        expected = await eventually(partial(expected_until, nats, machine))
+
+    async def is_given_up():
+        return await expected_until(nats, machine) < expected
+
+    await eventually(is_given_up)
+    order = {"scope": "machine", "name": machine.name, "measure": "quarantine"}
+    assert machine.name not in (admin.post("/v1/containment", json=order).json()["warning"] or "")
+
+
+async def test_the_reviewer_agent_decides_a_hooks_call_while_it_waits(machine):
+    def judge(visit):
+        decision = "approve" if "left-pad" in visit.json()["messages"][-1]["content"] else "deny"
+        text = json.dumps({"decision": decision, "reason": "It is known by its name."})
+        return as_json({"choices": [{"message": {"content": text}, "finish_reason": "stop"}]})
+
+    async def hook(command):
+        call, caller = machine.call(command), Caller("hook", retries=True)
+        return await machine.gate.judge(call, patience=150, caller=caller)
+
+    async with run_site(judge) as model:
+        reviewer = {"api": "openai", "url": model.url, "model": "judge"}
+        patch = partial(machine.govern, "PATCH", "/v1/settings")
+        await patch(json={"reviewer": reviewer})
+        try:
+            approved, denied = await asyncio.gather(hook("fetch left-pad"), hook("fetch other"))
+        finally:
+            await patch(json={"reviewer": None})
+    assert (approved.outcome, denied.outcome) == ("allow", "refuse")
+    assert "the reviewer agent denied it. It is known by its name." in denied.reason
 
 
 @pytest.mark.parametrize(("scope", "measure"), [("machine", "quarantine"), ("session", "restrict")])
@@ -41,12 +115,12 @@ async def test_containment_holds_at_the_guard_until_an_admin_lifts_it(
     machine, admin, scope, measure
 ):
     target = {"scope": scope, "name": machine.name + ":codex:s" * (scope == "session")}
-    admin.post("/v1/containment", json=target | {"measure": measure}).raise_for_status()
+    await machine.govern("POST", "/v1/containment", json=target | {"measure": measure})
     await eventually(lambda: machine.refuses("ls"))
     assert "perdure contain lift" in (await machine.judge("ls")).reason
     assert await machine.allows("ls", session="other") == (scope == "session")
     assert machine.view()["contained"] == [measure] * (scope == "machine")
-    admin.post("/v1/containment/lift", json=target).raise_for_status()
+    await machine.govern("POST", "/v1/containment/lift", json=target)
     await eventually(lambda: machine.allows("ls"))
 
 
@@ -61,7 +135,7 @@ async def test_a_rules_lockdown_holds_offline_and_is_an_admins_to_lift(machine, 
     # It is stored and lifted before the guard hears so, and is then sent again.
     line.set("deaf")
     await eventually(lambda: target["name"] in admin.get("/v1/containment").text)
-    lifted = admin.post("/v1/containment/lift", json=target).json()["containment"]
+    lifted = (await machine.govern("POST", "/v1/containment/lift", json=target))["containment"]
     assert [each["measure"] for each in lifted] == ["lockdown"]
     assert await machine.refuses("ls")
     line.set("whole")
@@ -124,13 +198,13 @@ async def test_a_result_is_scored_through_the_gateway_without_its_secrets(
         return await fate() == "withheld"
 
     await nats.subscribe(models_api.SCORE.subject, cb=score)
-    admin.patch("/v1/settings", json={"injection_score": True}).raise_for_status()
+    await machine.govern("PATCH", "/v1/settings", json={"injection_score": True})
     try:
         await eventually(is_withheld)
         line.set("cut")
         assert await fate() == "kept"
     finally:
-        admin.patch("/v1/settings", json={"injection_score": False}).raise_for_status()
+        await machine.govern("PATCH", "/v1/settings", json={"injection_score": False})
     assert asked[0].startswith("[REDACTED:github_token:")
 
 

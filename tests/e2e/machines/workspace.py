@@ -7,6 +7,12 @@ rules:
     when: commands.exists(c, c.program == "mine")
     action: ask
     decider: user
+  - id: reviewed
+    when: commands.exists(c, c.program == "fetch")
+    action: ask
+    decider: reviewer
+    reviewer_may_approve: true
+    wait: 1h
   - id: lenient
     when: commands.exists(c, c.program == "lenient")
     action: ask

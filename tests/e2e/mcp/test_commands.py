@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import socket
@@ -61,12 +62,18 @@ def test_requests_can_come_from_a_file_and_neither_mcp_nor_a_web_server_is_impor
 
 def test_a_proxy_is_added_served_again_after_a_restart_and_removed(laptop):
     upstream = "http://localhost:1/mcp?key=private"
-    url = laptop.perdure("proxy", "add", "mcp", upstream, "--name", "files").stdout.strip()
+    options = ("--name", "files", "--start", "serve 'my files'")
+    url = laptop.perdure("proxy", "add", "mcp", upstream, *options).stdout.strip()
     [listed] = json.loads(laptop.perdure("proxy", "list", "--json").stdout)
     assert (listed["url"], listed["upstream"]) == (url, "http://localhost:1/mcp")
+    assert (listed["command"], listed["folder"]) == (["serve", "my files"], str(laptop.project))
 
-    laptop.kill()
-    with socket.create_server((routes.HOST, routes.port_of(laptop.home))):
+    def squat():
+        with contextlib.suppress(OSError):
+            return socket.create_server((routes.HOST, routes.port_of(laptop.home)))
+
+    laptop.verb("stop")
+    with until(squat, "the port to close"):
         assert laptop.start()["running"]
 
     def refused():

@@ -224,7 +224,10 @@ async def test_an_answer_that_cannot_be_checked_is_not_passed_on(web, url, upstr
     assert error_text((await web.post(url, json=call(1, "read"))).json()).startswith("The server")
 
 
-async def test_a_server_that_is_down_gives_a_clear_error_without_its_key(web, gate, sightings):
+async def test_a_server_that_is_down_gives_a_clear_error_without_its_key(
+    web, gate, sightings, monkeypatch
+):
+    monkeypatch.setattr(limits, "MCP_RETURN_SECONDS", 0)
     with free_port() as port:
         url = route_to(gate, f"http://127.0.0.1:{port}/mcp?key=private")
         text = error_text((await web.post(url, json=call(1, "ls"))).json())

@@ -242,6 +242,34 @@ async def test_safely_restricts_its_session_and_no_prompt_undoes_that(hooks, cli
     assert entry["by"] == "/safely"
 
 
+async def test_in_antigravity_safely_is_read_from_the_transcript(hooks, tmp_path):
+    client, transcript = CLIENTS["antigravity"], tmp_path / "transcript.jsonl"
+
+    def step(kind, words, at="2026-01-01T00:00:00Z"):
+        content = f"<USER_REQUEST>\n{words}\n</USER_REQUEST>\n<ADDITIONAL_METADATA>Today."
+        with transcript.open("a") as file:
+            print(json.dumps({"type": kind, "created_at": at, "content": content}), file=file)
+
+    async def outcome(what="shell", path=transcript):
+        event, payload = client.call("s", what, "ls")
+        return (await hooks.hear(client, (event, payload | {"transcriptPath": str(path)}))).outcome
+
+    assert [await outcome(), await outcome(path=tmp_path)] == ["runs", "runs"]
+    step("USER_INPUT", "What does /safely do?")
+    step("VIEW_FILE", "/safely")
+    assert await outcome() == "runs"
+    step("USER_INPUT", "Look through this project /safely")
+    assert [await outcome(), await outcome("read")] == ["denied", "runs"]
+    transcript.rename(copy := tmp_path / "copy.jsonl")
+    assert await outcome() == "denied"
+
+    [restriction] = hooks.gate.sessions.containment()
+    await hooks.gate.lift(restriction, by="ann")
+    assert await outcome(path=copy) == "runs"
+    step("USER_INPUT", "/safely", at="2999-01-01T00:00:00Z")
+    assert await outcome() == "denied"
+
+
 @those_with("rewritten")
 async def test_a_rewritten_command_is_granted_nothing_more(hooks, client, monkeypatch):
     async def wrap(*_):

@@ -9,6 +9,7 @@ from perdure_contracts import limits, policy
 from perdure_contracts.machines import Relayed
 from perdure_contracts.policy import FormerKey, Keys, Signed
 from perdure_guard.enrolled.folder import Enrolment, Folder
+from perdure_guard.enrolled.link import Link, Unreachable
 from perdure_guard.enrolled.policy_copy import PolicyCopy
 from perdure_guard.enrolled.spool import Spool
 from perdure_ledger.key_files import KeyKind, new_key, signer_at
@@ -131,3 +132,14 @@ def test_a_spool_stays_within_its_bound_and_every_event_is_sent_or_counted(folde
         spool.release(spool.log.state.size, keep_all=False)
         assert sent + spool.newest(1)[-1]["details"]["events"] == 200
         assert (spool.dropped(), spool.first > 0) == (None, True)
+
+
+async def test_a_proxy_that_cannot_be_used_is_an_outage_that_keeps_its_password(monkeypatch):
+    for name in ("all_proxy", "https_proxy", "no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HTTPS_PROXY", "socks://ann:private@localhost:1")
+    url = "https://gateway.invalid"
+    async with Link(Enrolment(url=url, machine="m", credential="c", scans_processes=False)) as link:
+        with pytest.raises(Unreachable, match="HTTPS_PROXY") as raised:
+            await link.send("GET /policy")
+    assert "private" not in raised.value.detail

@@ -1,0 +1,82 @@
+"""A client that has only the guard's URL, while the daemon is down."""
+
+import os
+import signal
+import socket
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+from perdure_guard import control, locks, routes, starting
+from tests.support.mcp.guarding import call, error_text
+from tests.support.waiting import until
+
+
+def post(url, message):
+    return httpx.post(url, json=message, trust_env=False, verify=False, timeout=None)
+
+
+def porter_of(laptop, but=None):
+    def found():
+        children = psutil.Process(laptop.pid).children()
+        return next((c for c in children if c != but and "perdure_guard.porter" in c.cmdline()), 0)
+
+    return until(found, "the porter")
+
+
+def is_free(port):
+    try:
+        socket.create_server((routes.HOST, port)).close()
+    except OSError:
+        return False
+    return True
+
+
+@pytest.fixture
+def url(laptop):
+    return routes.add(
+        laptop.home, routes.Route(kind="mcp", name="files", upstream="http://localhost:1")
+    )
+
+
+def test_a_request_starts_a_killed_daemon_and_is_judged_until_the_guard_is_stopped(laptop, url):
+    first = porter_of(laptop)
+    first.kill()
+    porter_of(laptop, but=first)
+
+    laptop.kill()
+    assert "Keep." in error_text(post(url, call(1, "rm")).json())
+    # Also a daemon that something else starts has the port, and leaves it open.
+    os.kill(laptop.pid, signal.SIGTERM)
+    until(lambda: not starting.is_running(laptop.home), "the daemon's end")
+    laptop.start()
+    assert "Keep." in error_text(post(url, call(2, "rm")).json())
+    assert len(laptop.record(kind="call")) == 2
+
+    control.stop(laptop.home)
+    until(lambda: is_free(routes.port_of(laptop.home)), "the port to close")
+
+
+def test_a_request_gets_the_reason_if_no_daemon_starts_and_waits_while_a_command_runs(laptop, url):
+    porter_of(laptop)
+    laptop.kill()
+    damaged = laptop.put(".perdure/guard/workspace/enrolment.json", "damaged")
+    answer = post(url, call(1, "rm"))
+    assert (answer.status_code, laptop.home.log in answer.text) == (503, True)
+    damaged.unlink()
+
+    with locks.trying(laptop.home.lock):
+        caller = socket.create_connection((routes.HOST, routes.port_of(laptop.home)))
+        caller.sendall(b"GET / HTTP/1.1\r\nhost: localhost\r\n\r\n")
+    with caller:
+        assert caller.recv(12) == b"HTTP/1.1 404"
+
+    # With no rules to be had, the daemon still starts, and the failure mode applies.
+    laptop.kill()
+    laptop.rules.unlink()
+    Path(laptop.home.rules).unlink()
+    Path(laptop.home.closed_mark).touch()
+    assert "not made" in error_text(post(url, call(2, "ls")).json())
+    assert "No rules can be read" in control.status(laptop.home)["rules_fault"]
