@@ -24,16 +24,15 @@ class Escort:
         self._watcher = watcher
         self._hosts = hosts
         self._ours, self._theirs = _socket.socketpair()
+        self._between = 0
+        """The child that starts a watcher apart, and which the command must not find."""
 
     def start_apart(self) -> None:
         command = os.pidfd_open(os.getpid())
         if between := os.fork():
             os.close(command)
             self._theirs.close()
-            try:
-                os.waitpid(between, 0)
-            except ChildProcessError:
-                return  # Our caller ignores SIGCHLD.
+            self._between = between
             return
         try:
             os.setsid()
@@ -90,6 +89,11 @@ class Escort:
         self._ours.close()
         for fd in fds:
             os.close(fd)
+        try:
+            if self._between:
+                os.waitpid(self._between, 0)
+        except ChildProcessError:
+            return  # Our caller ignores SIGCHLD.
 
     def _let_go(self, *kept: int) -> None:
         """Hold nothing open that someone may wait to see closed, but standard error."""
