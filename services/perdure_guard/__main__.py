@@ -24,6 +24,8 @@ VERBS = {
     "remove_route": "routes",
     "install": "install.verbs",
     "uninstall": "install.verbs",
+    "pair": "browser.pairing",
+    "unpair": "browser.pairing",
     "doctor": "doctor",
     "enrol": "enrolled.verbs",
     "leave": "enrolled.verbs",

@@ -37,6 +37,7 @@ class Screened(Contract):
     """If it was redacted, what the agent may read."""
     reason: str = ""
     """If it is withheld, what the agent is told instead."""
+    verdict: Verdict | None = None
 
 
 class Gating(Protocol):

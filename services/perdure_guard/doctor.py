@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from perdure_contracts.problems import Refusal
 from perdure_guard import control
+from perdure_guard.browser import pairing
 from perdure_guard.home import GuardHome
 from perdure_guard.install import codex_trust, launchers
 from perdure_guard.install.documents import Document
@@ -35,7 +36,7 @@ def doctor(home: GuardHome) -> list[Finding]:
         Finding("inline enforcement", "failed", f"quiet: {lookout.explain(each)}", each.fix)
         for each in lookout.quiet_clients(home)
     )
-    return [*_daemon(home), *wiring(home), *quiet]
+    return [*_daemon(home), *wiring(home), *_extension(home), *quiet]
 
 
 def wiring(home: GuardHome) -> list[Finding]:
@@ -67,6 +68,16 @@ def _daemon(home: GuardHome) -> Iterator[Finding]:
         yield Finding("guard's workspace", "failed", each["detail"], each["fix"])
     if status["workspace"] and not faults:
         yield Finding("guard's workspace", "ok", f"{status['workspace']}, as {status['machine']}")
+
+
+def _extension(home: GuardHome) -> Iterator[Finding]:
+    if not pairing.origin(home):
+        return
+    if fault := pairing.fault(home):
+        fix = "Run `perdure guard pair`, and reload the extension in the browser."
+        yield Finding("browser extension", "failed", fault, fix)
+    else:
+        yield Finding("browser extension", "ok", "paired. Only the browser knows if it is loaded")
 
 
 def _client(home: GuardHome, installation: Installation, name: str) -> Finding:

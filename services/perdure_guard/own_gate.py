@@ -15,6 +15,7 @@ from perdure_guard import starting, stored
 from perdure_guard.decisions import Decision, Screened, Ticket
 from perdure_guard.enrolled.folder import Folder
 from perdure_guard.gate import Gate
+from perdure_guard.gate.calls import WAITING, Caller
 from perdure_guard.home import GuardHome
 
 _LOOK_SECONDS = 0.5
@@ -46,11 +47,16 @@ class OwnGate:
             self._start_daemon()
 
     async def judge(
-        self, call: Call, *, patience: float, answered: Ticket | None = None
+        self,
+        call: Call,
+        *,
+        patience: float,
+        answered: Ticket | None = None,
+        caller: Caller = WAITING,
     ) -> Decision:
         if self._looking is None:
             self._looking = asyncio.get_running_loop().call_later(_LOOK_SECONDS, self._start_daemon)
-        return await self._gate().judge(call, patience=patience, answered=answered)
+        return await self._gate().judge(call, patience=patience, answered=answered, caller=caller)
 
     async def screen(
         self, call: Call, ticket: Ticket, result: Any, *, failed: bool = False

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from perdure_cli import output
-from perdure_cli.commands import enrolment
+from perdure_cli.commands import browser, enrolment
 from perdure_cli.guard import run
 from perdure_cli.output import AsJson
 
@@ -20,6 +20,7 @@ commands = typer.Typer()
 guard = typer.Typer(help="Put this machine's coding agents under the rules.", no_args_is_help=True)
 commands.add_typer(guard, name="guard")
 guard.add_typer(enrolment.verbs)
+guard.add_typer(browser.verbs)
 
 
 class FailureMode(StrEnum):

@@ -34,7 +34,7 @@ class Caller(NamedTuple):
     """Whether a held call is refused for now, and expected again. If not, it waits for anyone."""
 
 
-_WAITING = Caller()
+WAITING = Caller()
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Calls:
         *,
         patience: float,
         answered: Ticket | None = None,
-        caller: Caller = _WAITING,
+        caller: Caller = WAITING,
     ) -> Decision:
         until = time.monotonic() + patience
         if answered:

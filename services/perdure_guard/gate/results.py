@@ -56,10 +56,10 @@ class Results:
         if found.fate == "withheld":
             why = verdicts.explain(found.verdict)
             reason = f"perdure: The tool has run, and its result is withheld. {why}"
-            return Screened(outcome="withheld", reason=reason)
-        return (
-            Screened(outcome="redacted", value=found.value) if found.fate != "kept" else Screened()
-        )
+            return Screened(outcome="withheld", reason=reason, verdict=found.verdict)
+        if found.fate == "kept":
+            return Screened(verdict=found.verdict)
+        return Screened(outcome="redacted", value=found.value, verdict=found.verdict)
 
     def _is_news(self, call: Call, call_id: str, verdict: Verdict, route: str) -> bool:
         if route == MCP_ROUTE:

@@ -1,0 +1,61 @@
+"""Native messaging: each message is JSON, after its length in four bytes of this CPU's order."""
+
+import asyncio
+import json
+import struct
+from typing import BinaryIO
+
+from pydantic import ValidationError
+
+from perdure_contracts import limits
+from perdure_contracts.base import Contract
+from perdure_contracts.problems import Refusal
+from perdure_guard.browser import prompts
+from perdure_guard.browser.prompts import Answer, Prompt
+from perdure_guard.home import GuardHome
+from perdure_guard.own_gate import OwnGate
+
+_LENGTH = struct.Struct("=I")
+_PIECE_CHARS = 256 * limits.KIB
+"""A browser takes no message over 1 MB, and escaping can double a piece."""
+_UNREADABLE = "perdure: The guard cannot read this prompt. Run `perdure guard pair` again."
+
+
+class _Message(Contract):
+    id: int
+    prompt: object = None
+    """Without one, the extension only wants the guard ready, and to know its failure mode."""
+
+
+async def serve(home: GuardHome, source: BinaryIO, sink: BinaryIO) -> None:
+    """Until the browser hangs up. A prompt that is held lets the others pass."""
+
+    async def reply(message: _Message) -> None:
+        answer = await _answer(gate, message.prompt)
+        text = json.dumps(answer.model_dump() | {"failsClosed": home.fails_closed()})
+        for start in range(0, len(text), _PIECE_CHARS):
+            end = start + _PIECE_CHARS
+            piece = {"id": message.id, "piece": text[start:end], "more": end < len(text)}
+            data = json.dumps(piece).encode()
+            sink.write(_LENGTH.pack(len(data)) + data)
+        sink.flush()
+
+    async with OwnGate(home) as gate, asyncio.TaskGroup() as replies:
+        while data := await asyncio.to_thread(_read, source):
+            replies.create_task(reply(_Message.model_validate(json.loads(data))))
+
+
+def _read(source: BinaryIO) -> bytes:
+    head = source.read(_LENGTH.size)
+    return source.read(*_LENGTH.unpack(head)) if len(head) == _LENGTH.size else b""
+
+
+async def _answer(gate: OwnGate, prompt: object) -> Answer:
+    if prompt is None:
+        return Answer(outcome="send")
+    try:
+        return await prompts.judge(gate, Prompt.model_validate(prompt))
+    except ValidationError:
+        return Answer(outcome="refuse", reason=_UNREADABLE)
+    except (OSError, Refusal) as error:
+        return Answer(outcome="unchecked", reason=str(error))
