@@ -122,7 +122,7 @@ RIGHTS = {
         reads=[LOGS, AUDIT, HOLDS, UNSETTLED, RECORD, *_APPS, *_ABOUT_AGENTS],
         writes=[ARCHIVE, SEGMENTS, BLOBS, bucket(streams.CLUSTER)],
         scans=[LOGS],
-        purges=[LOGS, AUDIT, SEGMENTS, BLOBS],
+        purges=[LOGS, AUDIT, HOLDS, SEGMENTS, BLOBS],
         creates=[LOGS, *STORES],
     ),
     "reviewer": Rights(

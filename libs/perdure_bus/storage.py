@@ -8,6 +8,7 @@ from nats.js import JetStreamContext
 from nats.js.errors import NotFoundError
 
 from perdure_bus.archive import Archive
+from perdure_bus.audit import Audit
 from perdure_bus.blobs import Blobs
 from perdure_bus.buckets import Bucket
 from perdure_bus.logstore import LogStore
@@ -25,6 +26,7 @@ class Storage:
     messages: Messages
     logs: LogStore
     archive: Archive
+    audit: Audit
     blobs: Blobs
     apps: Bucket[Revision]
     revisions: Bucket[Revision]
@@ -51,6 +53,7 @@ class Storage:
             messages=messages,
             logs=LogStore(nats, layout, messages, archive),
             archive=archive,
+            audit=Audit(js, messages),
             blobs=Blobs(js, messages, streams.BLOBS),
             apps=await Bucket.open(js, streams.APPS, Revision),
             revisions=await Bucket.open(js, streams.REVISIONS, Revision),

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 
-from perdure_bus.patience import Patience
 from perdure_contracts.entries import Denial, End, Entry, Judged, Log, Report, Start
 from perdure_contracts.frames import WRITER_HEADER, Head, Lineage, encode_frame
 from perdure_contracts.streams import audit_subject
@@ -44,8 +43,7 @@ class AuditJournal(Journal):
             )
             identity = f"{self.state.incarnation}-{self._audited}"
             headers = {WRITER_HEADER: self._executor, "Nats-Msg-Id": identity}
-            publish = self._storage.jetstream.publish
-            await Patience()(publish, audit_subject(self.agent), body, headers=headers)
+            await self._storage.audit.append(audit_subject(self.agent), body, headers)
             self._audited += len(entries)
         self._sent += frame
         self.head = Head(length=len(self._sent))

@@ -22,10 +22,13 @@ else:
 def trying(path: str) -> Iterator[bool]:
     """Whether the lock was free, and is now ours."""
     with open(path, "ab", opener=open_private) as file:
-        try:
-            _take(file.fileno())
-        except (BlockingIOError, PermissionError):
-            is_ours = False
-        else:
-            is_ours = True
-        yield is_ours
+        yield take(file.fileno())
+
+
+def take(descriptor: int) -> bool:
+    """The same for a file that is open. Closing it lifts the lock."""
+    try:
+        _take(descriptor)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True

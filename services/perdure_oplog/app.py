@@ -22,7 +22,7 @@ from perdure_oplog.history import History
 from perdure_oplog.indexer import Indexer
 from perdure_oplog.provision import provision
 from perdure_oplog.queries import Queries
-from perdure_oplog.retention import AuditTrimmer
+from perdure_oplog.retention import AuditTrimmer, trim_holds
 from perdure_oplog.rounds import every
 from perdure_oplog.schema import SCHEMA
 
@@ -84,6 +84,7 @@ def _keep_tidy(service: Service[Settings], database: Database, storage: Storage)
     for seconds, work, complaint in (
         (settings.archive_seconds, chores.do_round, "Logs are not being trimmed."),
         (limits.AUDIT_GRACE_SECONDS, AuditTrimmer(storage).trim, "AUDIT is not being trimmed."),
+        (limits.AUDIT_GRACE_SECONDS, lambda: trim_holds(storage), "HOLDS is not being trimmed."),
         (settings.blob_grace_seconds, blob_collector(storage).sweep, "No blob is collected."),
         (settings.blob_grace_seconds, segment_collector(storage).sweep, "No segment is collected."),
     ):

@@ -159,7 +159,6 @@ def _holds_stream(replicas: int) -> StreamConfig:
         subjects=["hold.>"],
         storage=StorageType.FILE,
         num_replicas=replicas,
-        max_age=limits.HOLD_DAYS * _DAY,
         republish=RePublish(src="hold.>", dest=f"{holds.CHANGED}>", headers_only=True),
         metadata=_new_identity(),
     )

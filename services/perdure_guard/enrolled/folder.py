@@ -30,6 +30,7 @@ class Folder:
         self.policy = home.file(name, "policy.json")
         self.receipt = home.file(name, "receipt.json")
         self.dropped = home.file(name, "dropped.json")
+        self.full_mark = home.file(name, "spool-full")
         self.evidence = home.file(name, "rewritten.json")
         self.scan_mark = home.file(name, "scan-again")
         self.cut_off_mark = home.file(name, "cut-off")

@@ -1,7 +1,7 @@
 """This machine's signed log, from which the record takes its entries. Its methods block.
 
-Past its bound it keeps only what matters most, and past a reserve nothing. What it drops is
-counted on disk, and the count enters the log as soon as there is room.
+Past its bound it leaves a mark, for which the gate refuses every call. Those refusals go into a
+reserve. Past that they are counted on disk, and the count enters the log as soon as there is room.
 """
 
 import logging
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 _OWN_ALERTS = 8
 """More than the spool puts among, or after, the events of one batch."""
-_FULL = "This machine's spool is full. Calls are still judged, but allowed ones are not recorded."
+_FULL = "This machine's spool is full. Calls are refused until its entries have been sent."
 
 
 class Dropped(Contract):
@@ -53,18 +53,23 @@ class Spool:
         """The index of the oldest entry that is still here."""
         return min(int(path.stem) for path in self.log.folder.glob("*.jsonl"))
 
+    @property
+    def is_full(self) -> bool:
+        return os.path.exists(self._folder.full_mark)
+
     def dropped(self) -> Dropped | None:
         return stored.read(Dropped, self._folder.dropped)
 
     def keep(self, bodies: Sequence[Body]) -> None:
         with self._turn:
-            kept, over = bodies, self._size() - limits.SPOOL_BYTES
-            if over >= 0:
-                has_reserve = over < limits.SPOOL_RESERVE_BYTES
-                kept = [body for body in bodies if has_reserve and _matters(body)]
-                self._count(len(bodies) - len(kept))
+            has_room = self._size() < limits.SPOOL_BYTES + limits.SPOOL_RESERVE_BYTES
+            kept = bodies if has_room else [body for body in bodies if _must_be_kept(body)]
+            self._count(len(bodies) - len(kept))
             for run in _runs(kept):
                 self.log.append(run)
+            if self._size() >= limits.SPOOL_BYTES and not self.is_full:
+                self._folder.home.write(self._folder.full_mark, b"")
+                self.alert("spool-full", _FULL)
 
     def alert(self, action: str, text: str, **details: object) -> None:
         """Whatever room there is."""
@@ -95,7 +100,11 @@ class Spool:
                 self.log.trim(before)
             elif not keep_all:
                 self.log.trim(before - limits.SPOOL_KEPT_ENTRIES)
-            if self._size() < limits.SPOOL_BYTES and (dropped := self.dropped()):
+            if self._size() >= limits.SPOOL_BYTES:
+                return
+            if self.is_full:
+                os.unlink(self._folder.full_mark)
+            if dropped := self.dropped():
                 text = f"{dropped.events:,} events were not recorded, since the spool was full."
                 self.alert("events-dropped", text, **dropped.model_dump(exclude={"version"}))
                 os.unlink(self._folder.dropped)
@@ -133,9 +142,7 @@ class Spool:
     def _count(self, events: int) -> None:
         if not events:
             return
-        if (dropped := self.dropped()) is None:
-            dropped = Dropped(since=now())
-            self.alert("spool-full", _FULL)
+        dropped = self.dropped() or Dropped(since=now())
         dropped.events, dropped.until = dropped.events + events, now()
         self._folder.write(self._folder.dropped, dropped)
 
@@ -143,9 +150,11 @@ class Spool:
         return Event(kind=kind, action=action, at=now(), source="guard", machine=self._machine)
 
 
-def _matters(body: Body) -> bool:
-    is_ruled = body.get("verdict", {}).get("action", "allow") != "allow"
-    return is_ruled or body["kind"] in ("alert", "containment")
+def _must_be_kept(body: Body) -> bool:
+    """What ran before the mark was seen, of which there can be no more, and containment."""
+    action = body.get("verdict", {}).get("action")
+    is_let_through = body["kind"] in ("call", "verdict") and action not in ("block", "lockdown")
+    return is_let_through or body["kind"] in ("result", "containment")
 
 
 def _runs(bodies: Sequence[Body]) -> Iterator[list[Body]]:

@@ -78,8 +78,8 @@ class Uplink:
                 faults.append(
                     Fault(kind="record-rewritten", detail=fitted(rewritten), fix=fitted(fix))
                 )
-            if dropped := workspace.spool.dropped():
-                detail = f"The spool is full, and {dropped.events:,} events were not recorded."
+            if workspace.spool.is_full:
+                detail = "The spool is full, so calls are refused."
                 faults.append(Fault(kind="spool-full", detail=detail, fix="Reconnect."))
             unsent = self._sender.unsent()
         return unsent, faults

@@ -24,7 +24,7 @@ __all__ = ["Caller", "Gate"]
 
 
 class Gate:
-    """All its state but `Arrivals` is on disk, so any process can make its own."""
+    """All its state is on disk, so any process can make its own."""
 
     def __init__(self, home: GuardHome, workspace: Workspace | None = None) -> None:
         home.create()
@@ -39,7 +39,7 @@ class Gate:
         self.user, self.session_of = callers.user, callers.session_of
         self.restrict, self.lift = callers.restrict, callers.lift
 
-        parts = self.workspace, callers, self.inbox, Arrivals(), Handover(home)
+        parts = self.workspace, callers, self.inbox, Arrivals(home), Handover(home)
         calls, results = Calls(*parts), Results(*parts)
         self.judge, self.ticket_for, self.screen = calls.judge, calls.ticket_for, results.screen
 

@@ -66,4 +66,4 @@ class Callers:
             self._sessions.contain(change)
             event = self.event("containment", "lifted" if change.lifted else "imposed", change.name)
             event.name, event.by, event.text = change.measure, change.by, change.note
-            await self._inbox.put(event, at_once=True)
+            await self._inbox.put(event)

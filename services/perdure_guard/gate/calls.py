@@ -68,7 +68,7 @@ class Calls:
         call = self.callers.stamped(call, self.callers.session_of(call.client, call.session.id))
         key = await weight.run(weight.is_heavy(call.args), key_of, call)
         call_id = _call_id(call, call_id)
-        decision = self.arrivals.decision(key, call_id)
+        decision = await self.arrivals.decision(key, call, call_id)
         if decision and decision.ticket.session == call.session.id:
             return decision.ticket
         policy = await self.workspace.policy()
@@ -76,15 +76,12 @@ class Calls:
         return self._decision("allow", call, call_id, verdict).ticket
 
     async def _by_hook(self, call: Call, key: str, caller: Caller, until: float) -> Decision:
-        if first := self.arrivals.twin(key, call, caller.route):
-            await first.settled.wait()
-            if (earlier := first.decision) and await self._stands(earlier, call, caller):
+        async with self.arrivals.of_call(key, call) as arrival:
+            earlier = arrival.twin(call, caller.route)
+            if earlier and await self._stands(earlier, call, caller):
                 return earlier
-        arrival, decision = self.arrivals.add(key, call, caller.route), None
-        try:
             decision = await self._decide(call, caller, until)
-        finally:
-            self.arrivals.settle(arrival, decision)
+            self.arrivals.settle(arrival, key, call, caller.route, decision)
         if call.tool.kind == "mcp":
             self.handover.offer(key, call.tool, decision)
         return decision
@@ -113,6 +110,8 @@ class Calls:
     ) -> Decision:
         policy = await self.workspace.policy()
         verdict = await self._verdict(policy, call)
+        if not self.inbox.has_room():
+            verdict = verdicts.without_room(verdict)
         await self.callers.act_on(call, verdict)
         call_id = answered.call_id if answered else _call_id(call, caller.call_id)
         event = Event.of_call(
@@ -123,11 +122,11 @@ class Calls:
             answered and verdicts.is_answered(verdict, answered.verdict)
         ):
             is_refused = verdict.action in ("block", "lockdown")
-            await self.inbox.put(event, heavy=heavy, at_once=is_refused)
+            await self.inbox.put(event, heavy=heavy)
             return self._decision("refuse" if is_refused else "allow", call, call_id, verdict)
         if all(ask.decider == "user" for ask in verdict.asks) and caller.can_prompt():
             event.action = "prompted"
-            await self.inbox.put(event, heavy=heavy, at_once=True)
+            await self.inbox.put(event, heavy=heavy)
             return self._decision("prompt", call, call_id, verdict)
         holding = Holding(self.workspace, call, terms_of(verdict, policy.settings, now()))
         try:
@@ -135,7 +134,7 @@ class Calls:
         finally:
             event.action, event.text = "held" if holding.id else "refused", holding.fault
             event.hold = holding.id or ""
-            await self.inbox.put(event, heavy=heavy, at_once=True)
+            await self.inbox.put(event, heavy=heavy)
         if not caller.retries or any(ask.decider == "reviewer" for ask in verdict.asks):
             await holding.wait(until, withdraw=not caller.retries)
         if not holding.is_approved:

@@ -10,7 +10,6 @@ import contextlib
 import hashlib
 import os
 import re
-import time
 from functools import lru_cache
 from typing import Literal
 
@@ -19,8 +18,9 @@ from perdure_contracts.base import SECOND, Contract, Instant, now
 from perdure_contracts.calls import Tool
 from perdure_contracts.rules import Verdict
 from perdure_guard.decisions import Decision
-from perdure_guard.home import PRIVATE_FOLDER, GuardHome
+from perdure_guard.home import GuardHome
 from perdure_guard.recent import Recent
+from perdure_guard.sweeping import SweptFolder
 
 
 class _Offer(Contract):
@@ -35,7 +35,7 @@ class Handover:
         self._home = home
         self._folder = home.file("handover", "")
         self._taken: Recent[str, None] = Recent(limits.GUARD_RECENT_CALLS)
-        self._swept_at = 0.0
+        self._swept = SweptFolder(self._folder)
 
     def offer(self, key: str, tool: Tool, decision: Decision) -> None:
         self._write(key + _spelling(tool.server, tool.name), _Offer(at=now(), decision=decision))
@@ -73,19 +73,8 @@ class Handover:
 
     def _write(self, name: str, offer: _Offer) -> None:
         with contextlib.suppress(OSError, ValueError):
-            if time.time() - self._swept_at > limits.GUARD_PROMPT_SECONDS:
-                self._sweep()
             text = offer.model_dump_json().encode()
-            self._home.write(self._folder + name, text, sync=False)
-
-    def _sweep(self) -> None:
-        """Nobody takes what is left for a server that is not guarded."""
-        os.makedirs(self._folder, PRIVATE_FOLDER, exist_ok=True)
-        self._swept_at = time.time()
-        for entry in list(os.scandir(self._folder)):
-            with contextlib.suppress(FileNotFoundError):
-                if entry.stat().st_mtime < self._swept_at - limits.GUARD_PROMPT_SECONDS:
-                    os.unlink(entry)
+            self._home.write(self._swept.place_for(name), text, sync=False)
 
 
 @lru_cache(limits.GUARD_RECENT_CALLS)

@@ -46,7 +46,7 @@ class Results:
             scorer=self.workspace.score,
         )
         await self.callers.act_on(call, found.verdict)
-        if self._is_news(call, ticket.call_id, found.verdict, route):
+        if await self._is_news(call, ticket.call_id, found.verdict, route):
             event = Event.of_call("result", found.call.model_copy(update={"args": {}}))
             event.call_id, event.verdict = ticket.call_id, found.verdict
             event.outcome = "error" if failed else "ok"
@@ -61,9 +61,10 @@ class Results:
             return Screened(verdict=found.verdict)
         return Screened(outcome="redacted", value=found.value, verdict=found.verdict)
 
-    def _is_news(self, call: Call, call_id: str, verdict: Verdict, route: str) -> bool:
+    async def _is_news(self, call: Call, call_id: str, verdict: Verdict, route: str) -> bool:
+        by_mcp = None
         if route == MCP_ROUTE:
             self.handover.offer_result(call_id, verdict)
-        elif call.tool.kind == "mcp" and (by_mcp := self.handover.take_result(call_id)):
-            self.arrivals.is_news(call_id, by_mcp, MCP_ROUTE)
-        return self.arrivals.is_news(call_id, verdict, route)
+        elif call.tool.kind == "mcp":
+            by_mcp = self.handover.take_result(call_id)
+        return await self.arrivals.is_news(call_id, verdict, route, by_mcp)

@@ -8,6 +8,10 @@ from perdure_gate.policy import Policy
 from perdure_guard import weight
 
 _TOO_LONG = "The call is too long for the rules to follow to its end. Split it into smaller ones."
+_NO_ROOM = (
+    "This machine has no room to record another call, until it has reached its workspace. "
+    "The user can see why it has not with `perdure guard status`."
+)
 
 
 def judge_whole(policy: Policy, call: Call) -> Verdict:
@@ -18,6 +22,13 @@ def judge_whole(policy: Policy, call: Call) -> Verdict:
     if weight.weighs_over(limits.GUARD_SHORT_BYTES, call.args) and not is_read_whole(call):
         return verdict.model_copy(update={"action": "block", "reason": _TOO_LONG, "asks": ()})
     return verdict
+
+
+def without_room(verdict: Verdict) -> Verdict:
+    """A call that could not be recorded does not run."""
+    if verdict.action in ("block", "lockdown"):
+        return verdict
+    return Verdict(action="block", revision=verdict.revision, reason=_NO_ROOM)
 
 
 def says_more(verdict: Verdict, earlier: Verdict) -> bool:
@@ -36,6 +47,6 @@ def is_answered(verdict: Verdict, earlier: Verdict) -> bool:
 
 
 def explain(verdict: Verdict) -> str:
-    if verdict.contained or verdict.reason == _TOO_LONG:
+    if verdict.contained or verdict.reason in (_TOO_LONG, _NO_ROOM):
         return verdict.reason
     return f"{verdict.reason} (rules: {', '.join(verdict.rules)})"

@@ -96,24 +96,25 @@ async def test_entries_survive_kills_and_lost_answers_and_arrive_once_in_order(
     assert await recorded() == commands
 
 
-async def test_a_full_spool_keeps_refusals_and_says_how_much_it_dropped(machine, line, monkeypatch):
+async def test_a_full_spool_refuses_calls_and_loses_none(machine, line, monkeypatch):
     await eventually(lambda: machine.recorded("report"))
     line.set("cut")
     monkeypatch.setattr(limits, "SPOOL_BYTES", 1)
-    for command in ("echo 1", "git push --force", "echo 2"):
-        assert await machine.allows(command) == command.startswith("echo")
+    assert await machine.allows("echo 1")
     await machine.seal()
-    assert "2 events" in machine.faults()["spool-full"]["detail"]
+    assert not await machine.allows("echo 2")
+    assert "calls are refused" in machine.faults()["spool-full"]["detail"]
     monkeypatch.setattr(limits, "SPOOL_BYTES", limits.MIB)
     line.set("whole")
+    await eventually(machine.gate.inbox.has_room)
+    assert await machine.allows("echo 3")
+    await machine.seal()
 
-    async def has_both():
-        return len(alerts := await machine.recorded("alert")) == 2 and alerts
+    async def has_all():
+        return await machine.commands() == ["echo 1", "echo 2", "echo 3"]
 
-    full, dropped = await eventually(has_both)
-    assert (full.action, dropped.action) == ("spool-full", "events-dropped")
-    assert dropped.details["events"] == 2
-    assert await machine.commands() == ["git push --force"]
+    await eventually(has_all)
+    assert [each.action for each in await machine.recorded("alert")] == ["spool-full"]
 
 
 async def roll_back(stack, nats, storage, sequence):

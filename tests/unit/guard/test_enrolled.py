@@ -125,13 +125,14 @@ def test_a_spool_stays_within_its_bound_and_every_event_is_sent_or_counted(folde
     for name, size in {"SPOOL": 20_000, "SPOOL_RESERVE": 5000, "RECORD_SEGMENT": 2000}.items():
         monkeypatch.setattr(limits, f"{name}_BYTES", size)
     with contextlib.closing(Spool(folder, "m")) as spool:
-        for number in range(200):
-            spool.keep([{"kind": "call", "verdict": {"action": ["allow", "block"][number % 2]}}])
+        for _ in range(200):
+            action = "block" if spool.is_full else "allow"  # As the gate has it.
+            spool.keep([{"kind": "call", "verdict": {"action": action}}])
         assert sum(path.stat().st_size for path in folder.spool.glob("*.jsonl")) < 27_000
         sent = sum('"call"' in line for line in spool.run_from(1))
         spool.release(spool.log.state.size, keep_all=False)
         assert sent + spool.newest(1)[-1]["details"]["events"] == 200
-        assert (spool.dropped(), spool.first > 0) == (None, True)
+        assert (spool.dropped(), spool.is_full, spool.first > 0) == (None, False, True)
 
 
 async def test_a_proxy_that_cannot_be_used_is_an_outage_that_keeps_its_password(monkeypatch):

@@ -1,7 +1,6 @@
 import asyncio
 import errno
 import json
-import shutil
 import threading
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 from perdure_contracts import limits
 from perdure_contracts.calls import Call, Session, Tool
 from perdure_contracts.holds import HoldState, hold_id
+from perdure_contracts.problems import Refusal
 from perdure_contracts.rules import Ruling
 from perdure_guard.gate import Gate
 from perdure_guard.hook import HINTS
@@ -197,7 +197,7 @@ async def test_a_hook_and_the_mcp_path_of_another_process_make_one_entry_each_wa
     await hooks.hear(client, client.call("s", "mcp", {"amount": 5}))
     ticket = (await wrapper.judge(call, patience=1)).ticket
     await wrapper.screen(call, ticket, "Refunded.")
-    await wrapper.inbox.flush()
+    await asyncio.sleep(0)  # It leaves its file just after its answer.
     await hooks.said(client, client.result("s", "mcp", {"amount": 5}, "Refunded."))
     assert [(each["kind"], each["call_id"]) for each in await hooks.record()] == [
         ("call", ticket.call_id),
@@ -260,6 +260,7 @@ async def test_a_fault_that_a_payload_provokes_is_no_outage(hooks, home, monkeyp
 async def test_a_refusal_holds_though_its_entry_cannot_be_made(hooks, monkeypatch):
     monkeypatch.setattr("perdure_guard.inbox.redacted_body", broken)
     assert (await shell(hooks, "git push --force")).outcome == "denied"
+    assert [each["action"] for each in await hooks.record()] == ["unreadable"]
 
 
 async def test_a_call_that_is_slow_to_judge_stalls_no_other(hooks):
@@ -288,43 +289,27 @@ async def test_a_payload_that_is_not_json_meets_the_failure_mode(hooks, home, pa
     assert not await hooks.said(CODEX, ("UserPromptSubmit", payload))
 
 
-async def test_gathered_events_reach_the_disk_by_themselves_and_in_order(hooks, home):
-    for amount in (1, 2, 900, 3):
-        await hooks.gate.judge(by_mcp(amount=amount), patience=1)
-    await eventually(
-        lambda: any('"amount": 3' in p.read_text() for p in Path(home.inbox).iterdir())
-    )
-    assert [each["call"]["args"]["amount"] for each in await hooks.record()] == [1, 2, 900, 3]
-
-
 async def test_no_secret_reaches_the_disk(hooks, home):
     await shell(hooks, f"curl -H 'Authorization: token {TOKEN}' x.example", session=TOKEN)
     await shell(hooks, f"mail {TOKEN}")
     await hooks.gate.inbox.flush()
     files = [path for path in Path(home.path).rglob("*") if path.is_file()]
-    assert sum(b"REDACTED" in path.read_bytes() for path in files) == 2
+    assert sum(b"REDACTED" in path.read_bytes() for path in files) == 1
     assert not any(TOKEN.encode() in path.read_bytes() for path in files)
-
-
-async def test_events_that_a_dying_daemon_had_signed_are_not_signed_again(hooks, home, tmp_path):
-    await shell(hooks, "git push --force # 1")
-    shutil.copytree(home.inbox, tmp_path / "before")
-    await hooks.record()
-    hooks.gate.workspace.close()
-    shutil.copytree(tmp_path / "before", home.inbox, dirs_exist_ok=True)
-    Path(home.inbox, "9-cut-short.json").write_text('{"ki')
-    hooks.gate = Gate(home)
-    await shell(hooks, "git push --force # 2")
-    assert [json.dumps(each).count("# 1") for each in await hooks.record()] == [1, 0]
 
 
 async def test_calls_are_judged_on_a_full_disk(hooks, home, monkeypatch):
     def full(*args, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 
+    monkeypatch.setattr("perdure_guard.journal.Journal._appended", full)
+    monkeypatch.setattr("perdure_guard.arrivals.open_private", full)
     monkeypatch.setattr("perdure_guard.home.open_private", full)
     monkeypatch.setattr("perdure_guard.sessions.open_private", full)
     assert (await shell(hooks, "ls")).outcome == "runs"
     assert (await shell(hooks, "tripwire")).outcome == "denied"
     assert "is locked down" in (await shell(hooks, "ls")).reason
     assert "No space left" in hooks.gate.inbox.fault
+    Path(home.closed_mark).touch()
+    with pytest.raises(Refusal, match="cannot be recorded"):  # Its callers then refuse.
+        await shell(hooks, "ls", "other")
