@@ -7,7 +7,7 @@ PARALLEL := --numprocesses 3
 # Tests start hundreds of Python processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-full k8s-test bench lint contracts constraints vendor
+.PHONY: demo test test-full k8s-test bench lint contracts promises constraints vendor
 
 demo: .venv/.runtime
 	$(BIN)/perdure demo
@@ -45,6 +45,10 @@ contracts: .venv/.runtime
 # Fetches the console's libraries, fonts and icons again. It needs npm.
 vendor: .venv/.runtime
 	$(BIN)/python .ci/vendor-console
+
+# At a release. docs/promises.md says what it records.
+promises: .venv/.dev servers
+	$(BIN)/python -m tests.promises
 
 # Pins the newest versions that pyproject.toml allows, in a venv that is then thrown away.
 constraints:
