@@ -23,6 +23,7 @@ from perdure_contracts import (
     policy,
     policy_api,
     proposals,
+    pulses,
     record_api,
     secrets,
 )
@@ -93,11 +94,14 @@ SUBJECTS: dict[str, tuple[str, type[BaseModel] | None]] = {
     backups.STANDSTILL: ("Stop every service for the milliseconds in the body, in decimal.", None),
     executor_api.ROLL_CALL: ("Make every executor publish its presence.", None),
     RECONNECTED: ("Say that requests under way may have been lost with a connection.", None),
+    pulses.PULSE: ("Say that a replica lives, with its health and load.", pulses.Pulse),
+    pulses.PULSE_CALL: ("Ask every replica for its pulse.", None),
     executor_api.PROBE: ("Ask whether an executor lives, and is leaving.", None),
 }
 PARAMETERS = {
     "agent": "The agent's id, percent-encoded, dots included.",
     "executor": "The id of one process: the owner of an agent's shard, or a backtest's replica.",
+    "service": "The name of a service, such as `executor`.",
     "note": "The start of the SHA-256 of the note's id.",
     "shard": "The CRC-32 of the agent's id, modulo 256.",
 }

@@ -13,7 +13,7 @@ from perdure_contracts import limits
 from perdure_contracts.base import Contract, Instant
 from perdure_contracts.holdings import HeldCard, Loan
 from perdure_contracts.names import AgentId, is_printable
-from perdure_contracts.oplog_api import AgentSummary, InvocationSummary
+from perdure_contracts.oplog_api import AgentSummary, InvocationSummary, Milestone
 from perdure_contracts.payloads import Blob, Failure, Outcome
 from perdure_contracts.problems import Code, Problem, Refusal
 from perdure_contracts.revisions import AgentType
@@ -144,6 +144,17 @@ class InvocationView(InvocationSummary):
     finished_at: Timestamp | None = None
 
 
+class MilestoneView(Milestone):
+    at: Timestamp
+
+
+class InvocationList(Contract):
+    invocations: list[InvocationView]
+    milestones: list[MilestoneView]
+    before: int | None
+    """For the next page, if there is one."""
+
+
 class AgentDetailView(AgentView):
     recent: list[InvocationView]
     warning: str | None = None
@@ -200,6 +211,18 @@ class EntryList(Contract):
     entries: list[EntryView]
     cursor: str
     more: bool
+
+
+class TimelineView(Contract):
+    invocation: InvocationView
+    began_at: Timestamp | None
+    executor: str | None
+    """The one that had the agent when the page begins."""
+    entries: list[EntryView]
+    """Starts and entries about no call, and all that became of those calls. Long values are cut."""
+    before: int | None
+    since: int | None
+    """For the page before and the page after, where there is one."""
 
 
 class HitView(Contract):

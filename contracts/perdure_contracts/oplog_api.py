@@ -1,6 +1,6 @@
 """What the oplog service answers. History is read from the streams, all else from its index."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -15,6 +15,7 @@ APPENDED = "appended."
 """Before a log's subject: where its stream announces each stored frame, headers only."""
 
 AgentStatus = Literal["idle", "running", "interrupted", "parked", "diverged", "corrupt"]
+Index = Annotated[int, Field(ge=0, le=limits.LAST_INDEX)]
 
 
 class PageRequest(Contract):
@@ -84,6 +85,9 @@ class InvocationSummary(Contract):
     status: Literal["queued", "running"] | Outcome
     accepted_at: Instant
     finished_at: Instant | None = None
+    began: int | None = None
+    ended: int | None = None
+    """The indexes of the entries at which it did so."""
 
 
 class AgentDetail(AgentSummary):
@@ -93,8 +97,62 @@ class AgentDetail(AgentSummary):
     """Why a snapshot that was due could not be taken, until one is."""
 
 
+class InvocationWindow(Contract):
+    before: Index | None = None
+    """Only those with a lower index."""
+    limit: int = Field(default=100, ge=1, le=limits.PAGE_ITEMS)
+
+
+class InvocationQuery(AgentRequest, InvocationWindow):
+    pass
+
+
+class Milestone(Contract):
+    """An entry that tells of the agent as a whole, such as a snapshot, without its content."""
+
+    index: int
+    at: Instant
+    kind: str
+    executor: str | None = None
+    """For a `claim`: where the agent moved to."""
+
+
+class InvocationPage(Contract):
+    """Newest first."""
+
+    invocations: list[InvocationSummary]
+    milestones: list[Milestone]
+    before: int | None
+    """For the next page, if there is one."""
+
+
+class TimelineWindow(Contract):
+    since: Index = 0
+    """The first rows from this index on."""
+    before: Index | None = None
+    """Instead, the last rows before this index."""
+
+
+class TimelineQuery(AgentRequest, TimelineWindow):
+    invocation: Index
+
+
+class Timeline(Contract):
+    invocation: InvocationSummary
+    began_at: Instant | None = None
+    executor: str | None = None
+    """The one that had the agent when the page begins."""
+    entries: list[Entry] = Field(default_factory=list)
+    """Its rows, which are Starts and entries about no call, and all that became of those calls."""
+    before: int | None = None
+    since: int | None = None
+    """For the page before and the page after, where there is one."""
+
+
 class EntryQuery(PageRequest):
     agent: str | None = None
+    call: Index | None = None
+    """With `agent`: the entry with this index, and if it is a Start, those about its call."""
     app: str | None = None
     kind: str | None = None
     tool: str | None = None
@@ -118,5 +176,9 @@ CHECK_CHAIN = Endpoint("history.check", AgentRequest, ChainReport, "Check an age
 SEARCH = Endpoint("history.search", EntryQuery, HitPage, "Search all logs, newest first.")
 LIST_AGENTS = Endpoint("history.agents", AgentQuery, AgentPage, "List agents, by id.")
 SHOW_AGENT = Endpoint("history.agent", AgentRequest, AgentDetail, "Describe one agent.")
+LIST_INVOCATIONS = Endpoint(
+    "history.invocations", InvocationQuery, InvocationPage, "List an agent's invocations."
+)
+SHOW_TIMELINE = Endpoint("history.timeline", TimelineQuery, Timeline, "List an invocation's calls.")
 
-ENDPOINTS = (HISTORY, CHECK_CHAIN, SEARCH, LIST_AGENTS, SHOW_AGENT)
+ENDPOINTS = (HISTORY, CHECK_CHAIN, SEARCH, LIST_AGENTS, SHOW_AGENT, LIST_INVOCATIONS, SHOW_TIMELINE)

@@ -16,6 +16,7 @@ from perdure_contracts import (
     policy,
     policy_api,
     proposals,
+    pulses,
     record_api,
     secrets,
     streams,
@@ -94,8 +95,13 @@ RIGHTS = {
             *proposals.ENDPOINTS,
             *models_api.ENDPOINTS,
         ],
-        publishes=[executor_api.ROLL_CALL, executor_api.PROBE, policy.LOCKDOWN_SUBJECT],
-        subscribes=[executor_api.PRESENCE],
+        publishes=[
+            executor_api.ROLL_CALL,
+            executor_api.PROBE,
+            policy.LOCKDOWN_SUBJECT,
+            pulses.PULSE_CALL,
+        ],
+        subscribes=[executor_api.PRESENCE, pulses.PULSE.format(service="*")],
         reads=[*_APPS, POLICY],
         writes=[BLOBS, *map(bucket, (streams.TOKENS, streams.PEOPLE, streams.MACHINES))],
     ),
@@ -178,7 +184,7 @@ def nats_users(passwords: Mapping[str, str]) -> list[dict[str, Any]]:
 
 def _permissions(user: str, rights: Rights) -> dict[str, dict[str, list[str]]]:
     publish = [RECONNECTED, *rights.publishes, *(endpoint.subject for endpoint in rights.asks)]
-    publish += [store.subjects for store in rights.writes]
+    publish += [pulses.PULSE.format(service=user), *(store.subjects for store in rights.writes)]
     if rights.answers:
         # Not `allow_responses`, under which an asker could have a reply sent to any subject at all.
         publish.append(f"{INBOXES}.>")
@@ -189,7 +195,7 @@ def _permissions(user: str, rights: Rights) -> dict[str, dict[str, list[str]]]:
             others = (store for store in STORES if store not in stores)
             denied += [f"$JS.API.{request.format(store.stream)}" for store in others]
     subscribe = [f"{inbox_prefix(user)}.>", RECONNECTED, backups.STANDSTILL, *rights.subscribes]
-    subscribe += [endpoint.subject for endpoint in rights.answers]
+    subscribe += [pulses.PULSE_CALL, *(endpoint.subject for endpoint in rights.answers)]
     return {
         "publish": {"allow": _patterns(publish), "deny": _patterns(denied)},
         "subscribe": {"allow": _patterns(subscribe)},

@@ -61,6 +61,11 @@ class Roster:
     def members(self) -> list[str]:
         return sorted(self._members)
 
+    @property
+    def gone(self) -> set[str]:
+        """Those that were dropped, and have not come back."""
+        return set(self._gone) - self._heard.keys()
+
     def owner(self, shard: int) -> str | None:
         return self._owners[shard] if self._owners else None
 

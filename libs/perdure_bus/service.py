@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import secrets
 import signal
 import sys
 import time
@@ -20,6 +21,7 @@ from perdure_bus import connection, link
 from perdure_bus.cancellation import keep_cancellations
 from perdure_bus.health import serve_health
 from perdure_bus.logs import configure_logs
+from perdure_bus.pulse import Heart
 from perdure_bus.settings import NatsSettings, ServiceSettings, faults_of
 from perdure_bus.standstill import HalfRestored, enrol
 from perdure_contracts.frames import NewerFormat
@@ -40,8 +42,15 @@ class Service(Generic[Settings]):
     """What a service's `app.py` is given to wire itself up."""
 
     def __init__(
-        self, settings: Settings, broker: NatsBroker, nats: Client, tasks: asyncio.TaskGroup
+        self,
+        name: str,
+        settings: Settings,
+        broker: NatsBroker,
+        nats: Client,
+        tasks: asyncio.TaskGroup,
     ) -> None:
+        self.replica = f"{name}-{secrets.token_hex(6)}"
+        """The id of this process."""
         self.settings = settings
         self.broker = broker
         self.nats = nats
@@ -147,13 +156,17 @@ async def _serve(name: str, settings: Settings, wiring: Wiring[Settings]) -> Non
     try:
         with serve_health(settings, unready, remarks):
             async with asyncio.TaskGroup() as tasks:
-                service = Service(settings, broker, await broker.connect(), tasks)
+                service = Service(name, settings, broker, await broker.connect(), tasks)
                 service.spawn(_end_with_connection(service.nats))
                 await enrol(service.nats)
+                heart = Heart(service.nats, name, service.replica, unready)
+                service.spawn(heart.keep())
                 async with wiring(service):
                     serving = service
+                    await heart.beat()
                     log.info("The %s service is ready", name)
                     await stop.wait()
+                    await heart.beat()
                 await service.close()
     except asyncio.CancelledError:
         log.info("The %s service was stopped while it started", name)

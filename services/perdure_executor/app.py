@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import resource
-import secrets
 from collections.abc import AsyncIterator
 
 from perdure_bus import rpc
@@ -32,7 +31,7 @@ log = logging.getLogger(__name__)
 
 @contextlib.asynccontextmanager
 async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
-    settings, executor = service.settings, f"executor-{secrets.token_hex(6)}"
+    settings, executor = service.settings, service.replica
     _allow_many_descriptors()
     layers = await asyncio.to_thread(_layers_in_force, settings)
     with (

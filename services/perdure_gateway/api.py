@@ -18,6 +18,7 @@ from perdure_gateway.routes import (
     console,
     containment,
     guards,
+    health,
     history,
     holds,
     invocations,
@@ -34,6 +35,7 @@ from perdure_gateway.routes import (
     record,
     secrets,
     signin,
+    timelines,
     tokens,
 )
 
@@ -43,6 +45,9 @@ ROUTERS = (
     history.inspect,
     agents.observe,
     agents.inspect,
+    timelines.observe,
+    timelines.inspect,
+    health.observe,
     promises.operate,
     promises.anyone,
     operations.operate,

@@ -16,9 +16,11 @@ from perdure_bus.service import Service
 from perdure_bus.settings import ServiceSettings
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
+from perdure_contracts.base import now
 from perdure_contracts.people import StoredPerson, StoredSignIn
 from perdure_contracts.streams import PEOPLE
 from perdure_gateway.api import build_api
+from perdure_gateway.census import Census
 from perdure_gateway.cluster import Cluster
 from perdure_gateway.followers import Followers
 from perdure_gateway.keyring import Keyring
@@ -52,6 +54,8 @@ async def wire(service: Service[GatewaySettings]) -> AsyncIterator[None]:
     roster = Roster(service.nats)
     await roster.open()
     service.spawn(roster.keep())
+    census = Census(now())
+    await census.listen(service.nats)
     machines = await Machines.open(service.nats, storage)
     relay = Relay(storage, settings.policy_public_key)
     service.spawn(relay.keep())
@@ -62,6 +66,7 @@ async def wire(service: Service[GatewaySettings]) -> AsyncIterator[None]:
         service.nats,
         storage,
         roster,
+        census,
         keyring,
         settings.webhook_key,
         machines,

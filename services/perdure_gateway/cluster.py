@@ -9,6 +9,7 @@ from starlette.requests import Request
 
 from perdure_bus.roster import Roster
 from perdure_bus.storage import Storage
+from perdure_gateway.census import Census
 from perdure_gateway.followers import Followers
 from perdure_gateway.keyring import Keyring
 from perdure_gateway.machines import Machines
@@ -26,6 +27,7 @@ class Cluster:
     nats: Client
     storage: Storage
     roster: Roster
+    census: Census
     keyring: Keyring
     webhook_key: SecretStr | None
     machines: Machines

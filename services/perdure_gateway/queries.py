@@ -5,7 +5,13 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from perdure_contracts import limits
-from perdure_contracts.oplog_api import AgentQuery, EntryQuery, PageRequest
+from perdure_contracts.oplog_api import (
+    AgentQuery,
+    EntryQuery,
+    InvocationWindow,
+    PageRequest,
+    TimelineWindow,
+)
 from perdure_contracts.problems import Code, Refusal
 
 # Contracts are built on first use, and FastAPI then lets one of pydantic's warnings into the log.
@@ -17,6 +23,14 @@ class AgentFilter(AgentQuery):
 
 
 class EntryFilter(EntryQuery):
+    model_config = _BUILT_NOW
+
+
+class InvocationPosition(InvocationWindow):
+    model_config = _BUILT_NOW
+
+
+class TimelinePosition(TimelineWindow):
     model_config = _BUILT_NOW
 
 

@@ -25,6 +25,7 @@ from perdure_oplog.queries import Queries
 from perdure_oplog.retention import AuditTrimmer, trim_holds
 from perdure_oplog.rounds import every
 from perdure_oplog.schema import SCHEMA
+from perdure_oplog.timeline import Timelines
 
 log = logging.getLogger(__name__)
 
@@ -58,12 +59,14 @@ async def wire(service: Service[Settings]) -> AsyncIterator[None]:
     async with contextlib.AsyncExitStack() as resources:
         database = await resources.enter_async_context(Database.open(settings.database_url, SCHEMA))
         indexer = Indexer(database, storage, tracing=destination is not None)
-        queries = Queries(indexer)
+        queries, timelines = Queries(indexer), Timelines(indexer)
         rpc.answer(service.broker, oplog_api.HISTORY, history.read)
         rpc.answer(service.broker, oplog_api.CHECK_CHAIN, history.check)
         rpc.answer(service.broker, oplog_api.LIST_AGENTS, queries.list_agents)
         rpc.answer(service.broker, oplog_api.SHOW_AGENT, queries.show_agent)
         rpc.answer(service.broker, oplog_api.SEARCH, queries.search)
+        rpc.answer(service.broker, oplog_api.LIST_INVOCATIONS, timelines.list_invocations)
+        rpc.answer(service.broker, oplog_api.SHOW_TIMELINE, timelines.show)
         service.readiness.append(lambda: indexer.fault)
         service.spawn(indexer.keep())
         _keep_tidy(service, database, storage)

@@ -55,6 +55,8 @@ class InvocationRow(NamedTuple):
 class Progress(NamedTuple):
     status: str
     finished_at: int | None = None
+    began: int | None = None
+    ended: int | None = None
 
 
 class EntryRow(NamedTuple):

@@ -79,7 +79,7 @@ def _branch(batch: Batch, agent: AgentRow, entry: e.Revert | e.Fork) -> None:
     _end_all(batch, agent, entry)
     if invoke := continued(entry):
         _invoke(batch, agent, invoke)
-        _begin(batch, agent, e.Begin(invocation=entry.index))
+        _begin(batch, agent, e.Begin(index=entry.index, invocation=entry.index))
 
 
 def continued(branch: e.Branch) -> e.Invoke | None:
@@ -117,7 +117,7 @@ def _invoke(batch: Batch, agent: AgentRow, entry: e.Invoke) -> None:
 def _begin(batch: Batch, agent: AgentRow, entry: e.Begin) -> None:
     if entry.invocation in agent.unfinished:
         agent.running = entry.invocation
-        batch.progress[agent.agent, entry.invocation] = Progress("running")
+        batch.progress[agent.agent, entry.invocation] = Progress("running", began=entry.index)
 
 
 def _finish(batch: Batch, agent: AgentRow, entry: e.Finish) -> None:
@@ -139,7 +139,8 @@ def _end_invocation(batch: Batch, agent: AgentRow, index: int, last: e.Entry, ou
         agent.unfinished.remove(index)
         if index == agent.running:
             agent.running = None
-        batch.progress[agent.agent, index] = Progress(outcome, bigint(last.at))
+        began = batch.progress.get((agent.agent, index), Progress("queued")).began
+        batch.progress[agent.agent, index] = Progress(outcome, bigint(last.at), began, last.index)
         batch.close_span(agent, index, last)
 
 

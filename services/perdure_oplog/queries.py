@@ -21,6 +21,7 @@ from perdure_contracts.oplog_api import (
     HitPage,
     InvocationSummary,
 )
+from perdure_contracts.problems import Code, Refusal
 from perdure_oplog.batch import tool_bytes
 from perdure_oplog.cursors import decode_cursor, encode_cursor
 from perdure_oplog.history import no_such_agent
@@ -35,7 +36,10 @@ _SEARCH, _HIT_PLACE = "a search", TypeAdapter(tuple[int, str, int])
 # An id is app/Type/name, and only the name may hold a slash. "0" is the character after "/".
 _IN_APP = "agent > {0} || '/' AND agent < {0} || '0' AND split_part(agent, '/', 1) = {0}"
 _OF_TYPE = "split_part(agent, '/', 2) = {}"
-_NAME_HOLDS = "strpos(regexp_replace(agent, '^[^/]*/[^/]*/', ''), {}) > 0"
+# The first test is there to spare most rows the second, which is many times slower.
+_NAME_HOLDS = """
+    strpos(agent, {0}) > 0 AND strpos(regexp_replace(agent, '^[^/]*/[^/]*/', ''), {0}) > 0
+"""
 
 _RECENT = "SELECT * FROM invocations WHERE agent = $1 AND index >= $2 ORDER BY index DESC LIMIT $3"
 # A deleted agent's rows stay until a chore has dropped them.
@@ -65,7 +69,7 @@ class Queries:
         }
         rows, more = await self._page("SELECT * FROM summaries", filters, "agent", query.limit)
         return AgentPage(
-            agents=[AgentSummary(**_decoded(row)) for row in rows],
+            agents=[AgentSummary(**decoded(row)) for row in rows],
             cursor=encode_cursor(_AGENTS, [rows[-1]["agent"]]) if more else None,
         )
 
@@ -79,8 +83,8 @@ class Queries:
             recent = await connection.fetch(
                 _RECENT, str(agent), row["first"], limits.RECENT_INVOCATIONS
             )
-            invocations = [InvocationSummary(**_decoded(invocation)) for invocation in recent]
-            return AgentDetail(**_decoded(row), recent=invocations)
+            invocations = [InvocationSummary(**decoded(invocation)) for invocation in recent]
+            return AgentDetail(**decoded(row), recent=invocations)
 
         if detail := await self._indexer.read(describe):
             return detail
@@ -88,21 +92,22 @@ class Queries:
 
     async def search(self, query: EntryQuery) -> HitPage:
         before = decode_cursor(_SEARCH, query.cursor, _HIT_PLACE) if query.cursor else None
+        if query.call is not None and not query.agent:
+            raise Refusal(Code.INVALID, "`call` is an index in one agent's log. Give `agent` too.")
         filters: Filters = {
             "agent = {}": query.agent and str(AgentId.parse(query.agent)),
+            "index >= {0} AND {0} IN (index, start)": None if query.call is None else (query.call,),
             _IN_APP: query.app,
             "kind = {}": query.kind,
             "tool = {}": query.tool and tool_bytes(query.tool),
             "outcome = {}": query.outcome,
             "position({} IN words) > 0": query.text and fold(query.text),
-            "(at, agent, index) < ({}, {}, {})": before,
+            "(at, agent, index) < ({}, {}, {})": None if query.agent else before,
+            "index < {}": before[2:] if query.agent and before else None,
         }
-        rows, more = await self._page(
-            _ENTRIES,
-            filters,
-            "at DESC, agent DESC, index DESC",
-            query.limit,
-        )
+        # One agent's entries are read straight off the primary key, in the order of its log.
+        order = "index DESC" if query.agent else "at DESC, agent DESC, index DESC"
+        rows, more = await self._page(_ENTRIES, filters, order, query.limit)
         return HitPage(
             hits=[Hit(agent=row["agent"], entry=_ENTRY.validate_json(row["body"])) for row in rows],
             cursor=encode_cursor(_SEARCH, rows[-1][:3]) if more else None,
@@ -145,5 +150,5 @@ def _where(filters: Filters) -> tuple[str, list[Value]]:
     return " AND ".join(conditions), values
 
 
-def _decoded(row: Record) -> dict[str, Any]:
+def decoded(row: Record) -> dict[str, Any]:
     return {name: v.decode() if isinstance(v, bytes) else v for name, v in row.items()}

@@ -27,7 +27,10 @@ _TOOLS = """
     FROM entries JOIN unnest($1::text[], $2::bigint[]) AS wanted (agent, index) USING (agent, index)
     WHERE kind = 'start'
 """
-_PROGRESS = "UPDATE invocations SET status = $3, finished_at = $4 WHERE agent = $1 AND index = $2"
+_PROGRESS = """
+    UPDATE invocations SET status = $3, finished_at = $4, began = coalesce($5, began), ended = $6
+    WHERE agent = $1 AND index = $2
+"""
 _PUT_CHORE = """
     INSERT INTO chores VALUES ($1, $2) ON CONFLICT (agent) DO UPDATE SET base = excluded.base
 """

@@ -6,9 +6,11 @@ Users' text is kept as UTF-8 in `bytea`, since `text` cannot hold a NUL. Agents'
 from perdure_bus.postgres import Schema
 from perdure_oplog.spans import EVENTS
 
+MILESTONES = ("claim", "snapshot", "crash", "park", "resume", "update", "revert", "fork")
+
 SCHEMA = Schema(
     "oplog",
-    version=2,
+    version=3,
     definition=f"""
     CREATE TABLE positions (
         stream text PRIMARY KEY,
@@ -47,6 +49,8 @@ SCHEMA = Schema(
         accepted_at bigint NOT NULL,
         status text NOT NULL,
         finished_at bigint,
+        began bigint,
+        ended bigint,
         PRIMARY KEY (agent, index)
     );
 
@@ -67,6 +71,7 @@ SCHEMA = Schema(
     CREATE INDEX ON entries (tool, at) WHERE tool IS NOT NULL;
     CREATE INDEX ON entries (outcome, at) WHERE outcome <> 'ok';
     CREATE INDEX ON entries (agent, index) WHERE kind IN {tuple(EVENTS)};
+    CREATE INDEX ON entries (agent, index) WHERE kind IN {MILESTONES};
 
     CREATE TABLE chores (
         agent text COLLATE "C" PRIMARY KEY,

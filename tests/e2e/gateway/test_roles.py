@@ -25,7 +25,10 @@ WHO_MAY = {
     ("GET", "/v1/apps/{app}"): HOLDERS,
     ("POST", "/v1/mcp"): HOLDERS,
     ("GET", "/v1/agents"): HOLDERS,
+    ("GET", "/v1/cluster"): HOLDERS,
     ("GET", AGENT): HOLDERS,
+    ("GET", AGENT + "/invocations"): HOLDERS,
+    ("GET", AGENT + "/invocations/{invocation}"): OPERATORS,
     ("POST", AGENT + "/invoke/{method}"): OPERATORS,
     ("GET", AGENT + "/result"): OPERATORS,
     ("GET", AGENT + "/oplog"): OPERATORS,
@@ -132,6 +135,7 @@ def prepare(web):
     web.post(f"{agent}/invoke/write", json=file, headers={"Idempotency-Key": "k"})
     entries = web.get(f"{agent}/oplog").json()["entries"]
     fields |= next(entry["args_blob"] for entry in entries if "args_blob" in entry)
+    fields["invocation"] = next(entry["index"] for entry in entries if entry["kind"] == "invoke")
     fields["signed"] = web.get(f"{agent}/webhook?promise=w").json()["url"].rpartition("/")[2]
     until(lambda: web.get(agent).is_success)
     web.post("/v1/machines", json={"name": name})
