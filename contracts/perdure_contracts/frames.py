@@ -114,15 +114,22 @@ def decode_as(form: type[AnyFrame], body: bytes) -> AnyFrame:
 
 def follow(head: Head, sequence: int, body: bytes, stated_hash: str) -> tuple[Head, list[Entry]]:
     """Check that a stored frame comes next after `head`. Return the new head and its entries."""
-    where = f"the frame at stream sequence {sequence}, which should begin with entry {head.length},"
     if frame_hash(body) != stated_hash:
-        raise BrokenChain(f"{where} does not match its own hash")
+        raise _broken(head, sequence, "does not match its own hash")
     try:
         frame = decode_frame(body)
     except ValidationError as error:
-        raise BrokenChain(f"{where} cannot be read: {error.errors()[0]['msg']}") from None
+        raise _broken(head, sequence, f"cannot be read: {error.errors()[0]['msg']}") from None
     if frame.previous != head.hash:
-        raise BrokenChain(f"{where} does not follow the frame before it")
-    if any(entry.index != index for index, entry in enumerate(frame.entries, head.length)):
-        raise BrokenChain(f"{where} numbers its entries otherwise")
-    return Head(sequence, stated_hash, head.length + len(frame.entries)), frame.entries
+        raise _broken(head, sequence, "does not follow the frame before it")
+    length = head.length
+    for entry in frame.entries:
+        if entry.index != length:
+            raise _broken(head, sequence, "numbers its entries otherwise")
+        length += 1
+    return Head(sequence, stated_hash, length), frame.entries
+
+
+def _broken(head: Head, sequence: int, fault: str) -> BrokenChain:
+    where = f"the frame at stream sequence {sequence}, which should begin with entry {head.length},"
+    return BrokenChain(f"{where} {fault}")

@@ -6,14 +6,14 @@ the open calls, labels and manifest of every agent.
 
 from pydantic import Field
 
-from perdure_contracts.base import Contract
+from perdure_contracts.base import Contract, HotContract
 from perdure_contracts.calls import Tool
 from perdure_contracts.entries import Via
 from perdure_contracts.frames import Frame
 from perdure_contracts.rules import Stage
 
 
-class Judgement(Contract):
+class Judgement(HotContract):
     """One time that the policy was asked about a call, and had not said the same before."""
 
     stage: Stage = "call"

@@ -1,6 +1,7 @@
 """Agents' ids, and how they map to shards and subjects."""
 
 import difflib
+import functools
 import re
 import unicodedata
 import zlib
@@ -50,15 +51,21 @@ class AgentId(NamedTuple):
 
     @property
     def shard(self) -> int:
-        return zlib.crc32(str(self).encode()) % SHARDS
+        return _place(self)[0]
 
     @property
     def subject(self) -> str:
         """Where the agent's log is. The escaping can be undone, so no two agents share one."""
-        return f"oplog.{self.shard}.{quote(str(self)).replace('.', '%2E')}"
+        return _place(self)[1]
 
     def __str__(self) -> str:
         return f"{self.app}/{self.type}/{self.name}"
+
+
+@functools.lru_cache(maxsize=limits.LOADED_AGENTS)
+def _place(agent: AgentId) -> tuple[int, str]:
+    shard = zlib.crc32(str(agent).encode()) % SHARDS
+    return shard, f"oplog.{shard}.{quote(str(agent)).replace('.', '%2E')}"
 
 
 def is_type_name(text: str) -> bool:

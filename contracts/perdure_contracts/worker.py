@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from perdure_contracts import limits
-from perdure_contracts.base import Contract, Instant
+from perdure_contracts.base import HotContract, Instant
 from perdure_contracts.calls import ToolKind
 from perdure_contracts.entries import Entry, Output, Remark
 from perdure_contracts.manifest import Card
@@ -47,7 +47,7 @@ def take_messages(buffer: bytearray) -> list[bytearray]:
     return bodies
 
 
-class Message(Contract):
+class Message(HotContract):
     id: int = 0
 
     def encode(self) -> bytes:

@@ -1,5 +1,6 @@
 """Following the headers of a stream's frames, without their bodies."""
 
+import asyncio
 import contextlib
 import json
 from collections.abc import AsyncGenerator, Sequence
@@ -10,17 +11,25 @@ from nats.errors import OutboundBufferLimitError
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 from nats.js.errors import APIError
 
+from perdure_bus.inbox import Raw, Replies, tap
 from perdure_bus.messages import ANSWER_SECONDS
 from perdure_bus.patience import Patience, is_passing
+from perdure_contracts import limits
+from perdure_contracts.frames import DUE_HEADER, WRITER_HEADER
 
 _PULL_FRAMES = 2000
 _PULL_SECONDS = 2
+# With both, a pull ends once it has had all that there is, and waits only while there is nothing.
+_PULL = json.dumps({"batch": _PULL_FRAMES, "expires": _PULL_SECONDS * 10**9, "no_wait": True})
+_PULL_ENDED = (b"404", b"408")
+_DUE, _WRITER = DUE_HEADER.encode(), WRITER_HEADER.encode()
 
 
 class Seen(NamedTuple):
     subject: str
     sequence: int
-    headers: dict[str, str]
+    writer: str
+    due: int | None
 
 
 async def follow_headers(
@@ -62,30 +71,44 @@ async def _consume(
     consumer = await retry(nats.jetstream(timeout=ANSWER_SECONDS).add_consumer, stream, config)
     if not consumer.num_pending:
         yield None
-    inbox = await nats.subscribe(nats.new_inbox())
-    pull = json.dumps({"batch": _PULL_FRAMES, "expires": _PULL_SECONDS * 10**9}).encode()
-    delivered = owed = 0
+    replies, inbox, delivered = Replies(_PULL_FRAMES), nats.new_inbox(), 0
+    tapped = await tap(nats, inbox, lambda reply: replies.take(reply))
     try:
         while True:
-            if not owed:
-                owed = _PULL_FRAMES
-                next_frames = f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer.name}"
-                await nats.publish(next_frames, pull, reply=inbox.subject)
-            message = await inbox.next_msg(_PULL_SECONDS + 1)
-            if not message.reply:
-                if (message.headers or {}).get("Status") != "408":  # The pull merely expired.
+            replies = Replies(_PULL_FRAMES)
+            pull = f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer.name}"
+            await nats.publish(pull, _PULL.encode(), reply=inbox)
+            pulled = await replies.within(_PULL_SECONDS + 1)
+            for message in pulled:
+                if not message.reply:
+                    break
+                sequence, number, pending = _place(message)
+                if number != (delivered := delivered + 1):
                     return
-                owed = 0
+                yield _seen(message, sequence)
+                if not pending:
+                    yield None
+            if pulled and pulled[-1].status in _PULL_ENDED:
                 yield None
-                continue
-            owed, delivered, place = owed - 1, delivered + 1, message.metadata
-            if place.sequence.consumer != delivered:
+                await asyncio.sleep(limits.TAIL_PAUSE_SECONDS)  # One wake-up for many frames.
+            elif len(pulled) < _PULL_FRAMES or pulled[-1].status:
                 return
-            yield Seen(message.subject, place.sequence.stream, message.headers or {})
-            if not place.num_pending:
-                yield None
-    except (TimeoutError, OutboundBufferLimitError):
+    except OutboundBufferLimitError:
         return
     finally:
-        if not (nats.is_closed or nats.is_draining):
-            await inbox.unsubscribe()
+        await tapped.close(nats)
+
+
+def _place(message: Raw) -> tuple[int, int, int]:
+    """Its sequence in the stream, its number among those delivered, and how many follow it."""
+    tokens = message.reply.split(b".")
+    # The longer form of the subject has a domain and an account before them.
+    sequence, number, _, pending = tokens[5:] if len(tokens) == 9 else tokens[7:11]
+    return int(sequence), int(number), int(pending)
+
+
+def _seen(message: Raw, sequence: int) -> Seen:
+    writer, text = message.header(_WRITER) or b"", message.header(_DUE)
+    # A damaged header must not hide an agent. Loading it settles what it needs.
+    due = None if text is None else int(text) if text.isdigit() else 0
+    return Seen(message.subject.decode(), sequence, writer.decode(errors="replace"), due)

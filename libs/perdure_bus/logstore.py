@@ -1,12 +1,11 @@
 """Reading and appending frames. A read goes through the archive wherever the log is trimmed."""
 
-import json
 from collections.abc import AsyncGenerator
 from functools import partial
 
-from nats.aio.client import Client
 from nats.js.errors import APIError
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from perdure_bus.archive import Archive
 from perdure_bus.conflicts import EARLIER_WRITE_IN_FLIGHT, WRONG_LAST_SEQUENCE
@@ -26,8 +25,7 @@ class Superseded(Exception):
 
 
 class LogStore:
-    def __init__(self, nats: Client, layout: Layout, messages: Messages, archive: Archive) -> None:
-        self._nats = nats
+    def __init__(self, layout: Layout, messages: Messages, archive: Archive) -> None:
         self._layout = layout
         self._messages = messages
         self._archive = archive
@@ -67,20 +65,20 @@ class LogStore:
                 if head == broken_at:
                     raise
 
+    async def newest(self, agent: AgentId) -> tuple[int, Lineage] | None:
+        """The newest frame's sequence, and the lineage that it states, if there is a log."""
+        stored = await self._messages.last(self._stream_of(agent), agent.subject)
+        return (stored.sequence, _lineage_in(stored)) if stored else None
+
     async def lineage(self, agent: AgentId, sequence: int | None = None) -> Lineage | None:
         """As the frame at `sequence` states it, or else the newest. Nothing if there is no log."""
         if sequence == 0:
             return Lineage()  # Before the first frame, where a base in that frame leads back to.
         if sequence is None:
-            stored = await self._messages.last(self._stream_of(agent), agent.subject)
-        else:
-            stored = await self._frame(agent, sequence)
-            if stored is None:
-                raise BrokenChain(f"the frame at stream sequence {sequence} has gone")
-        try:
-            return (decode_frame(stored.body).lineage or Lineage()) if stored else None
-        except ValidationError:
-            raise BrokenChain("a frame that says where its history begins cannot be read") from None
+            return newest[1] if (newest := await self.newest(agent)) else None
+        if (stored := await self._frame(agent, sequence)) is None:
+            raise BrokenChain(f"the frame at stream sequence {sequence} has gone")
+        return _lineage_in(stored)
 
     async def seek(self, agent: AgentId, index: int) -> Head:
         """A head from which `read` soon comes to an entry, or to the end of a shorter log."""
@@ -129,8 +127,9 @@ class LogStore:
         return self._layout.stream_of(agent.shard)
 
     async def _publish(self, agent: AgentId, body: bytes, headers: dict[str, str]) -> int:
-        reply = await self._nats.request(agent.subject, body, ANSWER_SECONDS, headers=headers)
-        ack = json.loads(reply.data)
+        ack = from_json(
+            await self._messages.inbox.ask(agent.subject, body, ANSWER_SECONDS, headers)
+        )
         if error := ack.get("error"):
             if error.get("err_code") == WRONG_LAST_SEQUENCE:
                 raise Superseded(str(agent))
@@ -164,6 +163,13 @@ class LogStore:
             return await self._archived(agent, head)  # It was purged just now.
         later = [frame for frame in frames if frame.sequence > head.sequence]
         return (head, later) if later else None
+
+
+def _lineage_in(frame: Stored) -> Lineage:
+    try:
+        return decode_frame(frame.body).lineage or Lineage()
+    except ValidationError:
+        raise BrokenChain("a frame that says where its history begins cannot be read") from None
 
 
 def head_before(frame: Stored) -> Head | None:

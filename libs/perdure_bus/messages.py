@@ -1,19 +1,16 @@
 """Getting a stream's stored messages, with JetStream's request API and no consumers."""
 
-import asyncio
 import base64
-import contextlib
-import itertools
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar
 
 import tenacity
 from nats.aio.client import Client
-from nats.aio.msg import Msg
 from nats.js.api import StreamInfo
 from nats.js.errors import APIError, ServiceUnavailableError
 
+from perdure_bus.inbox import Inbox, Raw
 from perdure_contracts import limits
 from perdure_contracts.frames import HASH_HEADER
 
@@ -27,6 +24,7 @@ DOUBT_SECONDS = 5
 T = TypeVar("T")
 
 NO_MESSAGE = 10037  # JetStream's error code
+_HASH = HASH_HEADER.encode()
 
 
 class Stored(NamedTuple):
@@ -45,16 +43,7 @@ class Messages:
 
     def __init__(self, nats: Client) -> None:
         self._nats = nats
-        self._inbox = nats.new_inbox()
-        self._batches: dict[str, asyncio.Queue[Msg]] = {}
-        self._batch_numbers = itertools.count()
-
-    async def open(self) -> None:
-        async def route(message: Msg) -> None:
-            if batch := self._batches.get(message.subject):
-                batch.put_nowait(message)
-
-        await self._nats.subscribe(f"{self._inbox}.*", cb=route, pending_bytes_limit=0)
+        self.inbox = Inbox(nats)
 
     async def last(self, stream: str, subject: str) -> Stored | None:
         return await self._from_leader(stream, {"last_by_subj": subject})
@@ -97,9 +86,10 @@ class Messages:
 
     async def insist(self, find: Callable[[], Awaitable[T | None]]) -> T | None:
         """Look for what should be there. One answer that it is not may be a former leader's."""
-        clustered = "cluster" in self._nats._server_info
+        if (found := await find()) is not None or "cluster" not in self._nats._server_info:
+            return found
         retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_result(lambda found: clustered and found is None),
+            retry=tenacity.retry_if_result(lambda found: found is None),
             wait=tenacity.wait_exponential(multiplier=0.05, max=1),
             stop=tenacity.stop_after_delay(DOUBT_SECONDS),
             retry_error_callback=lambda _: None,
@@ -112,8 +102,9 @@ class Messages:
 
     async def _from_leader(self, stream: str, query: dict[str, Any]) -> Stored | None:
         subject = f"$JS.API.STREAM.MSG.GET.{stream}"
-        reply = await self._nats.request(subject, json.dumps(query).encode(), ANSWER_SECONDS)
-        answer = json.loads(reply.data)
+        answer = json.loads(
+            await self.inbox.ask(subject, json.dumps(query).encode(), ANSWER_SECONDS)
+        )
         if error := answer.get("error"):
             if error.get("err_code") == NO_MESSAGE:
                 return None
@@ -126,20 +117,9 @@ class Messages:
 
     async def _direct(self, stream: str, query: dict[str, Any]) -> list[Stored]:
         """As many as come from one replica without a gap. It may be behind, or die meanwhile."""
-        inbox = f"{self._inbox}.{next(self._batch_numbers)}"
-        replies = self._batches[inbox] = asyncio.Queue()
-        request = query | {"max_bytes": limits.MESSAGE_BYTES}
+        request = json.dumps(query | {"max_bytes": limits.MESSAGE_BYTES}).encode()
         subject = f"$JS.API.DIRECT.GET.{stream}"
-        messages: list[Stored] = []
-        try:
-            await self._nats.publish(subject, json.dumps(request).encode(), reply=inbox)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(STORE_SECONDS):
-                    while stored := _follower(messages, await replies.get()):
-                        messages.append(stored)
-        finally:
-            del self._batches[inbox]
-        return messages
+        return _gapless(await self.inbox.gather(subject, request, STORE_SECONDS, query["batch"]))
 
 
 def from_leader(info: StreamInfo) -> StreamInfo:
@@ -149,11 +129,14 @@ def from_leader(info: StreamInfo) -> StreamInfo:
     return info
 
 
-def _follower(earlier: list[Stored], reply: Msg) -> Stored | None:
-    """Nothing at the end of a batch, or if a reply before this one was lost with a connection."""
-    headers = reply.headers or {}
-    before = earlier[-1].sequence if earlier else 0
-    if "Status" in headers or int(headers["Nats-Last-Sequence"]) != before:
-        return None
-    place = headers["Nats-Subject"], int(headers["Nats-Sequence"])
-    return Stored(*place, reply.data, headers.get(HASH_HEADER, ""))
+def _gapless(replies: list[Raw]) -> list[Stored]:
+    """Up to the end of the batch, or to a reply that was lost with a connection."""
+    messages, before = [], b"0"
+    for reply in replies:
+        if reply.status or (reply.header(b"Nats-Last-Sequence") or b"0") != before:
+            break
+        subject = reply.header(b"Nats-Subject") or b""
+        before = reply.header(b"Nats-Sequence") or b""
+        stated = (reply.header(_HASH) or b"").decode(errors="replace")
+        messages.append(Stored(subject.decode(errors="replace"), int(before), reply.body, stated))
+    return messages

@@ -1,6 +1,8 @@
 """Trying again, for the faults that pass by themselves."""
 
 import logging
+import math
+import time
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import ParamSpec, TypeVar
@@ -53,18 +55,27 @@ class Patience:
     def __init__(
         self, seconds: float | None = None, *, when: Callable[[BaseException], bool] = is_passing
     ) -> None:
-        self._retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(when),
-            wait=tenacity.wait_random_exponential(multiplier=0.02, min=0.01, max=0.5),
-            stop=tenacity.stop_never if seconds is None else tenacity.stop_after_delay(seconds),
-            before_sleep=_report,
-            reraise=True,
-        )
+        self._seconds = math.inf if seconds is None else seconds
+        self._when = when
 
     async def __call__(
         self, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return await self._retrying.copy()(function, *args, **kwargs)
+        # Nearly every first try succeeds, and setting tenacity up costs more than most of them.
+        deadline = time.monotonic() + self._seconds
+        try:
+            return await function(*args, **kwargs)
+        except Exception as error:
+            if not self._when(error) or time.monotonic() >= deadline:
+                raise
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(self._when),
+            wait=tenacity.wait_random_exponential(multiplier=0.02, min=0.01, max=0.5),
+            stop=tenacity.stop_after_delay(deadline - time.monotonic()),
+            before_sleep=_report,
+            reraise=True,
+        )
+        return await retrying(function, *args, **kwargs)
 
 
 def _report(state: tenacity.RetryCallState) -> None:

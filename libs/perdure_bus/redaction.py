@@ -56,13 +56,11 @@ class RedactorFollower:
 
     async def current(self) -> Redactor:
         """With every secret that is stored now. It waits and raises as `PolicyFollower` does."""
-        asked = time.monotonic()
-        async with self._syncing:
-            if self._checked < asked:  # Or one sync has served all who waited for it.
-                began = time.monotonic()
-                await self._sync()
-                self._checked = began
-        return self.last
+        return await self._since(time.monotonic())
+
+    async def recent(self) -> Redactor:
+        """With every secret whose storing has been answered, which waits for this to be true."""
+        return await self._since(time.monotonic() - limits.SECRET_FRESH_SECONDS)
 
     async def keep(self) -> None:
         """Poll, for the sake of the log. It never returns."""
@@ -70,6 +68,15 @@ class RedactorFollower:
             with contextlib.suppress(Unusable):  # The policy's follower has logged it.
                 await self.current()
             await asyncio.sleep(limits.REDACTION_POLL_SECONDS)
+
+    async def _since(self, moment: float) -> Redactor:
+        if self._checked < moment:
+            async with self._syncing:
+                if self._checked < moment:  # Or one sync has served all who waited for it.
+                    began = time.monotonic()
+                    await self._sync()
+                    self._checked = began
+        return self.last
 
     async def _sync(self) -> None:
         patterns = (await self._policy.current()).settings.patterns

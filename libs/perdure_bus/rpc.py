@@ -1,11 +1,16 @@
 """Asking and answering on an `Endpoint`. A handler's `Refusal` is raised in the asker."""
 
 import asyncio
+import contextlib
 import logging
+import time
 from collections.abc import Awaitable, Callable
+from typing import Generic
 
 from faststream.nats import NatsBroker, NatsMessage, NatsResponse
+from nats import errors
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 from prometheus_client import Histogram
 from pydantic import ValidationError
 
@@ -57,19 +62,11 @@ def answer(
     executor: str = "",
 ) -> None:
     """Handle an endpoint once the broker starts. Replicas of a service share its requests."""
-    timer = _ANSWERS.labels(endpoint.subject)
-    room = asyncio.Semaphore(limits.REQUESTS_IN_FLIGHT)
+    responder = _Responder(endpoint, handler)
 
     async def respond(body: bytes) -> NatsResponse:
-        try:
-            if room.locked():
-                raise Refusal(Code.OVERLOADED, _FULL)
-            async with room:
-                with timer.time():
-                    return _reply(await handler(_parse(endpoint, body)))
-        except Exception as error:  # noqa: BLE001 - the asker is told, and faults are logged
-            problem = as_problem(error)
-            return _reply(problem, {PROBLEM_HEADER: problem.code})
+        reply, headers = await responder.respond(body)
+        return NatsResponse(reply, headers=headers)
 
     broker.subscriber(
         endpoint.subject.format(executor=executor),
@@ -79,6 +76,59 @@ def answer(
         max_workers=2 * limits.REQUESTS_IN_FLIGHT,
         decoder=_body,
     )(respond)
+
+
+async def answer_directly(
+    nats: Client,
+    endpoint: Endpoint[Request, Reply],
+    handler: Callable[[Request], Awaitable[Reply]],
+    *,
+    executor: str,
+) -> None:
+    """Like `answer`, from now on and without FastStream, which adds a fifth to an invocation."""
+    responder = _Responder(endpoint, handler)
+    tasks: set[asyncio.Task[None]] = set()
+
+    async def respond(request: Msg) -> None:
+        reply, headers = await responder.respond(request.data)
+        if is_inbox(request.reply):
+            # Without a connection the asker hears nothing, and asks again.
+            with contextlib.suppress(errors.Error, RuntimeError):
+                await nats.publish(request.reply, reply, headers=headers)
+
+    async def receive(request: Msg) -> None:
+        tasks.add(task := asyncio.create_task(respond(request)))
+        task.add_done_callback(tasks.discard)
+
+    await nats.subscribe(endpoint.subject.format(executor=executor), cb=receive)
+
+
+class _Responder(Generic[Request, Reply]):
+    def __init__(
+        self, endpoint: Endpoint[Request, Reply], handler: Callable[[Request], Awaitable[Reply]]
+    ) -> None:
+        self._endpoint = endpoint
+        self._handler = handler
+        self._timer = _ANSWERS.labels(endpoint.subject)
+        self._room = limits.REQUESTS_IN_FLIGHT
+
+    async def respond(self, body: bytes) -> tuple[bytes, dict[str, str] | None]:
+        """The reply's body and headers."""
+        try:
+            return _encode(await self._handle(body), "reply"), None
+        except Exception as error:  # noqa: BLE001 - the asker is told, and faults are logged
+            problem = as_problem(error)
+            return _encode(problem, "reply"), {PROBLEM_HEADER: problem.code}
+
+    async def _handle(self, body: bytes) -> Reply:
+        if not self._room:
+            raise Refusal(Code.OVERLOADED, _FULL)
+        self._room, began = self._room - 1, time.perf_counter()
+        try:
+            return await self._handler(_parse(self._endpoint, body))
+        finally:
+            self._room += 1
+            self._timer.observe(time.perf_counter() - began)
 
 
 def is_inbox(subject: str) -> bool:
@@ -104,10 +154,6 @@ def _parse(endpoint: Endpoint[Request, Reply], body: bytes) -> Request:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"])) or "The request"
         raise Refusal(Code.INVALID, f"{field}: {first['msg']}.") from None
-
-
-def _reply(body: Contract, headers: dict[str, str] | None = None) -> NatsResponse:
-    return NatsResponse(_encode(body, "reply"), headers=headers)
 
 
 def _encode(message: Contract, what: str) -> bytes:

@@ -30,6 +30,8 @@ from perdure_contracts.permissions import inbox_prefix
 log = logging.getLogger(__name__)
 
 _REPEAT_SECONDS = 10
+_YOUNG_OBJECTS = 20_000
+"""Between two collections. With Python's 700, a batch of frames is walked again and again."""
 
 Settings = TypeVar("Settings", bound=ServiceSettings)
 
@@ -91,6 +93,7 @@ def run(name: str, settings_type: type[Settings], wiring: Wiring[Settings]) -> N
     configure_logs(name, settings.log_level, settings.redactor())
     keep_cancellations()
     gc.freeze()  # What has been imported stays, so no collection need look at it again.
+    gc.set_threshold(_YOUNG_OBJECTS)
     gc.enable()
     try:
         uvloop.run(_serve(name, settings, wiring))

@@ -47,11 +47,11 @@ class Storage:
         layout = streams.decode_layout(stored.value or b"")
         messages = Messages(nats)
         archive = Archive(js, messages, Blobs(js, messages, streams.SEGMENTS))
-        storage = cls(
+        return cls(
             jetstream=js,
             layout=layout,
             messages=messages,
-            logs=LogStore(nats, layout, messages, archive),
+            logs=LogStore(layout, messages, archive),
             archive=archive,
             audit=Audit(js, messages),
             blobs=Blobs(js, messages, streams.BLOBS),
@@ -61,5 +61,3 @@ class Storage:
             halts=await Bucket.open(js, streams.HALTS, Halt),
             receipts=await Bucket.open(js, streams.RECEIPTS, Receipt),
         )
-        await messages.open()
-        return storage

@@ -1,5 +1,6 @@
 """Telling whether code does what its log says, and saying so when it does not."""
 
+import functools
 import linecache
 import os
 import sys
@@ -30,19 +31,18 @@ class Diverged(Exception):
 
 
 def same_command(logged: BaseEntry, issued: BaseEntry) -> bool:
-    match logged, issued:
-        case Start() as logged, Start() as issued:
-            same_callee = (logged.via, logged.tool, logged.target) == (
-                issued.via,
-                issued.tool,
-                issued.target,
-            )
-            return same_callee and _same_payload(logged.args, issued.args)
-        case Abandon() as logged, Abandon() as issued:
-            return logged.start == issued.start
-        case Finish() as logged, Finish() as issued:
-            # Callers get the logged result, so one that holds, say, a process id does no harm.
-            return logged.outcome == issued.outcome
+    if isinstance(logged, Start) and isinstance(issued, Start):
+        return (
+            logged.tool == issued.tool
+            and logged.via == issued.via
+            and logged.target == issued.target
+            and _same_payload(logged.args, issued.args)
+        )
+    if isinstance(logged, Abandon) and isinstance(issued, Abandon):
+        return logged.start == issued.start
+    if isinstance(logged, Finish) and isinstance(issued, Finish):
+        # Callers get the logged result, so one that holds, say, a process id does no harm.
+        return logged.outcome == issued.outcome
     return False
 
 
@@ -52,7 +52,7 @@ def same_result(logged: Finish, issued: Finish) -> bool:
 
 def describe_frame(frame: FrameType) -> str:
     """`path:line`, or nothing for a frame of perdure or the standard library."""
-    if frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_APP:
+    if not _is_the_app(frame.f_globals.get("__name__", "")):
         return ""
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
@@ -60,15 +60,20 @@ def describe_frame(frame: FrameType) -> str:
 def calling_line() -> str:
     frame: FrameType | None = sys._getframe(1)
     # A task that runs a tool directly has only the loop beneath it, and then the worker.
-    while frame and frame.f_code.co_name != "run_until_idle":
-        if source := describe_frame(frame):
-            return source
+    while frame and (module := frame.f_globals.get("__name__", "")) != "perdure_replay.loop":
+        if _is_the_app(module):
+            return f"{frame.f_code.co_filename}:{frame.f_lineno}"
         frame = frame.f_back
     return ""
 
 
+@functools.lru_cache(maxsize=1024)
+def _is_the_app(module: str) -> bool:
+    return module.partition(".")[0] not in _NOT_THE_APP
+
+
 def _same_payload(logged: Payload, issued: Payload) -> bool:
-    if isinstance(logged, Blob) and isinstance(issued, str):
+    if isinstance(issued, str) and not isinstance(logged, str):
         return logged == Blob.of(issued.encode())
     return logged == issued
 

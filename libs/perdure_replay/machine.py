@@ -232,15 +232,17 @@ class Machine:
         return True
 
     def _is_stuck(self) -> bool:
-        calling = self._waiting or any(issued.end for issued in self._unlogged)
-        return not calling and self.loop.next_due() is None
+        for issued in self._unlogged:
+            if issued.end:
+                return False
+        return not self._waiting and self.loop.next_due() is None
 
     def _finish(self, main: asyncio.Task[Result]) -> None:
         if not main.done() or main.cancelled():
             result = self._instead or Result.failed("cancelled", "Cancelled", "It was cancelled.")
         else:
             result = main.result()
-        self._unlogged.append(_Issued(Finish(**dict(result))))
+        self._unlogged.append(_Issued(Finish(**vars(result))))
         self._main = self._instead = None
         self._winding_down = False
         self.loop.drop_timers()
@@ -248,9 +250,10 @@ class Machine:
     # Commands and notes
 
     def _tick_off(self, logged: Command) -> None:
-        commands = (issued for issued in self._unlogged if isinstance(issued.output, Command))
-        issued = next((each for each in commands if same_command(logged, each.output)), None)
-        if issued is None:
+        for issued in self._unlogged:
+            if same_command(logged, issued.output):
+                break
+        else:
             raise self._mismatch(logged)
         self._unlogged.remove(issued)
         issued.index = logged.index

@@ -121,7 +121,7 @@ class AgentState:
         if self.parked:
             return None
         waits = self.sleep and self.cancelling != "asked" if self.running else not self.queue
-        if self.calling or not waits:
+        if not waits or self.calling:
             return AT_ONCE
         times = [call.retry_at for call in self.calls.values() if call.retry_at]
         times += [schedule.next for schedule in self.schedules.values()]

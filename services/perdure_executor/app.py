@@ -66,7 +66,7 @@ async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
 
         rpc.answer(service.broker, api.DEPLOY, node.deployments.deploy)
         vault.answer_on(service.broker)
-        answer_all(service.broker, ownership.residents, executor)
+        await answer_all(service.broker, service.nats, ownership.residents, executor)
         await service.broker.start()
 
         service.readiness.append(ownership.unready)

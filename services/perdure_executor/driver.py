@@ -170,8 +170,10 @@ class Driver:
         return True
 
     def _snapshot_due(self) -> Instant | None:
-        policy = self.deployment.definitions.agents[self.journal.agent.type].snapshot
-        return None if self._state.parked else self._state.snapshot_due(policy)
+        if self._state.running or self._state.parked:
+            return None
+        agent_type = self.deployment.definitions.agents[self.journal.agent.type]
+        return self._state.snapshot_due(agent_type.snapshot)
 
     async def _turn(self, seat: Seat, event: Entry) -> None:
         self._mid_turn = True
@@ -279,9 +281,12 @@ class Driver:
         self.journal.flush()
         if self._seat:
             self.node.seating.rest(self._seat)
-        times = [self._wake_at, self._snapshot_due(), *(s.next for s in state.schedules.values())]
+        times = [self._wake_at, self._snapshot_due()]
+        for schedule in state.schedules.values():
+            times.append(schedule.next)
         timer = None
-        if not state.parked and (soonest := min(filter(None, times), default=None)):
+        if any(times) and not state.parked:
+            soonest = min(filter(None, times))
             # The loop's timers are in whole milliseconds, and this one must not ring early.
             delay = min((soonest - now()) / SECOND + 0.001, 3600)
             timer = asyncio.get_running_loop().call_later(delay, self.poke)

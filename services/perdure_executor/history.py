@@ -1,16 +1,52 @@
 """Reading the entries that make up an agent, past its snapshots, reverts and fork."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Hashable
 
 from pydantic import TypeAdapter, ValidationError
 
 from perdure_bus.patience import Patience
 from perdure_bus.storage import Storage
+from perdure_contracts import limits
 from perdure_contracts.entries import Entry, Fork
 from perdure_contracts.frames import BrokenChain, Head, Lineage
 from perdure_contracts.names import AgentId
 
 ENTRIES = TypeAdapter(list[Entry])
+
+_ENTRY_BYTES = limits.KIB
+"""About what one takes in memory, without its texts."""
+
+
+class JustRead:
+    """Histories that have been loaded, kept for the replay that follows. The oldest goes first."""
+
+    def __init__(self, limit_bytes: int = limits.JUST_READ_BYTES) -> None:
+        self._room = limit_bytes
+        self._entries: dict[Hashable, list[Entry]] = {}
+        self._sizes: dict[Hashable, int] = {}
+
+    def begin(self, reader: Hashable) -> None:
+        self.take(reader)
+        self._entries[reader], self._sizes[reader] = [], 0
+
+    def add(self, reader: Hashable, entries: list[Entry]) -> None:
+        if (kept := self._entries.get(reader)) is None:
+            return
+        kept += entries
+        size = _ENTRY_BYTES * len(entries)
+        for entry in entries:
+            for value in entry.__dict__.values():
+                if type(value) is str:
+                    size += len(value)
+        self._sizes[reader] += size
+        self._room -= size
+        while self._room < 0:
+            self.take(next(iter(self._entries)))
+
+    def take(self, reader: Hashable) -> list[Entry] | None:
+        """All that was added since `begin`, or nothing."""
+        self._room += self._sizes.pop(reader, 0)
+        return self._entries.pop(reader, None)
 
 
 async def read(

@@ -20,7 +20,7 @@ from perdure_bus.patience import Patience
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
 from perdure_contracts.base import Instant, now
-from perdure_contracts.entries import Claim, Create, Delete, Entry, Fork, Revert, Snapshot
+from perdure_contracts.entries import Claim, Create, Entry, Fork, Revert, Snapshot
 from perdure_contracts.frames import (
     DUE_HEADER,
     HASH_HEADER,
@@ -35,6 +35,7 @@ from perdure_contracts.frames import (
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Blob, Payload, exceeds
 from perdure_executor import history
+from perdure_executor.history import JustRead
 from perdure_executor.margin import Margin
 from perdure_replay import transitions
 from perdure_replay.state import AgentState
@@ -46,6 +47,7 @@ AnyEntry = TypeVar("AnyEntry", bound=Entry)
 _FRAMES = Counter("perdure_frames_appended", "Frames that this executor has appended.")
 _LINGER_SECONDS = 0.005
 """How long an entry waits for others to share its frame, when nothing asks for a flush."""
+_BASES = {"snapshot", "fork", "delete"}
 
 
 class Unsent(NamedTuple):
@@ -59,7 +61,9 @@ class Unsent(NamedTuple):
 class Journal:
     durable = True
 
-    def __init__(self, storage: Storage, agent: AgentId, executor: str) -> None:
+    def __init__(
+        self, storage: Storage, agent: AgentId, executor: str, just_read: JustRead | None = None
+    ) -> None:
         self.agent = agent
         self.state = AgentState()
         """With `length`, it includes the entries that are not yet acknowledged."""
@@ -70,6 +74,8 @@ class Journal:
         self.on_entry: Callable[[Entry], None] | None = None
         self._storage = storage
         self._executor = executor
+        self._just_read = just_read or JustRead()
+        self._loaded: tuple[Lineage, Head] | None = None
         self.writer: str | None = None
         """The executor that claimed the log last."""
         self._clock: Instant = 0
@@ -83,27 +89,31 @@ class Journal:
     # Reading
 
     async def load(self) -> None:
-        lineage = await self._storage.logs.lineage(self.agent)
-        if lineage is None:
+        logs = self._storage.logs
+        if (newest := await logs.newest(self.agent)) is None:
             return
+        last, lineage = newest
         self.lineage = lineage
-        while not await self._fold(lineage):
+        while not await self._fold(lineage, last):
             lineage = await history.earlier(self._storage, self.agent, lineage)
-        self.length = self.head.length
-        if await self._storage.logs.lineage(self.agent, self.head.sequence) != self.lineage:
+        self.length, self._loaded = self.head.length, (lineage, self.head)
+        reached = self.head.sequence
+        if reached != last and await logs.lineage(self.agent, reached) != self.lineage:
             raise Superseded(str(self.agent))  # Another executor rebased it while we read.
 
-    async def _fold(self, lineage: Lineage) -> bool:
+    async def _fold(self, lineage: Lineage, last: int) -> bool:
         """False if the snapshot that the lineage begins with is unreadable."""
         state = self.state = AgentState()
-        async for head, entries in history.read(self._storage, self.agent, lineage):
+        self._just_read.begin(self)
+        async for head, entries in history.read(self._storage, self.agent, lineage, last):
             self.head = head
+            self._just_read.add(self, entries)
             for entry in entries:
-                if isinstance(entry, Snapshot) and state.created is None:
+                if state.created is None and isinstance(entry, Snapshot):
                     if not await self._begin_with(entry, own=entry.index == lineage.base):
                         return False
                     continue
-                if isinstance(entry, Claim):
+                if entry.kind == "claim":
                     self.writer = entry.executor
                 self._clock = entry.at
                 transitions.apply(state, entry)
@@ -123,16 +133,11 @@ class Journal:
 
     def history(self, lineage: Lineage | None = None) -> AsyncIterator[Entry]:
         """The entries that count, so far. Those added from now on go to `on_entry`."""
-        stored = self._stored(lineage or self.lineage, self.head)
-        unsent = [each.entry for each in self._unsent]
-
-        async def read() -> AsyncIterator[Entry]:
-            async for entry in stored:
-                yield entry
-            for entry in unsent:
-                yield entry
-
-        return read()
+        lineage, unsent = lineage or self.lineage, [each.entry for each in self._unsent]
+        known = self._just_read.take(self)
+        if known is not None and self._loaded == (lineage, self.head):
+            return _chained(None, known + unsent)
+        return _chained(self._stored(lineage, self.head), unsent)
 
     async def _stored(self, lineage: Lineage, end: Head) -> AsyncIterator[Entry]:
         if end.length:
@@ -174,9 +179,7 @@ class Journal:
                 blobs[blob.sha256] = data
                 setattr(entry, field, blob)
         state = self.state
-        is_base = isinstance(entry, Snapshot | Fork | Delete) or (
-            state.deleted and isinstance(entry, Create)
-        )
+        is_base = entry.kind in _BASES or (state.deleted and isinstance(entry, Create))
         transitions.apply(state, entry)
         self._unsent.append(Unsent(entry, encode_entry(entry), state.due, blobs, is_base))
         if self.on_entry:
@@ -239,6 +242,7 @@ class Journal:
 
     def close(self, reason: Exception) -> None:
         self._closed = reason
+        self._just_read.take(self)
         self.flush()
         for _, _, waiter in self._waiters:
             if not waiter.done():
@@ -277,3 +281,11 @@ class Journal:
         for unsent in frame:
             for data in unsent.blobs.values():
                 await Patience()(self._storage.blobs.put, data)
+
+
+async def _chained(first: AsyncIterator[Entry] | None, rest: list[Entry]) -> AsyncIterator[Entry]:
+    if first:
+        async for entry in first:
+            yield entry
+    for entry in rest:
+        yield entry

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from perdure_contracts.calls import Tool
-from perdure_contracts.entries import End, Entry, Judged, Start, Via
+from perdure_contracts.entries import End, Entry, Start, Via
 from perdure_contracts.margins import Gloss, Judgement
 
 _GLOSS_BYTES = 100
@@ -40,8 +40,10 @@ class Margin:
         """About how many bytes the entry's gloss will take."""
         if (call := self._call_of(entry)) is None:
             return 0
-        labels = sum(len(label) for each in call.untold for label in each.labels)
-        return _GLOSS_BYTES + len(call.tool.name) + len(call.tool.server) + labels
+        weight = _GLOSS_BYTES + len(call.tool.name) + len(call.tool.server)
+        for judgement in call.untold:
+            weight += sum(map(len, judgement.labels))
+        return weight
 
     def glosses(self, entries: Iterable[Entry]) -> list[bytes]:
         """For a frame that is about to be sent."""
@@ -64,7 +66,8 @@ class Margin:
 
 def _told_with(entry: Entry, untold: list[Judgement]) -> int:
     """How many of them belong with this entry, and not with a later one."""
-    logged = next((n for n, each in enumerate(untold) if each.cleared is None), len(untold))
-    if isinstance(entry, Start):
-        return min(logged, 1)
-    return logged + 1 if isinstance(entry, Judged) else len(untold)
+    if entry.kind == "start":
+        return int(bool(untold) and untold[0].cleared is not None)
+    if entry.kind == "end":
+        return len(untold)
+    return next((n for n, each in enumerate(untold) if each.cleared is None), len(untold)) + 1

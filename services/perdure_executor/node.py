@@ -61,4 +61,4 @@ class Node:
             return await Patience()(self.policy.current)
 
     async def current_redactor(self) -> Redactor:
-        return await Patience()(self.redactors.current)
+        return await Patience()(self.redactors.recent)

@@ -9,7 +9,6 @@ from prometheus_client import Gauge
 from perdure_bus import rpc
 from perdure_bus.headers import Seen
 from perdure_contracts.executor_api import LEAVING, PRESENCE, PROBE, ROLL_CALL, Presence
-from perdure_contracts.frames import WRITER_HEADER
 from perdure_contracts.names import AgentId
 from perdure_executor.agenda import Agenda
 from perdure_executor.node import Node
@@ -91,5 +90,5 @@ class Ownership:
                 await asyncio.wait([following])
 
     def _on_frame(self, seen: Seen) -> None:
-        if seen.headers.get(WRITER_HEADER) != self._node.id:
+        if seen.writer != self._node.id:
             self.residents.written_by_another(AgentId.from_subject(seen.subject), seen.sequence)

@@ -17,6 +17,7 @@ from perdure_contracts.names import AgentId
 from perdure_contracts.problems import Code, Refusal
 from perdure_executor.audit import AuditJournal
 from perdure_executor.backlog import overloaded
+from perdure_executor.history import JustRead
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
 from perdure_executor.resident import Resident
@@ -49,6 +50,7 @@ class Residents:
         self._residents: OrderedDict[AgentId, Resident] = OrderedDict()
         """The one that was asked for longest ago comes first."""
         self._ephemeral: dict[tuple[AgentId, object], Resident] = {}
+        self._just_read = JustRead()
         _LOADED.set_function(lambda: len(self._residents))
 
     def visit(
@@ -100,9 +102,8 @@ class Residents:
                 return None
             if resident is None and not self._make_room():
                 return None
-            resident = self._residents[agent] = Resident(
-                self._node, Journal(self._node.storage, agent, self._node.id)
-            )
+            journal = Journal(self._node.storage, agent, self._node.id, self._just_read)
+            resident = self._residents[agent] = Resident(self._node, journal)
         return resident
 
     def written_by_another(self, agent: AgentId, sequence: int) -> None:

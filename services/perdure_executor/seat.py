@@ -128,6 +128,14 @@ class Seat:
         self.worker.tell(messages.Unload(seat=self._number))
 
     async def _take(self, entry: Entry) -> None:
+        if entry.kind == "start" or (entry.kind == "end" and not _has_blob(entry)):
+            self._batch.append(entry)
+        else:
+            await self._take_other(entry)
+        if len(self._batch) >= _BATCH_ENTRIES:
+            await self._send()
+
+    async def _take_other(self, entry: Entry) -> None:
         if isinstance(entry, Grant | Revoke | Branch):
             await self._send()  # What came before it runs under the cards from before it.
             self._holdings = holdings.after(self._holdings, entry)
@@ -144,8 +152,6 @@ class Seat:
             self._batch.append(Snapshot(index=entry.index, at=entry.at, kept="", memory=""))
         elif concerns_code(entry):
             self._batch.append(entry)
-        if len(self._batch) >= _BATCH_ENTRIES:
-            await self._send()
 
     async def _carry(self, entry: Invoke | End) -> None:
         """Add an entry with its values, which travel in a batch of their own if they are large."""
@@ -199,3 +205,7 @@ class Seat:
         if isinstance(reply, messages.Hogging) and self.files is None:
             return NeedsOwnWorker()
         return self.worker.kill("gave the wrong kind of reply")
+
+
+def _has_blob(end: End) -> bool:
+    return type(end.result) is Blob or type(end.changes) is Blob

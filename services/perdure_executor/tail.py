@@ -13,7 +13,6 @@ from nats.aio.client import Client
 from perdure_bus.headers import Seen, follow_headers
 from perdure_bus.patience import Patience
 from perdure_bus.storage import Storage
-from perdure_contracts.frames import DUE_HEADER
 from perdure_contracts.streams import Checkpoint, shard_subjects
 from perdure_executor.agenda import Agenda
 
@@ -51,14 +50,14 @@ class Tail:
         async with contextlib.aclosing(frames):
             # Until the tail is read, a checkpoint still lists work that has since been finished.
             while seen := await anext(frames):
-                if self._note(seen) and _due(seen) is None:  # A shard that we kept had it due.
+                if self._note(seen) and seen.due is None:  # A shard that we kept had it due.
                     self._agenda.set(seen.subject, None)
             for checkpoint in self._shards.values():
                 for subject, due in checkpoint.due.items():
                     self._agenda.set(subject, due)
             async for seen in frames:
                 if seen and self._note(seen):
-                    self._agenda.set(seen.subject, _due(seen))
+                    self._agenda.set(seen.subject, seen.due)
 
     async def keep_checkpoints(self) -> None:
         while True:
@@ -91,15 +90,9 @@ class Tail:
         checkpoint = self._shards[int(seen.subject.split(".")[1])]
         if seen.sequence <= checkpoint.sequence:
             return False
-        if (due := _due(seen)) is None:
+        if seen.due is None:
             checkpoint.due.pop(seen.subject, None)
         else:
-            checkpoint.due[seen.subject] = due
+            checkpoint.due[seen.subject] = seen.due
         self._on_frame(seen)
         return True
-
-
-def _due(seen: Seen) -> int | None:
-    text = seen.headers.get(DUE_HEADER)
-    # A damaged header must not hide an agent. Loading it settles what it needs.
-    return None if text is None else int(text) if text.isdecimal() else 0

@@ -1,6 +1,6 @@
 """The rows that some frames add to the index, or change in it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from perdure_contracts import limits
@@ -41,6 +41,14 @@ class AgentRow:
     @property
     def head(self) -> Head:
         return Head(self.sequence, self.hash, self.length)
+
+    def copy(self) -> "AgentRow":
+        return replace(
+            self,
+            revisions=[*self.revisions],
+            revised_at=[*self.revised_at],
+            unfinished=[*self.unfinished],
+        )
 
 
 class InvocationRow(NamedTuple):
@@ -100,7 +108,8 @@ class Batch:
             self.spans.append(SpanRow(agent.agent, opened, last.index))
 
     def add_entry(self, agent: AgentRow, entry: Entry) -> None:
-        start, tool = getattr(entry, "start", None), getattr(entry, "tool", None)
+        fields = vars(entry)
+        start, tool = fields.get("start"), fields.get("tool")
         row = self.entries[agent.agent, entry.index] = EntryRow(
             agent.agent,
             entry.index,
@@ -109,7 +118,7 @@ class Batch:
             start if start is not None and 0 <= start < entry.index else None,
             agent.running,
             None if tool is None else tool_bytes(tool),
-            getattr(entry, "outcome", None),
+            fields.get("outcome"),
             words_of(entry),
             encode_entry(entry),
         )

@@ -7,7 +7,6 @@ the indexer looks once a second, which makes for large batches, and at once when
 
 import asyncio
 import contextlib
-import copy
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, TypeVar
@@ -161,7 +160,7 @@ class Indexer:
             return None
         # What was in the streams before this index began has been traced by an earlier one.
         traced_after = began_at if self._tracing else None
-        batch = Batch(copy.deepcopy(agents), traced_after)
+        batch = Batch({name: row.copy() for name, row in agents.items()}, traced_after)
         # In no transaction, since PostgreSQL hangs up on one that waits, and NATS may be slow.
         reached = await take(batch, frames, names, self._logs)
 

@@ -41,7 +41,7 @@ async def take(
             return frame.sequence - 1
         if (name := names.get(frame.subject)) is None:
             continue
-        agent = batch.agents.setdefault(name, AgentRow(name))
+        agent = batch.agents.get(name) or batch.agents.setdefault(name, AgentRow(name))
         if agent.damage is None:
             try:
                 await _take_up_to(batch, agent, frame, logs, deadline)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -19,21 +19,21 @@ def fold(text: str) -> bytes:
 
 
 def words_of(entry: Entry) -> bytes:
-    return _BETWEEN_FIELDS.join(map(fold, _texts(entry, entry.PAYLOADS)))
+    texts: list[str] = []
+    _gather(vars(entry), entry.PAYLOADS, texts)
+    return _BETWEEN_FIELDS.join(map(fold, texts))
 
 
-def _texts(value: object, payloads: tuple[str, ...] = ()) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, tuple | list):
-        for item in value:
-            yield from _texts(item)
-    elif isinstance(value, BaseModel) and not isinstance(value, Blob):
-        for field, part in vars(value).items():
-            if isinstance(part, str):
-                yield _unescaped(part) if field in payloads else part
-            elif part is not None and not isinstance(part, int):
-                yield from _texts(part)
+def _gather(fields: dict[Any, object], payloads: tuple[str, ...], texts: list[str]) -> None:
+    for field, value in fields.items():
+        if isinstance(value, str):
+            texts.append(_unescaped(value) if field in payloads and "\\" in value else value)
+        elif value is None or isinstance(value, int):
+            continue
+        elif isinstance(value, tuple | list):
+            _gather(dict(enumerate(value)), (), texts)
+        elif isinstance(value, BaseModel) and not isinstance(value, Blob):
+            _gather(vars(value), (), texts)
 
 
 def _unescaped(payload: str) -> str:

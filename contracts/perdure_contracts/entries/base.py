@@ -2,10 +2,10 @@
 
 from typing import ClassVar
 
-from perdure_contracts.base import Contract, Instant
+from perdure_contracts.base import HotContract, Instant
 
 
-class BaseEntry(Contract):
+class BaseEntry(HotContract):
     PAYLOADS: ClassVar[tuple[str, ...]] = ()
     """The fields that hold a `Payload`, and so may be moved to the object store."""
 

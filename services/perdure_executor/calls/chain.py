@@ -20,39 +20,37 @@ from perdure_executor import vetting
 from perdure_executor.calls import file_copies, sandboxes
 from perdure_executor.calls.context import CallContext
 from perdure_executor.calls.gate import Gate
+from perdure_executor.calls.plans import Plan
 from perdure_executor.secrets.lending import Borrower
 from perdure_executor.secrets.masking import Mask
 from perdure_executor.workers.pool import Purpose
-from perdure_executor.workers.process import Worker, WorkerLost
+from perdure_executor.workers.process import Unasked, Worker, WorkerLost
 from perdure_replay import attempts
 from perdure_replay.attempts import BAD_VALUE
 from perdure_replay.machine import too_many_notes
 
 _STOP_SECONDS = 1.0
+_Work = Callable[[], Awaitable[Result]]
 
 
 class Chain:
-    def __init__(self, context: CallContext, gate: Gate, *, alone: bool) -> None:
+    def __init__(self, context: CallContext, gate: Gate, plan: Plan, *, alone: bool) -> None:
         self.reached_tool = False
         self.changes: str | None = None
         self._context = context
         self._gate = gate
         self._node = context.caller.node
-        self._journal = journal = context.journal
-        self._deployment = deployment = context.caller.deployment
-        self._call = call = context.call
+        self._journal = context.journal
+        self._deployment = context.caller.deployment
+        self._call = context.call
         self._alone = alone
-        self._middleware = deployment.manifest.chain(journal.agent.type, call.start.tool)
+        self._plan = plan
+        self._middleware = plan.middleware
         self._changes: list[Change] = []
         self._mask = Mask()
         self._tool_args: dict[str, int] = {}
         self._room_for_notes = itertools.count(limits.NOTES_AT_ONCE - 1, -1)
         self._room_for_reports = itertools.count(limits.REPORTS_AT_ONCE - 1, -1)
-
-    @property
-    def needs_own_worker(self) -> bool:
-        agent_type = self._journal.agent.type
-        return self._alone or self._call.start.tool in self._deployment.file_tools(agent_type)
 
     async def run(self, args: str) -> Result:
         """Raises `WorkerLost` if any link's worker dies, or `NeedsRuling`."""
@@ -85,7 +83,9 @@ class Chain:
         if position < len(self._middleware):
             run.middleware = self._middleware[position].name
             return await self._run_with(self._middleware[position], run, position)
-        if self.reached_tool and self._deployment.definitions.tools[start.tool].at_most_once:
+        options, authority = self._plan.options, self._plan.authority
+        assert options
+        if self.reached_tool and options.at_most_once:
             return attempts.unknown(f'Middleware may not run the at_most_once "{start.tool}" again')
         self.reached_tool = True
         # Middleware that calls again with other arguments means another effect, under another key.
@@ -95,8 +95,7 @@ class Chain:
             if not self._call.admitted:
                 self._context.add(Admit(start=start.index))
             await journal.committed()
-        authority = self._deployment.manifest.tool(journal.agent.type, start.tool)
-        if self._deployment.definitions.tools[start.tool].sandbox:
+        if options.sandbox:
             return await sandboxes.call_sandbox(self._context, authority, args)
         return await self._run_with(authority, run, position)
 
@@ -129,10 +128,10 @@ class Chain:
         reply = worker.ask(run)
         rest: list[asyncio.Task[None]] = []
 
-        def serve(request: int, work: Callable[[], Awaitable[Result]]) -> None:
+        def serve(request: int, work: _Work) -> None:
             rest.append(asyncio.create_task(_serve(worker, request, work, reply)))
 
-        def listen(message: Proceed | Fetch | Noted) -> None:
+        def listen(message: Unasked) -> None:
             if isinstance(message, Noted) and vetting.is_sound_note(message.note):
                 self._note(self._mask.note(message.note))
             elif isinstance(message, Proceed) and run.middleware and vetting.is_value(message.args):
@@ -173,7 +172,7 @@ class Chain:
 async def _serve(
     worker: Worker,
     request: int,
-    work: Callable[[], Awaitable[Result]],
+    work: _Work,
     reply: asyncio.Future[FromWorker],
 ) -> None:
     """Answer what a run has asked for."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
@@ -58,13 +59,16 @@ class CallContext:
     tried: bool
     """An attempt may have been made, by this copy of the agent or an earlier one."""
     traffic: Traffic
-    nudged: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set when what the call waits for may have happened."""
     changes: str | None = None
+    journal: Journal = field(init=False)
 
-    @property
-    def journal(self) -> Journal:
-        return self.caller.journal
+    def __post_init__(self) -> None:
+        self.journal = self.caller.journal
+
+    @functools.cached_property
+    def nudged(self) -> asyncio.Event:
+        """Set when what the call waits for may have happened."""
+        return asyncio.Event()
 
     @property
     def wallet(self) -> Wallet:
@@ -79,7 +83,8 @@ class CallContext:
     @property
     def labels(self) -> tuple[str, ...]:
         """What the agent's other calls have earned."""
-        return tuple(sorted(set(self.journal.state.labels) - self.call.own_labels))
+        labels = self.journal.state.labels
+        return labels and tuple(sorted(set(labels) - self.call.own_labels))
 
     def add(self, entry: Entry) -> None:
         """From behind middleware, where a task hears of its cancelling only after the End."""

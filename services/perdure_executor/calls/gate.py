@@ -7,7 +7,7 @@ import pydantic_core
 from perdure_bus.models import injection_score
 from perdure_contracts import limits
 from perdure_contracts.base import now
-from perdure_contracts.calls import Call, Session, Tool
+from perdure_contracts.calls import Call, Machine, Session, Tool, User
 from perdure_contracts.entries import Held, Judged, Setback
 from perdure_contracts.holds import hold_id
 from perdure_contracts.margins import Judgement
@@ -21,6 +21,14 @@ from perdure_gate import screening
 from perdure_gate.policy import Policy
 from perdure_gate.terms import terms_of
 from perdure_replay import attempts
+
+_NOWHERE, _NOBODY = Machine(), User()
+
+
+@functools.lru_cache(maxsize=8)
+def _clear(revision: int) -> Verdict:
+    """The verdict of rules that have nothing to say. It is only compared with."""
+    return Verdict(revision=revision)
 
 
 class NeedsRuling(Exception):
@@ -82,7 +90,7 @@ class Gate:
 
     async def screen(self, result: Result) -> Result:
         """The result as the agent may have it, and as it is logged."""
-        verdict, policy = Verdict(), await self._node.current_policy()
+        verdict, policy = _clear(0), await self._node.current_policy()
         if policy.judges_results and result.outcome in ("ok", "error"):
             scorer = functools.partial(injection_score, self._node.nats)
             call, verdict = await self._judge_result(policy, result, scorer)
@@ -187,7 +195,7 @@ class Gate:
             )
             await self._node.policy.lock_down(lockdown)
         open_call = self._context.call
-        is_news = args is not None or verdict != Verdict(revision=state.rules_revision)
+        is_news = args is not None or vars(verdict) != vars(_clear(state.rules_revision))
         is_repeat = args is None and not call.result and verdict == open_call.verdict
         if is_repeat and (is_news or self._logged_args != self._first_args):
             return
@@ -221,6 +229,8 @@ class Gate:
         return Call(
             client=agent.type,
             session=Session(id=str(agent), labels=self._context.labels),
+            machine=_NOWHERE,
+            user=_NOBODY,
             tool=self.tool,
             args=values if isinstance(values, dict) else {},
         )

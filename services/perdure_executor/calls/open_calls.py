@@ -1,15 +1,17 @@
 """An agent's calls that are in flight, and the Ends that it has not had yet."""
 
 import asyncio
+import functools
 from collections.abc import Awaitable, Callable
 
 from prometheus_client import Counter
 
-from perdure_contracts.calls import Tool
+from perdure_contracts.calls import Tool, ToolKind
 from perdure_contracts.entries import End, Entry, Start, Via
 from perdure_contracts.payloads import Result
 from perdure_executor.calls import agents, holding, promises, tools, web
 from perdure_executor.calls.context import CallContext, Caller, Traffic
+from perdure_executor.calls.plans import plan_of
 from perdure_replay.attempts import abandoned
 
 RUNNERS: dict[Via, Callable[[CallContext], Awaitable[Result]]] = {
@@ -22,6 +24,7 @@ RUNNERS: dict[Via, Callable[[CallContext], Awaitable[Result]]] = {
 }
 
 _STEPS = Counter("perdure_steps", "Calls that have come to an End.", ["outcome"])
+_steps = functools.cache(_STEPS.labels)
 
 
 class OpenCalls:
@@ -39,7 +42,7 @@ class OpenCalls:
     def delivered(self, event: Entry) -> None:
         if isinstance(event, End):
             del self._ends[event.start]
-            _STEPS.labels(event.outcome).inc()
+            _steps(event.outcome).inc()
             self.traffic.changed.set()
 
     def inherit(self) -> None:
@@ -84,12 +87,13 @@ class OpenCalls:
             node.spawn(holding.withdraw(node, journal, hold))
 
     def _gloss(self, start: Start) -> None:
-        journal, manifest = self._caller.journal, self._caller.deployment.manifest
-        tool = Tool(name=start.tool, server=start.target.agent if start.target else "")
+        journal = self._caller.journal
         if start.via == "tool":
-            tool.kind = manifest.tool(journal.agent.type, start.tool).kind
-        elif start.via == "http":
-            tool.kind = "fetch"
+            tool = plan_of(self._caller.deployment, journal.agent.type, start.tool).tool
+        else:
+            server = start.target.agent if start.target else ""
+            kind: ToolKind = "fetch" if start.via == "http" else "other"
+            tool = Tool(name=start.tool, kind=kind, server=server)
         journal.margin.open(start, tool)
 
     async def _run(self, context: CallContext) -> None:
@@ -97,6 +101,6 @@ class OpenCalls:
         result = await RUNNERS[start.via](context)
         if self._running.pop(start.index, None):
             self._ends[start.index] = End(
-                start=start.index, changes=context.changes, **dict(result)
+                start=start.index, changes=context.changes, **vars(result)
             )
             self._caller.poke()

@@ -1,23 +1,23 @@
 """A call to a tool: the gate, and as many attempts as it gets."""
 
 import asyncio
-from contextlib import nullcontext
+from collections.abc import Awaitable
 
 from perdure_contracts.base import SECOND, now
-from perdure_contracts.calls import Tool, ToolKind
+from perdure_contracts.calls import Tool
 from perdure_contracts.entries import Setback
 from perdure_contracts.payloads import Result
 from perdure_contracts.revisions import ToolOptions
 from perdure_executor.calls.chain import Chain
 from perdure_executor.calls.context import CallContext
 from perdure_executor.calls.gate import Gate, NeedsRuling
+from perdure_executor.calls.plans import Plan, plan_of, request_for
 from perdure_executor.workers.process import WorkerLost
-from perdure_gate.cards import Request
 from perdure_replay import attempts
 
 
-async def call_tool(context: CallContext) -> Result:
-    return await _ToolCall(context).run()
+def call_tool(context: CallContext) -> Awaitable[Result]:
+    return _ToolCall(context).run()
 
 
 class _ToolCall:
@@ -29,26 +29,19 @@ class _ToolCall:
         self._alone = context.call.crashes > 0
 
     @property
-    def _may_have_run(self) -> bool:
-        has_middleware = self._context.caller.deployment.manifest.chain(
-            self._agent_type, self._tool
-        )
-        return self._call.admitted or (self._context.tried and not has_middleware)
+    def _plan(self) -> Plan:
+        """An update may change it between two attempts."""
+        return plan_of(self._context.caller.deployment, self._agent_type, self._tool)
 
-    @property
-    def _kind(self) -> ToolKind:
-        deployment = self._context.caller.deployment
-        options = deployment.definitions.tools.get(self._tool)
-        if options and options.sandbox and self._tool == "sandbox_open":
-            return "read"  # Of the files that it is given.
-        return deployment.manifest.tool(self._agent_type, self._tool).kind
+    def _may_have_run(self, plan: Plan) -> bool:
+        return self._call.admitted or (self._context.tried and not plan.middleware)
 
     async def run(self) -> Result:
         context, call = self._context, self._call
         while True:
-            args = await context.journal.text(call.start.args)
-            gate = Gate(context, Tool(name=self._tool, kind=self._kind), args)
-            if refusal := await gate.ruling(may_have_run=self._may_have_run):
+            args, plan = await context.journal.text(call.start.args), self._plan
+            gate = Gate(context, _as_judged(plan), args)
+            if call.hold and (refusal := await gate.ruling(may_have_run=self._may_have_run(plan))):
                 return refusal
             if call.retry_at:
                 await asyncio.sleep(max(0, call.retry_at - now()) / SECOND)
@@ -62,33 +55,39 @@ class _ToolCall:
 
     async def _pass_through(self, gate: Gate, args: str) -> Result | Setback | None:
         """Nothing means to go round again, at no cost to this call."""
-        context, may_have_run = self._context, self._may_have_run
-        options = context.caller.deployment.definitions.tools.get(self._tool)
+        context, plan = self._context, self._plan
         # A neighbour's crash must not leave the outcome of an at_most_once call unknown.
-        chain = Chain(context, gate, alone=self._alone or bool(options and options.at_most_once))
-        traffic, private = context.traffic, chain.needs_own_worker
+        alone = self._alone or bool(plan.options and plan.options.at_most_once)
+        chain = Chain(context, gate, plan, alone=alone)
         # Room first, which can take long, so that the call is judged just before it runs.
-        async with (
-            traffic.private_room if private else traffic.shared_room,
-            context.caller.node.private_calls if private else nullcontext(),
+        if alone or plan.uses_files:
+            async with context.traffic.private_room, context.caller.node.private_calls:
+                return await self._judge_and_attempt(gate, plan, chain, args)
+        async with context.traffic.shared_room:
+            return await self._judge_and_attempt(gate, plan, chain, args)
+
+    async def _judge_and_attempt(
+        self, gate: Gate, plan: Plan, chain: Chain, args: str
+    ) -> Result | Setback | None:
+        context, options, may_have_run = self._context, plan.options, self._may_have_run(plan)
+        if context.wallet is not plan.allowed_by and (
+            refusal := context.refusal(request_for(self._tool), may_have_run=may_have_run)
         ):
-            request = Request("tool", "invoke", "*", self._tool)
-            if refusal := context.refusal(request, may_have_run=may_have_run):
-                return refusal
-            if options is None:
-                fix = "Define it at the top of one of its modules."
-                return Result.failed(
-                    "error", "UnknownTool", f'The app has no tool "{self._tool}". {fix}'
-                )
-            if may_have_run and options.at_most_once:
-                return attempts.unknown(f'The tool "{self._tool}" was interrupted')
-            if (refusal := await gate.admit(may_have_run=may_have_run)) or self._call.hold:
-                return refusal
-            async with context.attempt():
-                outcome = await self._attempt(chain, args, options, may_have_run)
-                if isinstance(outcome, Result):
-                    return await gate.screen(outcome)
-                return outcome and await gate.screen_setback(outcome)
+            return refusal
+        if options is None:
+            fix = "Define it at the top of one of its modules."
+            return Result.failed(
+                "error", "UnknownTool", f'The app has no tool "{self._tool}". {fix}'
+            )
+        if may_have_run and options.at_most_once:
+            return attempts.unknown(f'The tool "{self._tool}" was interrupted')
+        if (refusal := await gate.admit(may_have_run=may_have_run)) or self._call.hold:
+            return refusal
+        async with context.attempt():
+            outcome = await self._attempt(chain, args, options, may_have_run)
+            if isinstance(outcome, Result):
+                return await gate.screen(outcome)
+            return outcome and await gate.screen_setback(outcome)
 
     async def _attempt(
         self, chain: Chain, args: str, options: ToolOptions, may_have_run: bool
@@ -112,3 +111,9 @@ class _ToolCall:
             )
         self._context.changes = chain.changes
         return attempts.after_result(call, options, result, now())
+
+
+def _as_judged(plan: Plan) -> Tool:
+    if plan.options and plan.options.sandbox and plan.tool.name == "sandbox_open":
+        return Tool(name=plan.tool.name, kind="read")  # Of the files that it is given.
+    return plan.tool

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from faststream.nats import NatsBroker
+from nats.aio.client import Client
 
 from perdure_bus import rpc
 from perdure_contracts import executor_api as api
@@ -39,7 +40,7 @@ _HANDLERS: dict[Endpoint[Any, Any], Handler] = {
 }
 
 
-def answer_all(broker: NatsBroker, residents: Residents, executor: str) -> None:
+async def answer_all(broker: NatsBroker, nats: Client, residents: Residents, executor: str) -> None:
     async def visit(handler: Handler, request: api.AgentRequest) -> Any:
         agent = AgentId.parse(request.agent)
         key = request.key if isinstance(request, api.AwaitRequest | api.CancelRequest) else None
@@ -50,4 +51,5 @@ def answer_all(broker: NatsBroker, residents: Residents, executor: str) -> None:
         rpc.answer(broker, endpoint, functools.partial(visit, handler), executor=executor)
     rpc.answer(broker, api.HANDOVER, residents.released, executor=executor)
     # This one finds its resident for itself, since an ephemeral agent has one for each invocation.
-    rpc.answer(broker, api.INVOKE, functools.partial(invoking.invoke, residents), executor=executor)
+    invoke = functools.partial(invoking.invoke, residents)
+    await rpc.answer_directly(nats, api.INVOKE, invoke, executor=executor)

@@ -1,7 +1,7 @@
 """What the tool and the middleware of one attempt get of the secrets, by their own authority."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from perdure_contracts.entries import Log
 from perdure_contracts.manifest import Authority
@@ -15,8 +15,7 @@ from perdure_gate.cards.hosts import host_pattern, host_segments
 from perdure_gate.cards.patterns import Matcher
 
 
-@dataclass(frozen=True)
-class Borrower:
+class Borrower(NamedTuple):
     """One link of a chain. The manifest gives it authority, which the card only bounds."""
 
     agent: AgentId

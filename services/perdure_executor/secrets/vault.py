@@ -1,5 +1,6 @@
 """Sets, lists, deletes and opens the secrets in their bucket."""
 
+import asyncio
 import hashlib
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -60,7 +61,9 @@ class Vault:
     async def set(self, new: NewSecret) -> SecretView:
         _check(new)
         after_a_race = Patience(when=lambda error: isinstance(error, KeyWrongLastSequenceError))
-        return _view(await after_a_race(self._store_next_version, new))
+        stored = await after_a_race(self._store_next_version, new)
+        await asyncio.sleep(limits.SECRET_FRESH_SECONDS + limits.POLICY_MARGIN_SECONDS)
+        return _view(stored)  # By now no executor screens a result without it.
 
     async def list(self, _: Nothing) -> SecretList:
         stored = sorted(await self._bucket.values(), key=lambda secret: secret.name)

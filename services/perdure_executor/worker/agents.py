@@ -36,6 +36,8 @@ from perdure_replay import divergence
 from perdure_sandbox.worker import Confined
 
 _SIGN_OF_LIFE_SECONDS = 0.1
+_HOLD_SECONDS = 0.002
+"""After this long, replies wait for no further turn."""
 
 _wallet = functools.lru_cache(maxsize=64)(Wallet)
 
@@ -71,12 +73,16 @@ class AgentHost:
         listings.install(lambda: self._confined)
         sys.meta_path.insert(0, _ImportWatcher(self._channel))
         while True:
-            for message in self._channel.receive():
+            messages, flushed = self._channel.receive(), _seconds()
+            for message in messages:
                 reply = self._handle(message) if isinstance(message, ForSeat) else Done()
                 if isinstance(message, Unload):
                     self._unload(message.seat)
                 reply.id = message.id
-                self._channel.send(reply)
+                self._channel.hold(reply)
+                if message is messages[-1] or _seconds() - flushed > _HOLD_SECONDS:
+                    self._channel.flush()
+                    flushed = _seconds()
 
     def _handle(self, request: ForSeat) -> Message:
         self._act_as(request)
@@ -148,7 +154,7 @@ class AgentHost:
 
     def _paced(self, seat: int, entries: list[Entry]) -> Iterator[Entry]:
         """The time limit is for one turn. A replay of many must not look like a spin."""
-        last = time.clock_gettime(time.CLOCK_MONOTONIC)
+        last = _seconds()
         for entry in entries:
             if not isinstance(entry, Event):
                 yield entry
@@ -156,6 +162,11 @@ class AgentHost:
             self._shares.begin(seat)
             yield entry
             self._charge(seat)
-            if (now := time.clock_gettime(time.CLOCK_MONOTONIC)) - last > _SIGN_OF_LIFE_SECONDS:
+            if (now := _seconds()) - last > _SIGN_OF_LIFE_SECONDS:
                 self._channel.send(Done())
                 last = now
+
+
+def _seconds() -> float:
+    """`time.monotonic` would give an agent's own clock."""
+    return time.clock_gettime(time.CLOCK_MONOTONIC)

@@ -143,7 +143,10 @@ class ToolHost:
         del self._runs[run]
         self._couriers.pop(run).close()
         try:
-            self._channel.send(Done(id=run, result=None if task.cancelled() else task.result()))
+            self._channel.hold(Done(id=run, result=None if task.cancelled() else task.result()))
+            # Only while the next in line has finished too, so that no tool's code runs meanwhile.
+            if not (self._runs and next(iter(self._runs.values())).done()):
+                self._channel.flush()
         except MemoryError:
             os._exit(OUT_OF_MEMORY)
 

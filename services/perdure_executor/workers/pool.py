@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from perdure._hosting.deployment import Deployment
 from perdure_contracts import limits
@@ -23,8 +22,7 @@ from perdure_sandbox.worker import Confinement
 _WHO = {"agents": "This {}", "tools": "A tool of {}", "definitions": "A module, on being imported,"}
 
 
-@dataclass(frozen=True)
-class Purpose:
+class Purpose(NamedTuple):
     """What a worker is for. Those with an equal purpose have equal authority."""
 
     deployment: Deployment
@@ -33,6 +31,9 @@ class Purpose:
     cards: tuple[Card, ...] = ()
     network: tuple[str, ...] = ()
     secrets: tuple[object, ...] = ()
+
+    def __hash__(self) -> int:
+        return hash(self[:3])  # Hashing the cards would take longer than all the rest.
 
 
 class ImportFailed(WorkerLost):
@@ -90,11 +91,9 @@ class Pool:
     async def share(self, purpose: Purpose) -> Worker:
         """A worker with no files, which others use too. Hand it back with `release`."""
         lanes = self._shared.setdefault(purpose, [])
-        lanes[:] = [lane for lane in lanes if lane.usable]
-        lane = next((lane for lane in lanes if lane.has_room(purpose)), None)
-        if lane is None and len(lanes) < limits.SHARED_WORKERS:
-            lanes.append(lane := _Lane(asyncio.create_task(self._start(purpose, None, None))))
-        worker = await (lane or min(lanes, key=lambda lane: lane.load)).join()
+        if not (lanes and (lane := lanes[0]).usable and lane.has_room(purpose)):
+            lane = self._other_lane(purpose, lanes)
+        worker = await lane.join()
         worker.users += 1
         worker.shared = True
         return worker
@@ -125,6 +124,13 @@ class Pool:
 
     def close(self) -> None:
         self._forks.close()
+
+    def _other_lane(self, purpose: Purpose, lanes: list[_Lane]) -> _Lane:
+        lanes[:] = [lane for lane in lanes if lane.usable]
+        lane = next((lane for lane in lanes if lane.has_room(purpose)), None)
+        if lane is None and len(lanes) < limits.SHARED_WORKERS:
+            lanes.append(lane := _Lane(asyncio.create_task(self._start(purpose, None, None))))
+        return lane or min(lanes, key=lambda lane: lane.load)
 
     async def _start(self, purpose: Purpose, agent: AgentId | None, files: Path | None) -> Worker:
         memory = self._settings.worker_memory_bytes

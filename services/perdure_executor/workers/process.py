@@ -28,6 +28,9 @@ from perdure_executor.workers.forks import ForkServer
 
 log = logging.getLogger(__name__)
 
+Unasked = Proceed | Fetch | Noted
+"""What a worker says during a run, and not in reply."""
+
 _FROM_WORKER: TypeAdapter[FromWorker] = TypeAdapter(FromWorker)
 _WORKERS = Gauge("perdure_workers", "Worker processes of this executor.")
 _TICK_SECONDS = 0.25
@@ -55,13 +58,14 @@ class Worker(asyncio.Protocol):
         """If set, silence counts against it only while it uses the CPU."""
         self.saw_secrets = False
         """If set, its raw output is not for the service's log."""
-        self.listeners: dict[int, Callable[[Proceed | Fetch | Noted], None]] = {}
+        self.listeners: dict[int, Callable[[Unasked], None]] = {}
         self.exited = asyncio.Event()
         self._forks = forks
         self._memory_bytes = memory_bytes
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport | None = None
         self._buffer = bytearray()
+        self._outgoing: list[bytes] = []
         self._output = b""
         self._replies: dict[int, asyncio.Future[FromWorker]] = {}
         self._ids = itertools.count(1)
@@ -87,8 +91,10 @@ class Worker(asyncio.Protocol):
         await self._loop.create_unix_connection(lambda: self, sock=self._fork.connection)
 
     def tell(self, message: Message) -> None:
-        if self._transport and not self._transport.is_closing():
-            self._transport.write(message.encode())
+        """What it is told in one turn of the loop goes in one write, and wakes it once."""
+        if not self._outgoing:
+            self._loop.call_soon(self._write)
+        self._outgoing.append(message.encode())
 
     def ask(self, request: Message) -> asyncio.Future[FromWorker]:
         """The reply to come, or else `WorkerLost`."""
@@ -133,12 +139,17 @@ class Worker(asyncio.Protocol):
             self.kill("sent something that is not a message")
             return
         for message in messages:
-            if isinstance(message, Proceed | Fetch | Noted):
+            if isinstance(message, Unasked):
                 run = message.id if isinstance(message, Noted) else message.run
                 if listener := self.listeners.get(run):
                     listener(message)
             elif (reply := self._replies.pop(message.id, None)) and not reply.done():
                 reply.set_result(message)
+
+    def _write(self) -> None:
+        outgoing, self._outgoing = self._outgoing, []
+        if self._transport and not self._transport.is_closing():
+            self._transport.writelines(outgoing)
 
     def _watch(self) -> None:
         """Counts ticks, not time, so that a frozen executor does not blame its workers."""

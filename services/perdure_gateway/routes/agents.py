@@ -30,14 +30,14 @@ observe = router_for(Permission.OBSERVE)
 inspect = router_for(Permission.INSPECT)
 
 
-async def _agent_in_path(request: Request, app: str, type: str, name: str) -> AgentId:  # noqa: A002
+async def agent_in_path(request: Request, app: str, type: str, name: str) -> AgentId:  # noqa: A002
     if app == REVIEWER_APP and not caller_of(request).may(Permission.GOVERN):
         detail = f'The agents of "{app}" rule on held calls. Use a token with the role admin.'
         raise Refusal(Code.FORBIDDEN, detail)
     return AgentId(app, type, name).checked()
 
 
-Agent = Annotated[AgentId, Depends(_agent_in_path)]
+Agent = Annotated[AgentId, Depends(agent_in_path)]
 
 
 @observe.get("/v1/agents")

@@ -20,7 +20,7 @@ from perdure_gateway.cluster import cluster_of
 from perdure_gateway.events import EventStream, Follower
 from perdure_gateway.headers import documented_headers
 from perdure_gateway.queries import Cancellation, Timing
-from perdure_gateway.routes.agents import Agent
+from perdure_gateway.routes.agents import Agent, agent_in_path
 
 operate = router_for(Permission.OPERATE)
 inspect = router_for(Permission.INSPECT)
@@ -30,21 +30,29 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"model": http.Returned},
     202: {"model": http.Accepted, "headers": {"Location": {"schema": {"type": "string"}}}},
 }
+# `invoke` reads its own path, since FastAPI's parameters would add a third to the gateway's work.
+_INVOKE_PATH = [
+    {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+    for name in ("app", "type", "name", "method")
+]
+_INVOKE_HEADERS = documented_headers(
+    http.KEY_HEADER, "Prefer", "traceparent", http.LAST_EVENT_HEADER
+)
 
 
 @operate.post(
     f"{http.AGENT_PATH}/invoke/{{method}}",
     responses=_ANSWERS | {200: _ANSWERS[200] | {"content": {http.EVENTS_MEDIA_TYPE: {}}}},
-    openapi_extra=_ARGUMENTS
-    | documented_headers(http.KEY_HEADER, "Prefer", "traceparent", http.LAST_EVENT_HEADER),
+    openapi_extra=_ARGUMENTS | {"parameters": _INVOKE_PATH + _INVOKE_HEADERS["parameters"]},
 )
-async def invoke(request: Request, agent: Agent, method: str) -> Response:
+async def invoke(request: Request) -> Response:
     """Invoke a method, or join the invocation that has this key, and wait for its result.
 
     With `Accept: text/event-stream` the answer is that of the `progress` route.
     """
-    roster = cluster_of(request).roster
-    invocation = await _invocation(request, agent, method)
+    roster, path = cluster_of(request).roster, request.path_params
+    agent = await agent_in_path(request, path["app"], path["type"], path["name"])
+    invocation = await _invocation(request, agent, path["method"])
     if headers.wants_events(request):
         after = headers.last_event_id(request)
         progress = await roster.ask(agent, INVOKE, invocation)

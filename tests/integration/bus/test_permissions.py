@@ -128,7 +128,10 @@ async def test_a_service_logs_a_refusal_as_an_error_that_names_the_subject(share
     assert '"oplog.7.agent"' in record.message
 
 
-async def test_a_service_sends_no_reply_to_a_subject_that_is_not_an_inbox(shared_nats, nats):
+@pytest.mark.parametrize("directly", [False, True])
+async def test_a_service_sends_no_reply_to_a_subject_that_is_not_an_inbox(
+    shared_nats, nats, directly
+):
     async def nudged(_):
         asked.append(True)
         return Nothing()
@@ -136,8 +139,11 @@ async def test_a_service_sends_no_reply_to_a_subject_that_is_not_an_inbox(shared
     asked, seen = [], await nats.subscribe("oplog.>")
     inbox = await nats.subscribe(f"{inbox_prefix(ADMIN)}.reply")
     async with broker_of(shared_nats, EXECUTOR) as (broker, client):
-        rpc.answer(broker, executor_api.NUDGE, nudged, executor="e")
-        await broker.start()
+        if directly:
+            await rpc.answer_directly(client, executor_api.NUDGE, nudged, executor="e")
+        else:
+            rpc.answer(broker, executor_api.NUDGE, nudged, executor="e")
+            await broker.start()
         await client.flush()
         await client.flush()
         for count, reply in enumerate(("oplog.7.agent", inbox.subject), 1):

@@ -22,13 +22,16 @@ async def echo(request):
     return request
 
 
-@pytest.fixture
-async def serve(shared_nats):
+@pytest.fixture(params=["by the broker", "directly"])
+async def serve(shared_nats, request):
     async with connected(shared_nats) as (broker, client):
 
         async def serve(handler):
-            rpc.answer(broker, ECHO, handler)
-            await broker.start()
+            if request.param == "directly":
+                await rpc.answer_directly(client, ECHO, handler, executor="one")
+            else:
+                rpc.answer(broker, ECHO, handler)
+                await broker.start()
             # A round trip through the server, behind the subscription.
             await client.request("$JS.API.INFO", timeout=limits.REQUEST_SECONDS)
 

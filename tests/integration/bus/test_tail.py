@@ -64,8 +64,8 @@ async def new_owner(nats, storage):
 
 
 async def append(storage, agent, *, due):
-    last, headers = await storage.logs.last_sequence(agent), {DUE_HEADER: "1"} if due else {}
-    return await storage.logs.append(agent, last, b"", headers)
+    last = await storage.logs.last_sequence(agent)
+    return await storage.logs.append(agent, last, b"", {DUE_HEADER: "1"} if due else {})
 
 
 async def test_a_new_owner_reads_only_what_follows_the_checkpoint_and_misses_no_work(
@@ -106,3 +106,13 @@ async def test_work_that_ends_as_shards_move_does_not_keep_other_agents_from_wak
         await owner.loads(waiting)
     async with owner.owning(waiting):
         await owner.loads(waiting)
+
+
+async def test_one_consumer_serves_pull_after_pull(nats, storage, agents, new_owner):
+    (agent, _), owner = agents, new_owner()
+    created = await nats.subscribe("$JS.API.CONSUMER.CREATE.>")
+    async with owner.owning(agent):
+        for _ in range(3):
+            last = await append(storage, agent, due=False)
+            await eventually(lambda last=last: last in [seen.sequence for seen in owner.read])
+    assert created.pending_msgs == 1

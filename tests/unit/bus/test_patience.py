@@ -1,7 +1,9 @@
+from unittest.mock import AsyncMock
+
 import pytest
 from nats.js import errors
 
-from perdure_bus.patience import is_passing
+from perdure_bus.patience import Patience, is_passing
 
 
 @pytest.mark.parametrize(
@@ -17,3 +19,16 @@ from perdure_bus.patience import is_passing
 )
 def test_only_the_errors_of_a_cluster_that_is_busy_or_away_pass(error, passes):
     assert is_passing(error) is passes
+
+
+async def test_a_passing_fault_is_tried_again_and_another_is_raised():
+    work = AsyncMock(side_effect=[TimeoutError, TimeoutError, "done", KeyError])
+    assert await Patience()(work) == "done"
+    with pytest.raises(KeyError):
+        await Patience()(work)
+
+
+async def test_a_first_try_that_uses_up_the_time_is_the_last():
+    work = AsyncMock(side_effect=[TimeoutError, "too late"])
+    with pytest.raises(TimeoutError):
+        await Patience(0)(work)

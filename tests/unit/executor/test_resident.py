@@ -46,7 +46,7 @@ async def test_a_copy_that_is_already_failing_can_be_handed_over():
 async def test_a_request_that_fails_after_its_shard_has_moved_is_for_the_next_owner(
     still_owned, raised
 ):
-    storage = Mock(logs=Mock(lineage=AsyncMock(return_value=None)))
+    storage = Mock(logs=Mock(newest=AsyncMock(return_value=None)))
     owns = Mock(side_effect=[True, True, still_owned])
     residents = Residents(SimpleNamespace(id="e", storage=storage, loading=asyncio.Lock()), owns)
     with pytest.raises(raised):
