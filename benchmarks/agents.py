@@ -3,7 +3,6 @@
 import time
 from collections.abc import AsyncIterator
 
-from benchmarks import usage
 from benchmarks.figures import TENFOLD, Figure, at_least, at_most, figure, growth, scaled
 from benchmarks.harness import Bench, scratch_stack, timed
 from benchmarks.peers.runners import STEP_BYTES
@@ -14,7 +13,7 @@ _SHORT_HISTORY = 10
 async def _load(bench: Bench, agent: str, steps: int) -> float:
     """Seconds for a read-only call that finds its agent out of memory."""
     await bench.unload(agent)
-    await usage.at_rest(bench.pids("supervisor"))
+    await bench.caught_up()
     began = time.perf_counter()
     assert await bench.invoke(agent, "read") == steps * STEP_BYTES
     return time.perf_counter() - began

@@ -21,7 +21,7 @@ async def executors(count: int, steps: int) -> AsyncIterator[Figure]:
         await _step(bench, "warm", min(steps, 4 * _CALLERS * _STEPS))
         before = bench.cpu_seconds("supervisor")
         await _step(bench, "timed", steps)
-        await bench.indexed()
+        await bench.caught_up()
         cost = 1000 * (bench.cpu_seconds("supervisor") - before) / steps
         idle = await bench.messages_during(asyncio.sleep(_IDLE_SECONDS)) / _IDLE_SECONDS
     name = f"{count} executor{'s' * (count > 1)}"
@@ -63,7 +63,7 @@ async def _step(bench: Bench, name: str, steps: int) -> None:
 
 
 async def _interrupt(bench: Bench, number: signal.Signals) -> list[float]:
-    await bench.settled(3)
+    await bench.settled()
     await _step(bench, "warm", 30 * _STEPS)
     victim, until = bench.pids("executor")[0], time.time() + 2
     agents = [f"Stepper/{until}-{index}" for index in range(30)]

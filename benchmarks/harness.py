@@ -33,7 +33,8 @@ from perdure_gate.starter import STARTER_RULES
 
 
 class Bench:
-    def __init__(self, stack: LocalStack, nats: Client, roster: Roster) -> None:
+    def __init__(self, stack: LocalStack, nats: Client, roster: Roster, executors: int) -> None:
+        self._executors = executors
         self.connection = stack.connection()
         self._stack = stack
         self._nats = nats
@@ -71,9 +72,10 @@ class Bench:
                 target, endpoint, api.ControlRequest(agent=str(target), by="bench")
             )
 
-    async def settled(self, executors: int) -> None:
+    async def settled(self) -> None:
+        """Until all the executors are there."""
         await tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_result(lambda count: count != executors),
+            retry=tenacity.retry_if_result(lambda count: count != self._executors),
             wait=tenacity.wait_fixed(0.1),
         )(lambda: min(len(self._roster.members), len(self.pids("executor"))))
 
@@ -82,10 +84,14 @@ class Bench:
         ask = functools.partial(rpc.ask, self._nats, LIST_AGENTS, AgentQuery(limit=1))
         await Patience()(ask)
 
-    async def check_record(self) -> None:
-        """That the record service was at work, and not spared it."""
+    async def caught_up(self) -> None:
+        """Until the index and the record hold every step so far. There must have been one."""
+        await self.indexed()
         query = record_api.Query(tool="step", limit=1)
-        page = await Patience()(rpc.ask, self._nats, record_api.SEARCH, query)
+        while not (
+            page := await Patience()(rpc.ask, self._nats, record_api.SEARCH, query)
+        ).is_current:
+            pass
         assert page.entries, "The record holds no step."
 
     async def messages_during(self, work: Awaitable[object]) -> int:
@@ -154,7 +160,7 @@ async def scratch_stack(executors: int = 1) -> AsyncIterator[Bench]:
                 roster = Roster(client)
                 await roster.open()
                 keeping = asyncio.create_task(roster.keep())
-                await (bench := Bench(stack, client, roster)).settled(executors)
+                await (bench := Bench(stack, client, roster, executors)).settled()
                 yield bench
                 keeping.cancel()
         finally:

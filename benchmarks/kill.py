@@ -13,16 +13,23 @@ _LIMIT_SECONDS = 0.5
 _SECONDS_EACH = 15
 
 
-async def figures(scale: float) -> AsyncIterator[Figure]:
-    steps, rounds = scaled(1000, scale), scaled(5, scale, 2)
+async def _race(workers: int, steps: int, rounds: int) -> dict[str, list[float]]:
     async with Field() as field:
-        ours = runners.perdure(await field.perdure())
-        # Of Temporal's two kinds of activity, the local ones leave less history to replay.
-        everyone = [ours, await field.dbos(), await field.restate(), (await field.temporal())[1]]
+        everyone = [
+            runners.perdure(await field.perdure(workers)),
+            await field.dbos(),  # Without its hosted service, only a restart recovers a workflow.
+            await field.restate(workers),
+            (await field.temporal(workers))[1],  # Local activities leave it less to replay.
+        ]
         for runner in everyone:
             await invocations(runner, 1, 1, 1)
-        times = await in_turns(everyone, lambda r: kill_inside(r, steps), rounds, _SECONDS_EACH)
-    own = times.pop(ours.name)
-    best = min(map(statistics.median, times.values()))
-    target = at_most(min(_LIMIT_SECONDS, best), "and ahead of every peer")
-    yield figure(f"SIGKILL in step {steps + 1:,}, until it runs again", own, "s", target, times)
+        return await in_turns(everyone, lambda r: kill_inside(r, steps), rounds, _SECONDS_EACH)
+
+
+async def figures(scale: float) -> AsyncIterator[Figure]:
+    steps = scaled(1000, scale)
+    for how, workers, rounds in (("with a standby", 2, 5), ("by a restart", 1, 3)):
+        peers = await _race(workers, steps, scaled(rounds, scale, 2))
+        ours, best = peers.pop(runners.OURS), min(map(statistics.median, peers.values()))
+        target = at_most(min(_LIMIT_SECONDS, best), "and ahead of every peer")
+        yield figure(f"SIGKILL in step {steps + 1:,} to its rerun, {how}", ours, "s", target, peers)

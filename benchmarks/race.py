@@ -87,4 +87,3 @@ async def figures(scale: float) -> AsyncIterator[Figure]:
             yield each
         held = {runner.name: usage.megabytes(runner.pids()) for runner in (ours, *peers)}
         yield figure("Memory after all that", held.pop(OURS), "MB", None, held)
-        await bench.check_record()

@@ -16,7 +16,7 @@ from perdure_cli.stack import LocalStack
 from perdure_gate.starter import STARTER_RULES
 
 _PERDURE = Path(sys.executable).with_name("perdure")
-_SETTLE_SECONDS = 5
+_SETTLE_SECONDS = 10
 _IDLE_SECONDS = 5
 _STARTS = {
     "`import perdure`": ((sys.executable, "-c", "import perdure"), at_most(200)),

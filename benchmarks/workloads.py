@@ -40,6 +40,7 @@ async def invocations(runner: Runner, callers: int, each: int, steps: int) -> Tu
         spent, began = usage.cpu_seconds(pids), time.perf_counter()
         await asyncio.gather(*map(call, invokes))
         seconds = time.perf_counter() - began
+    await runner.caught_up()
     await usage.at_rest(pids)
     return Turn(callers * each * steps, seconds, latencies, usage.cpu_seconds(pids) - spent)
 
@@ -72,6 +73,7 @@ async def kill_inside(runner: Runner, steps: int) -> float:
         again, _, second = await knocks.get()
         first.close()
         second.close()
+    await runner.caught_up()
     await usage.at_rest(runner.pids())
     return again - struck
 

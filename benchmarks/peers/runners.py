@@ -27,7 +27,7 @@ Invoke = Callable[..., Awaitable[None]]
 """`await invoke(steps, door=0)`. After those steps, one more knocks at the port `door`, if any."""
 
 
-async def _by_itself(pid: int) -> None:
+async def _nothing(*_: object) -> None:
     pass
 
 
@@ -39,8 +39,10 @@ class Runner:
     """With their descendants, all of its processes."""
     workers: Callable[[], list[int]] = list
     """Those of them that run the app."""
-    replace: Callable[[int], Awaitable[None]] = _by_itself
+    replace: Callable[[int], Awaitable[None]] = _nothing
     """Start a worker in place of this one, which was killed."""
+    caught_up: Callable[[], Awaitable[None]] = _nothing
+    """Wait for work that it has put off."""
 
 
 @contextlib.asynccontextmanager
@@ -74,6 +76,8 @@ def perdure(bench: Bench, *, new_agents: bool = False) -> Runner:
         caller,
         pids=lambda: bench.pids("supervisor"),
         workers=lambda: bench.pids("executor"),
+        replace=lambda _: bench.settled(),
+        caught_up=bench.caught_up,
     )
 
 

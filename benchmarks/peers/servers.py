@@ -86,7 +86,8 @@ class Field(contextlib.AsyncExitStack):
         app = await self._app("dbos", [_APPS / "with_dbos.py"], DATABASE_URL=database.url("bench"))
         return _runner("DBOS", app.port, "/run", database, app)
 
-    async def restate(self) -> Runner:
+    async def restate(self, workers: int = 1) -> Runner:
+        """The workers listen on one port."""
         ingress, admin, fabric, port = (self.ports.claim() for _ in range(4))
         command = [install.restate(), "--no-logo", "--base-dir", self.folder / "restate"]
         command += ["--listen-mode", "tcp", "--bind-ip", LOOPBACK, "--advertised-host", LOOPBACK]
@@ -100,7 +101,8 @@ class Field(contextlib.AsyncExitStack):
         server = Listener(self.folder / "restate.log", ingress, command, env)
         await self._start(server)
         granian = ["-m", "granian", "--interface", "asginl", "--http", "2", "--port", port]
-        app = await self._app("restate", [*granian, "with_restate:app"], port)
+        granian.append("with_restate:app")
+        apps = [await self._app(f"restate-{n}", granian, port) for n in range(workers)]
 
         async def register() -> None:
             async with Connection(admin) as connection:
@@ -111,9 +113,9 @@ class Field(contextlib.AsyncExitStack):
             stop=tenacity.stop_after_delay(limits.PROCESS_START_SECONDS),
             reraise=True,
         )(register)
-        return _runner("Restate", ingress, "/Bench/run", server, app)
+        return _runner("Restate", ingress, "/Bench/run", server, *apps)
 
-    async def temporal(self) -> tuple[Runner, Runner]:
+    async def temporal(self, workers: int = 1) -> tuple[Runner, Runner]:
         """With activities, and with local ones."""
         port = self.ports.claim()
         command = [install.temporal(), "server", "start-dev", "--headless", "--log-level", "error"]
@@ -127,11 +129,14 @@ class Field(contextlib.AsyncExitStack):
         env = {"HOME": self.folder, "TEMPORAL_VERSION_CHECK_DISABLED": "1"}
         server = Listener(self.folder / "temporal.log", port, command, env)
         await self._start(server)
-        address = f"{LOOPBACK}:{port}"
-        app = await self._app("temporal", [_APPS / "with_temporal.py"], TEMPORAL_ADDRESS=address)
+        script, address = [_APPS / "with_temporal.py"], f"{LOOPBACK}:{port}"
+        apps = [
+            await self._app(f"temporal-{n}", script, TEMPORAL_ADDRESS=address)
+            for n in range(workers)
+        ]
         return (
-            _runner("Temporal", app.port, "/run", server, app),
-            _runner("Temporal, local activities", app.port, "/run?local=true", server, app),
+            _runner("Temporal", apps[0].port, "/run", server, *apps),
+            _runner("Temporal, local activities", apps[0].port, "/run?local=true", server, *apps),
         )
 
     async def _app(self, name: str, words: Sequence[object], port: int = 0, **env: str) -> Listener:
@@ -146,11 +151,14 @@ class Field(contextlib.AsyncExitStack):
         await asyncio.to_thread(program.start)
 
 
-def _runner(name: str, port: int, path: str, server: Program, app: Program) -> Runner:
+def _runner(name: str, port: int, path: str, server: Program, *apps: Program) -> Runner:
+    async def replace(pid: int) -> None:
+        await asyncio.to_thread(next(app for app in apps if app.process.pid == pid).start)
+
     return Runner(
         name,
         caller=lambda: over_http(Connection(port), lambda: path),
-        pids=lambda: [server.process.pid, app.process.pid],
-        workers=lambda: [app.process.pid],
-        replace=lambda _: asyncio.to_thread(app.start),
+        pids=lambda: [each.process.pid for each in (server, *apps)],
+        workers=lambda: [app.process.pid for app in apps],
+        replace=replace,
     )

@@ -26,6 +26,7 @@ from perdure_contracts.problems import Code, Refusal
 log = logging.getLogger(__name__)
 
 PROBE_SECONDS = 0.25
+ANNOUNCE_SECONDS = 1.0
 SILENCE_SECONDS = 3.0
 """How long an executor may leave probes unanswered before it counts as frozen or cut off."""
 GRACE_SECONDS = 2.0
@@ -45,8 +46,12 @@ def assign(executors: Iterable[str]) -> list[str]:
 
 
 class Roster:
-    def __init__(self, nats: Client) -> None:
+    def __init__(self, nats: Client, own: str | None = None) -> None:
+        """`own` is this process's name, if it is an executor."""
         self._nats = nats
+        self._own = own
+        self._asked: set[str] = set()
+        """Those that were sent a request since the last round of probes."""
         self._heard: dict[str, float] = {}
         """All that are alive, and when each last answered."""
         self._members: set[str] = set()
@@ -89,8 +94,20 @@ class Roster:
                 if stalled or reconnected or not self._nats.is_connected:
                     self._trust_from = time.monotonic() + GRACE_SECONDS
                 if self._nats.is_connected:
-                    for member in self._heard:
+                    for member in self._to_probe(time.monotonic()):
                         probes.create_task(self._probe(member))
+                    self._asked.clear()
+
+    def _to_probe(self, moment: float) -> list[str]:
+        """Those whose death would matter at once. For the rest, their announcements will do."""
+        return [
+            member
+            for member, heard in self._heard.items()
+            if self._own not in (None, member)
+            or member in self._asked
+            or self._waiting.get(member)
+            or moment - heard > ANNOUNCE_SECONDS + PROBE_SECONDS
+        ]
 
     async def ask(
         self, agent: AgentId, endpoint: Endpoint[Request, Reply], request: Request, wait: float = 0
@@ -117,6 +134,7 @@ class Roster:
             if executor in self._gone:
                 raise gone
             self._heard[executor] = time.monotonic()
+        self._asked.add(executor)
         deadline = asyncio.timeout(None)
         try:
             async with deadline:

@@ -9,7 +9,10 @@ def main() -> None:
         run_jail(sys.argv[2:])
     from perdure_cli import app
 
-    app.main()
+    try:
+        app.main()
+    finally:
+        gc.freeze()  # Or a short command spends a sixth of its time on a last collection.
 
 
 def run_jail(words: list[str]) -> None:

@@ -23,6 +23,7 @@ from perdure_executor.seating import Seating
 from perdure_executor.secrets.vault import Vault
 from perdure_executor.settings import ExecutorSettings
 from perdure_executor.web.egress import Egress
+from perdure_executor.workers.forks import ForkServer
 from perdure_executor.workers.pool import Pool
 from perdure_sandbox.layers import Layer, probe
 
@@ -30,13 +31,13 @@ log = logging.getLogger(__name__)
 
 
 @contextlib.asynccontextmanager
-async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
+async def wire(forks: ForkServer, service: Service[ExecutorSettings]) -> AsyncIterator[None]:
     settings, executor = service.settings, service.replica
     _allow_many_descriptors()
     layers = await asyncio.to_thread(_layers_in_force, settings)
     with (
         contextlib.closing(Scratch(settings.work_dir, executor)) as scratch,
-        contextlib.closing(Pool(settings, layers, scratch)) as pool,
+        contextlib.closing(Pool(forks, settings, layers, scratch)) as pool,
     ):
         storage = await Storage.open(service.nats)
         vault = await Vault.attach(storage.jetstream, settings.secrets_key)
@@ -50,7 +51,7 @@ async def wire(service: Service[ExecutorSettings]) -> AsyncIterator[None]:
             redactors=RedactorFollower(
                 storage, policy, settings.redaction_key, settings.secrets_key
             ),
-            roster=Roster(service.nats),
+            roster=Roster(service.nats, executor),
             spawn=service.spawn,
             scratch=scratch,
             pool=pool,

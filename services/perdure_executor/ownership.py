@@ -8,6 +8,7 @@ from prometheus_client import Gauge
 
 from perdure_bus import rpc
 from perdure_bus.headers import Seen
+from perdure_bus.roster import ANNOUNCE_SECONDS
 from perdure_contracts.executor_api import LEAVING, PRESENCE, PROBE, ROLL_CALL, Presence
 from perdure_contracts.names import AgentId
 from perdure_executor.agenda import Agenda
@@ -16,7 +17,6 @@ from perdure_executor.residents import Residents
 from perdure_executor.tail import Tail
 
 _SHARDS = Gauge("perdure_shards_owned", "Shards that this executor owns.")
-_ANNOUNCE_SECONDS = 1.0
 
 
 class Ownership:
@@ -54,7 +54,7 @@ class Ownership:
                     tasks.create_task(tail.keep_checkpoints())
                 while True:
                     await self._announce()
-                    await asyncio.sleep(_ANNOUNCE_SECONDS)
+                    await asyncio.sleep(ANNOUNCE_SECONDS)
         finally:
             self._agenda.close()
 

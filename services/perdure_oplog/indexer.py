@@ -16,6 +16,7 @@ from nats.js.errors import NotFoundError
 from prometheus_client import Counter, Gauge
 
 from perdure_bus.messages import Stored, from_leader
+from perdure_bus.pace import Pace
 from perdure_bus.patience import Patience
 from perdure_bus.postgres import Connection, Database
 from perdure_bus.rpc import as_problem
@@ -71,6 +72,7 @@ class Indexer:
         self._streams = [*storage.layout.shards_by_stream(), _HALTS]
         self._positions: Positions = {}
         self._wanted = asyncio.Event()
+        self._pace = Pace(_LOOK_SECONDS)
 
     async def keep(self) -> None:
         """Feed the index without end. No fault here may take histories down with it."""
@@ -83,11 +85,12 @@ class Indexer:
                 if fault != self.fault:
                     log.warning("The index is not being fed. %s", fault)
                 self.fault = fault
+                self._pace.stir()
             else:
                 self.fault = None
             if not busy:
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(_LOOK_SECONDS):
+                    async with asyncio.timeout(self._pace.seconds):
                         await self._wanted.wait()
 
     async def read(self, query: Callable[[Connection], Awaitable[T]]) -> T:
@@ -132,6 +135,8 @@ class Indexer:
             for stream, place in self._positions.items()
             if place != ends[stream]
         ]
+        if advanced or self._tracing:
+            self._pace.stir()
         lag = _lag(self._positions, ends)
         _LAG.set(lag)
         return lag > 0 and any(advanced)

@@ -12,6 +12,7 @@ from operator import attrgetter
 from prometheus_client import Gauge
 
 from perdure_bus.messages import from_leader
+from perdure_bus.pace import Pace
 from perdure_bus.storage import Storage
 from perdure_contracts import limits, streams
 from perdure_contracts.problems import Code, Refusal
@@ -56,6 +57,7 @@ class Recorder:
             for source in (self._archive, *self._others, *self._logs)
         }
         self._wanted = Bell()
+        self.pace = Pace(limits.RECORD_LOOK_SECONDS)
         self._rounds = 0
         self._share = 1
         """A batch takes one over this of its usual room, after one that came out too large."""
@@ -71,7 +73,7 @@ class Recorder:
             faults = sum(bool(fault.detail) for fault in self._faults.values())
             _STALLED.set(len(self._faults) if self._fault.detail else faults)
             if not is_busy:
-                await hear(wanted, limits.RECORD_LOOK_SECONDS)
+                await hear(wanted, self.pace.seconds)
 
     async def level(self, deadline: float) -> bool:
         """Wait until the record holds all that has happened so far. False at the deadline."""
@@ -106,6 +108,7 @@ class Recorder:
             self._watched = None
             await self._tidy(positions)
             return False
+        self.pace.stir()
         if self._stands_by(tip, positions):
             return False
         room = Room(limits.RECORD_BATCH_ENTRIES, limits.RECORD_INTAKE_BYTES // self._share)

@@ -49,6 +49,7 @@ class Search:
                 query = query.model_copy(update={"after": page.reached})
                 if page.more:
                     continue
+            self._recorder.pace.stir()
             await hear(fed, limits.RECORD_LOOK_SECONDS if page else _LOOK_SECONDS)
         return FoundList(
             entries=page.entries,

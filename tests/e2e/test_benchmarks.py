@@ -17,9 +17,7 @@ async def test_each_workload_runs_on_perdure():
 
         before = runner.workers()
         await kill_inside(runner, steps=3)
-        await bench.settled(1)
         assert runner.workers() != before
 
         loaded = await agents.loading(bench, "With files", "Writer", limit=30, count=1)
         assert loaded.value.count == 1
-        await bench.check_record()

@@ -19,6 +19,7 @@ from perdure_executor.worker.orders import FORK, ORDER, REPORT
 def serve_forks(control: socket.socket) -> None:
     start.warm_up()
     gc.freeze()  # Or each worker's first collection would copy the pages that they share.
+    gc.enable()
     numbers: dict[int, int] = {}
     ended, on_ended = socket.socketpair()
     on_ended.setblocking(False)

@@ -36,7 +36,8 @@ class ForkServer:
         self._forks: dict[int, Fork] = {}
         self._count = 0
 
-    def start(self) -> socket.socket:
+    def launch(self) -> socket.socket:
+        """This much needs no event loop."""
         if self._control is None:
             self._control, theirs = socket.socketpair()
             environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
@@ -49,8 +50,12 @@ class ForkServer:
                     cwd="/",
                     start_new_session=True,
                 )
-            asyncio.get_running_loop().add_reader(self._control, self._read)
         return self._control
+
+    def start(self) -> socket.socket:
+        control = self.launch()
+        asyncio.get_running_loop().add_reader(control, self._read)
+        return control
 
     def fork(self, on_exit: Callable[[int | None], None]) -> Fork:
         self._count += 1
@@ -79,7 +84,8 @@ class ForkServer:
 
     def _order(self, order: bytes, fork: Fork, descriptors: list[int]) -> None:
         try:
-            socket.send_fds(self.start(), [ORDER.pack(order, fork.number)], descriptors)
+            control = self._control or self.start()
+            socket.send_fds(control, [ORDER.pack(order, fork.number)], descriptors)
         except ConnectionError:
             log.debug("The fork server is gone, which `_read` is about to find")
 

@@ -78,9 +78,13 @@ class _Lane:
 
 class Pool:
     def __init__(
-        self, settings: ExecutorSettings, layers: frozenset[Layer], scratch: Scratch
+        self,
+        forks: ForkServer,
+        settings: ExecutorSettings,
+        layers: frozenset[Layer],
+        scratch: Scratch,
     ) -> None:
-        self._forks = ForkServer()
+        self._forks = forks
         self._forks.start()
         self._settings = settings
         self._layers = layers

@@ -107,3 +107,15 @@ async def test_a_lost_request_is_sent_again_to_an_owner_that_lives_on(roster, me
     await (await owner.nats.subscribe(PROBE.format(executor=owner.name))).next_msg(60)
     owner.frozen = False
     assert (await asking).executor == owner.name
+
+
+async def test_a_member_that_announces_itself_is_probed_only_by_one_that_would_take_over(nats):
+    member = await Member(nats, "a").join()
+    onlooker, itself, peer = Roster(nats), Roster(nats, own="a"), Roster(nats, own="b")
+    for each in (onlooker, itself, peer):
+        await each.open()
+    await member.announce()
+    await eventually(lambda: onlooker.members and itself.members and peer.members)
+    probed = [each._to_probe(each._heard["a"]) for each in (onlooker, itself, peer)]
+    assert probed == [[], [], ["a"]]
+    assert onlooker._to_probe(onlooker._heard["a"] + 60) == ["a"]
