@@ -32,6 +32,7 @@ SILENCE_SECONDS = 3.0
 GRACE_SECONDS = 2.0
 """After our own connection was down, how long others get to reconnect as well."""
 _GONE_REMEMBERED = 1000
+_SECONDS_A_PEER = 0.1
 
 
 def assign(executors: Iterable[str]) -> list[str]:
@@ -87,7 +88,7 @@ class Roster:
         async with asyncio.TaskGroup() as probes:
             while True:
                 before = time.monotonic()
-                await asyncio.sleep(PROBE_SECONDS)
+                await asyncio.sleep(self._pause())
                 # If we were the ones away, frozen or cut off, the silence says nothing of others.
                 stalled = time.monotonic() - before > SILENCE_SECONDS / 2
                 reconnected = reconnects != (reconnects := self._nats.stats["reconnects"])
@@ -97,6 +98,11 @@ class Roster:
                     for member in self._to_probe(time.monotonic()):
                         probes.create_task(self._probe(member))
                     self._asked.clear()
+
+    def _pause(self) -> float:
+        """An executor with few peers can afford to look more often, and takes over the sooner."""
+        peers = len(self._heard.keys() - {self._own}) if self._own else 0
+        return min(peers * _SECONDS_A_PEER, PROBE_SECONDS) or PROBE_SECONDS
 
     def _to_probe(self, moment: float) -> list[str]:
         """Those whose death would matter at once. For the rest, their announcements will do."""
