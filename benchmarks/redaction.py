@@ -4,23 +4,23 @@ The texts are those that this Python has: its standard library, and its packages
 baseline runs the same RE2 patterns one by one over the whole text, and only counts their matches.
 """
 
-import argparse
 import json
 import random
 import subprocess
 import sys
 import sysconfig
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import re2
 
-from perdure_gate.redaction import PLACEHOLDER, Redactor
+from benchmarks.figures import TENFOLD, Figure, Samples, at_least, figure, growth, scaled
+from perdure_gate.redaction import Redactor
 from perdure_gate.redaction.finders import options
 from perdure_gate.redaction.search import built_in
 
+ROUNDS = 7
 HOSTILE = (
     "token=",
     'password="',
@@ -91,51 +91,51 @@ def one_by_one(data: bytes) -> int:
     return sum(1 for pattern in patterns for _ in pattern.finditer(data))
 
 
-def ordinary(redactor: Redactor, size: int) -> None:
+def speeds(redactor: Redactor, text: str) -> list[float]:
+    return [len(text.encode()) / 1e6 / seconds(redactor.text, text) for _ in range(ROUNDS)]
+
+
+def ordinary(redactor: Redactor, size: int) -> Iterator[Figure]:
     chance = random.Random(0)
     patterns = {f"own{number}": rf"\bOWN{number}-\d{{6}}\b" for number in range(20)}
     busy = Redactor("key", patterns, [chance.randbytes(16).hex() for _ in range(100)])
     for name, text in corpora(size).items():
-        data = text.encode()
-        ours, with_own = (len(data) / seconds(r.text, text, rounds=3) for r in (redactor, busy))
-        base = len(data[:500_000]) / seconds(one_by_one, data[:500_000], rounds=2)
-        found = Counter(match[1] for match in PLACEHOLDER.finditer(redactor.text(text).value))
-        print(
-            f"{name}, {len(data) / 1e6:.1f} MB: {ours / 1e6:.0f} MB/s, {ours / base:.0f} times the "
-            f"{base / 1e6:.1f} of one by one; {with_own / 1e6:.0f} with 20 patterns and 100 "
-            f"secrets. Replaced: {dict(found)}"
-        )
+        sample = text.encode()[: size // TENFOLD]
+        beside: dict[str, Samples] = {
+            "The same patterns one by one": len(sample)
+            / 1e6
+            / seconds(one_by_one, sample, rounds=2),
+            "With 20 patterns and 100 stored secrets": speeds(busy, text),
+        }
+        yield figure(name, speeds(redactor, text), "MB/s", at_least(50), beside)
+    once, tenfold = (seconds(redactor.text, text * times, rounds=2) for times in (1, TENFOLD))
+    yield growth("Time for JSON Lines", once, tenfold)
 
 
-def small(redactor: Redactor) -> None:
-    with_secret = ENTRY | {"args": {"command": "PGPASSWORD=hunter2 psql"}}
-    for name, entry in (("nothing to replace", ENTRY), ("a password", with_secret)):
-        taken = seconds(lambda each: [redactor.value(each) for _ in range(1000)], entry, rounds=3)
-        print(f"A value of {len(json.dumps(entry))} bytes with {name}: {taken * 1000:.0f} µs")
+def small(redactor: Redactor) -> Iterator[Figure]:
+    for name, command in (
+        ("nothing to replace", "ls"),
+        ("escapes", 'git commit -m "Mend it"'),
+        ("a password", "PGPASSWORD=hunter2 psql"),
+    ):
+        texts = [json.dumps(ENTRY | {"args": {"command": f"{command} {n}"}}) for n in range(1000)]
+        times = [seconds(list, map(redactor.json, texts)) * 1000 for _ in range(ROUNDS)]
+        yield figure(f"{len(texts[0])} bytes of JSON with {name}", times, "µs")
     first = subprocess.check_output([sys.executable, "-c", FIRST_USE])
-    print(f"Import and first use: {float(first) * 1000:.0f} ms")
+    yield figure("Import and first use", float(first) * 1000, "ms")
 
 
-def hostile(redactor: Redactor, size: int) -> None:
-    for unit in HOSTILE:
-        short, long = (
-            seconds(redactor.text, unit * (length // len(unit))) for length in (size // 4, size)
-        )
-        print(
-            f"{unit!r} repeated: {size / long / 1e6:.2f} MB/s; "
-            f"4 times the text, {long / short:.1f} times the time"
-        )
+def hostile(redactor: Redactor, size: int) -> Iterator[Figure]:
+    once, tenfold = (
+        [seconds(redactor.text, unit * (length // len(unit))) for unit in HOSTILE]
+        for length in (size // TENFOLD, size)
+    )
+    yield figure("The slowest text of nothing but near misses", size / max(tenfold) / 1e6, "MB/s")
+    yield growth("Time for each such text", once, tenfold)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bytes", type=int, default=4_000_000)
-    parser.add_argument("--hostile-bytes", type=int, default=80_000)
-    chosen, redactor = parser.parse_args(), Redactor("key")
-    ordinary(redactor, chosen.bytes)
-    small(redactor)
-    hostile(redactor, chosen.hostile_bytes)
-
-
-if __name__ == "__main__":
-    main()
+def figures(scale: float) -> Iterator[Figure]:
+    redactor = Redactor("key")
+    yield from ordinary(redactor, scaled(3_000_000, scale))
+    yield from small(redactor)
+    yield from hostile(redactor, scaled(80_000, scale, 10_000))

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
@@ -11,19 +12,24 @@ from perdure_gate.redaction.finds import WALL, Find
 _UNIT = r"\\u[0-9a-fA-F]{4}"
 _PAIR = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 _ESCAPE = rf'\\["\\/bfnrt]|{_PAIR}|{_UNIT}'
-_OTHER = rf"(?:\\[/bfrt]|{_PAIR}|{_UNIT})"
-_OTHERS = rf"\\(?:[/bfrt]|{_PAIR[2:]}|{_UNIT[2:]}){_OTHER}{{0,64}}+"
+_PAD = b"\xff"
+_NEWLINE, _QUOTE = b"\n" + _PAD, b"\2" + _PAD
+_LETTERS = rf"(?:[\\/bfrt]|\n\xff|{_PAIR[2:]}|{_UNIT[2:]})"
+_OTHERS = rf"\\(?:\x02\xff|{_LETTERS}(?:\\{_LETTERS}){{0,64}}+)"
 """Its first byte stands alone, since `re` then skips to it fast."""
 _CLEAR_OF_ESCAPES = r"[^\\]{6}"
 _STRETCH_BYTES = 8192
-_UNHIDDEN = bytes.maketrans(b'"\1\2', WALL + b'\\"')
+_UNHIDDEN = bytes.maketrans(b'"\2', WALL + b'"')
 
 
 def unescaped(data: bytes) -> bytes:
     """A quote that was not escaped ends or begins a string, and so becomes a wall."""
-    # Escaped backslashes and quotes hide as \1 and \2 until the others are done.
-    data = data.replace(b"\\\\", b"\1").replace(b'\\"', b"\2").replace(b"\\n", b"\n")
-    return near(_OTHERS).sub(lambda run: _meaning(run[0]), data).translate(_UNHIDDEN)
+    # Each `replace` is a pass, which takes half the time if the length stays. So the two common
+    # escapes are padded with a byte that UTF-8 lacks, and the rare ones are looked at one by one.
+    data = data.replace(_PAD, b"\xfe").replace(b"\\n", _NEWLINE).replace(b'\\"', _QUOTE)
+    if b"\\" in data:
+        data = near(_OTHERS).sub(_meaning_of_run, data)
+    return data.translate(_UNHIDDEN, _PAD)
 
 
 class Unescaped:
@@ -86,13 +92,23 @@ def _stretches(data: bytes) -> Iterator[tuple[int, int, bytes]]:
     while (at := data.find(b"\\", end)) >= 0:
         start, end = data.rfind(b"\n", end, at) + 1, data.find(b"\n", at)
         end = len(data) if end < 0 else end
-        while cut := near(_CLEAR_OF_ESCAPES).search(data, start + _STRETCH_BYTES, end):
+        while end - start > _STRETCH_BYTES and (
+            cut := near(_CLEAR_OF_ESCAPES).search(data, start + _STRETCH_BYTES, end)
+        ):
             yield start, cut.end(), b""
             start = cut.end()
         yield start, end, WALL
 
 
+def _meaning_of_run(run: re.Match[bytes]) -> bytes:
+    return _meaning(run[0])
+
+
 @functools.lru_cache(maxsize=256)
 def _meaning(escapes: bytes) -> bytes:
-    text: str = json.loads(f'"{escapes.decode()}"')
+    """A backslash before a padded escape was itself escaped, and that one was none."""
+    if escapes.endswith(_QUOTE):
+        return b'\\"'
+    written = escapes.replace(_NEWLINE, b"\\n").decode()
+    text: str = json.loads(f'"{written}"')
     return text.encode(errors="surrogatepass").replace(b'"', b"\2")

@@ -94,9 +94,19 @@ class Finders:
 
     def __call__(self, data: bytes) -> list[Find]:
         finds: list[Find] = []
+        if len(data) <= _BLOCK_BYTES:
+            for index in self._sieve.matching(data):
+                self.finders[index].find(data, 0, len(data), finds)
+            return finds
+        # All are sifted first, while the sieve's tables are in the processor's cache.
+        sifted = [
+            (start, end, cues)
+            for start, end in _blocks(data)
+            if (cues := self._sieve.matching(data[start : end + _ANNOUNCEMENT_BYTES]))
+        ]
         reached: dict[int, int] = {}
-        for start, end in _blocks(data) if len(data) > _BLOCK_BYTES else ((0, len(data)),):
-            for index in self._sieve.matching(data[start : end + _ANNOUNCEMENT_BYTES]):
+        for start, end, cues in sifted:
+            for index in cues:
                 at = max(start, reached.get(index, 0))
                 reached[index] = self.finders[index].find(data, at, end, finds)
         return finds

@@ -56,6 +56,8 @@ def merged(finds: Iterable[Find]) -> Iterator[tuple[Find, set[str]]]:
 
 
 def _union(group: list[Find], end: int) -> tuple[Find, set[str]]:
+    if len(group) == 1:
+        return group[0], {group[0].kind}
     best, start = max(group, key=_rank), group[0].start
     kinds = {find.kind for find in group if find.kind not in VAGUE} | {best.kind}
     if (best.start, best.end) != (start, end):

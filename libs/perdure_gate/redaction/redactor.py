@@ -52,20 +52,18 @@ class Redactor:
         self._search = Search(dict(patterns), secrets)
 
     def text(self, text: str) -> Redacted[str]:
-        data, findings = self._redact(_encoded(text), None)
-        return Redacted(_decoded(data) if findings else text, findings)
+        return self._of_text(text, None)
 
     def data(self, data: bytes) -> Redacted[bytes]:
         """In UTF-8, UTF-16 or anything that writes ASCII as ASCII. It need not be valid."""
         if len(data) > limits.REDACTION_BYTES or not wide_encoding(data):
-            return self._redact(data, None)
+            return Redacted(*self._redact(data, None))
         stream = self.stream()
         return Redacted(stream.feed(data) + stream.close(), stream.findings)
 
     def json(self, text: str) -> Redacted[str]:
         """Like `text`, for what is known to be JSON: even a lone number stays JSON."""
-        data, findings = self._redact(_encoded(text), _IN_JSON)
-        return Redacted(_decoded(data) if findings else text, findings)
+        return self._of_text(text, _IN_JSON)
 
     def value(self, value: Any) -> Redacted[Any]:
         """A JSON value, with its keys and numbers. If it has nothing to replace, the same one."""
@@ -100,19 +98,23 @@ class Redactor:
         digits = hmac.digest(self._key, value, "sha256").hex()[:TAG_DIGITS]
         return b"[REDACTED:%s:%s]" % (name, digits.encode())
 
-    def _redact(self, data: bytes, place: Place | None) -> Redacted[bytes]:
+    def _of_text(self, text: str, place: Place | None) -> Redacted[str]:
+        data, findings = self._redact(text.encode("utf-8", "surrogatepass"), place)
+        return Redacted(_decoded(data) if findings else text, findings)
+
+    def _redact(self, data: bytes, place: Place | None) -> tuple[bytes, tuple[str, ...]]:
         if len(data) > limits.REDACTION_BYTES:
             digest = hashlib.sha256(data).hexdigest().encode()
             note = b"%s %d bytes, SHA-256 %s" % (self._tag(TOO_LARGE, digest), len(data), digest)
-            return Redacted(b'"%s"' % note if place else note, (TOO_LARGE,))
+            return b'"%s"' % note if place else note, (TOO_LARGE,)
         if len(data) > limits.REDACTION_WINDOW_BYTES:
             stream = Stream(self._search, self._tag, place)
-            return Redacted(stream.whole(data), tuple(sorted(stream.kinds)))
+            return stream.whole(data), tuple(sorted(stream.kinds))
         if not (finds := self._search(data, place)):
-            return Redacted(data)
+            return data, ()
         kinds: set[str] = set()
         data, _ = replaced(data, finds, self._tag, kinds, 0, len(data))
-        return Redacted(data, tuple(sorted(kinds)))
+        return data, tuple(sorted(kinds))
 
 
 def _encoded(text: str) -> bytes:

@@ -32,6 +32,8 @@ def built_in() -> Finders:
 def _by_built_in(data: bytes) -> list[Find]:
     """A find may be glued to another, which shows only once the first is out of the way."""
     finds = built_in()(data)
+    if not finds:
+        return finds
     seams = [at for find in finds for at in find[:2] if near(_GLUED).match(data, at)]
     if not seams:
         return finds

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import re
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from benchmarks.redaction import HOSTILE
 from perdure_contracts import limits
 from perdure_gate.redaction import PLACEHOLDER, Redactor, Span
+from perdure_gate.redaction.escapes import unescaped
 from tests.support.planted import as_text, card, leaks, one, planted, private_key
 
 KEY = "k" * 32
@@ -18,6 +20,7 @@ redactor = Redactor(KEY)
 SECRETS = planted(0)
 TOKEN = one("github_token", 0).value
 CARD = card("4", 16, random.Random(0))
+WINDOW = limits.REDACTION_WINDOW_BYTES
 TAG = redactor.placeholder("github_token", TOKEN)
 
 
@@ -177,7 +180,7 @@ def test_a_token_that_straddles_two_chunks_or_windows_is_redacted(size, request)
     assert leaks(SECRETS, whole.value) == []
 
 
-@pytest.mark.parametrize("edge", [8 * limits.KIB, 896 * limits.KIB, limits.MIB])
+@pytest.mark.parametrize("edge", [8 * limits.KIB, WINDOW - limits.REDACTION_VALUE_BYTES, WINDOW])
 def test_a_token_is_found_across_each_real_edge(edge):
     before, after = "a b\n" * (edge // 4 - 5), "\nc d" * 50_000
     assert redactor.text(before + TOKEN + after).value == before + TAG + after
@@ -220,3 +223,13 @@ def test_another_finders_spans_get_the_same_placeholders_and_spare_those_that_st
     spans = [Span(2, 5, "name"), Span(2, 9, "name"), Span(12, len(text), "address")]
     name, address = redactor.placeholder("name", "Ann Lee"), redactor.placeholder("address", " Bo")
     assert redactor.replace(text, spans) == (f"é {name} {TAG}{address}", ("address", "name"))
+
+
+@given(st.lists(st.sampled_from([*'\\\\\\""nt/aé', "u0022", "u005c", "u000a", "u00"])))
+def test_escapes_are_undone_as_if_one_by_one_from_the_left(parts):
+    def meaning(match):
+        return "\0" if match[0] == '"' else json.loads(f'"{match[0]}"')
+
+    text = "".join(parts)
+    one_by_one = re.sub(r'"|\\(?:["\\/nt]|u[0-9a]{4})', meaning, text)
+    assert unescaped(text.encode()) == one_by_one.encode()
