@@ -162,16 +162,16 @@ async def test_a_lockdown_holds_at_once_and_is_stored_on_return(storage, followe
     assert (await follower.latest()).is_empty
 
 
-async def test_an_outage_is_waited_out_and_loses_no_lockdown(server, storage, follower, put):
+async def test_an_outage_is_waited_out_and_loses_no_lockdown(shared_nats, storage, follower, put):
     await put(rule_set(1), contain("lockdown", "session", lifted=True))
-    server.kill()
+    shared_nats.kill()
     try:
         asking = asyncio.create_task(follower.current())
         locking = asyncio.create_task(follower.lock_down(lockdown()))
         await asyncio.sleep(0)
         locking.cancel()
     finally:
-        await asyncio.to_thread(server.start)
+        await asyncio.to_thread(shared_nats.start)
     seen = await asking
     assert (seen.revision, seen.judge(call()).contained) == (1, "lockdown")
 
