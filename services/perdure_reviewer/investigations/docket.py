@@ -52,7 +52,8 @@ class Docket(Contract):
             session, kind = event.get("session", ""), event["kind"]
             if not 0 < len(session) <= limits.RECORD_NAME_CHARS:
                 continue
-            if session.startswith(f"{REVIEWER_APP}/"):
+            # Any other source's session is called whatever its client says.
+            if event.get("source") == "agent" and session.startswith(f"{REVIEWER_APP}/"):
                 continue
             if kind in KINDS:
                 new = Stretch(session=session, first=found.index, last=found.index)

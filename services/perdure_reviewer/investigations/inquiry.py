@@ -7,6 +7,7 @@ import asyncio
 import hashlib
 import json
 import logging
+from collections.abc import Awaitable, Callable
 
 from nats.aio.client import Client
 
@@ -42,12 +43,24 @@ class Inquiry:
         self._hosting = hosting
         self._proposals = proposals
 
-    async def conduct(self, stretch: Stretch, model: ReviewerModel, *, payloads: bool) -> None:
+    async def conduct(
+        self,
+        stretch: Stretch,
+        model: ReviewerModel,
+        is_due: Callable[[], Awaitable[bool]],
+        *,
+        payloads: bool,
+    ) -> None:
+        """It is no longer due once another replica has finished it, and will delete its agent."""
         if not (entries := await self._entries(stretch)):
             return
         about = {"session": stretch.session, "machine": entries[0].event.get("machine", "")}
         question = await asyncio.to_thread(cases.question, model, entries, payloads=payloads)
+        if not await is_due():
+            return
         findings = await self._findings(stretch, model, question, {e.index for e in entries})
+        if not await is_due():
+            return
         if isinstance(findings, str):
             # Or a session could go unread, and unnoticed, by making the model fail.
             text = f"Entries {stretch.first} to {stretch.last} were not investigated. {findings}"

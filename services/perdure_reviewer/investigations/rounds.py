@@ -5,6 +5,7 @@ one agent for each investigation, so the model is asked once.
 """
 
 import asyncio
+import functools
 
 from nats.aio.client import Client
 
@@ -12,6 +13,7 @@ from perdure_bus import rpc
 from perdure_bus.messages import Messages
 from perdure_contracts import limits, record_api
 from perdure_contracts.base import Instant, now
+from perdure_contracts.endpoints import Nothing
 from perdure_contracts.policy import POLICY, SETTINGS_SUBJECT, Settings, SettingsChange, Signed
 from perdure_contracts.record import Event
 from perdure_contracts.record_api import Query
@@ -61,11 +63,15 @@ class Rounds:
             await self._hosting.delete(investigator_of(docket.due.pop(0)))
             await self._watch.write(place, docket)
         else:
-            await self._inquiry.conduct(stretch, settings.reviewer, payloads=settings.read_payloads)
+            is_due, payloads = functools.partial(self._stands_at, place), settings.read_payloads
+            await self._inquiry.conduct(stretch, settings.reviewer, is_due, payloads=payloads)
             stretch.is_read = True
             if not await self._watch.write(place, docket):
                 # Another replica is ahead, and may have deleted the agent before we asked it.
                 await self._hosting.delete(investigator_of(stretch))
+
+    async def _stands_at(self, place: Place) -> bool:
+        return (await self._watch.read(_KEY, Docket))[1].revision <= place.revision
 
     async def _wanted_since(self) -> Instant | None:
         """Unverified, so that a workspace without investigators need not load the rule engine."""
@@ -79,6 +85,11 @@ class Rounds:
         query.since = since if docket.after < 0 else None
         timeout = query.wait + limits.REQUEST_SECONDS
         page = await rpc.ask(self._nats, record_api.SEARCH, query, timeout=timeout)
+        if page.newest < docket.after:
+            standing = await rpc.ask(self._nats, record_api.CHECKPOINT, Nothing())
+            if standing.size <= docket.after:  # The record was begun again.
+                await self._clear(docket, place)
+                return
         before = docket.after, len(docket.open)
         docket.sort(page.entries, now(), allowance)
         if page.entries:
@@ -105,4 +116,5 @@ class Rounds:
         """What happens while investigators are off is never read."""
         if docket.due:
             await self._hosting.delete(investigator_of(docket.due[0]))
-        await self._watch.write(place, Docket(day=docket.day, finished=docket.finished))
+        counts = docket.model_dump(include={"day", "finished", "warned"})
+        await self._watch.write(place, Docket(**counts))

@@ -1,4 +1,6 @@
 import json
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -13,7 +15,7 @@ from perdure_contracts.record import Event
 from perdure_contracts.record_api import Found
 from perdure_gate.rules import read_rules
 from perdure_gate.starter import STARTER_RULES
-from perdure_reviewer.investigations import cases
+from perdure_reviewer.investigations import cases, rounds
 from perdure_reviewer.investigations.docket import DAY, Docket
 from perdure_reviewer.investigations.drafts import with_rule
 
@@ -21,8 +23,15 @@ MODEL = ReviewerModel(api="openai", url="http://localhost", model="m")
 RULE = {"id": "new", "when": 'tool.name == "x"', "action": "block"}
 
 
-def calls(*sessions):
-    return [Found(index=n, event={"kind": "call", "session": s}) for n, s in enumerate(sessions)]
+def calls(*sessions, source="agent"):
+    events = ({"kind": "call", "source": source, "session": each} for each in sessions)
+    return [Found(index=index, event=event) for index, event in enumerate(events)]
+
+
+def test_a_client_cannot_go_unread_by_naming_its_session_like_an_investigator():
+    docket = Docket()
+    docket.sort(calls("perdure-reviewer/Investigator/a", source="mcp"), 0, 9)
+    assert len(docket.open) == 1
 
 
 def test_a_session_is_finished_when_it_ends_is_quiet_or_is_long():
@@ -86,3 +95,12 @@ def test_a_proposed_rule_is_added_and_touches_nothing_else(text):
     assert all(line in draft for line in text.splitlines() if line.startswith("#"))
     with pytest.raises(Refusal, match="has the id"):
         with_rule(RulesView(revision=2, rules=(last,)), ProposedRule(**RULE))
+
+
+@pytest.mark.parametrize(("size", "written"), [(3, [-1]), (100, [])], ids=["new", "being indexed"])
+async def test_a_record_that_was_begun_again_is_read_from_its_start(monkeypatch, size, written):
+    answers = [SimpleNamespace(entries=[], more=False, newest=2), SimpleNamespace(size=size)]
+    monkeypatch.setattr(rounds.rpc, "ask", mock.AsyncMock(side_effect=answers))
+    watch = mock.AsyncMock()
+    await rounds.Rounds(None, None, watch, None, None, 60)._follow(Docket(after=50), None, 0, 9)
+    assert [call.args[1].after for call in watch.write.call_args_list] == written
