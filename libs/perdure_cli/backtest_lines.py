@@ -28,6 +28,8 @@ def describe_summary(page: Document) -> Iterator[str]:
     if matches := {rule: calls for rule, calls in summary["matches"].items() if calls}:
         yield "Calls that each rule matches:"
         yield from (f"  {calls:>8,}  {rule}" for rule, calls in matches.items())
+    if idle := [rule for rule, calls in summary["matches"].items() if not calls]:
+        yield f"No call matches: {', '.join(idle)}."
     if summary["uncertain"]:
         yield f"For {summary['uncertain']:,}, the record hides something that the draft reads:"
         for spot in summary["blind_spots"]:

@@ -67,8 +67,8 @@ def redirects_of(call: Call) -> list[tuple[str, str]]:
 
 
 def _find(call: Call) -> Findings:
-    home = resolve(call.user.home or NO_HOME, NO_CWD, NO_HOME)
-    cwd = resolve(call.cwd, NO_CWD, home)
+    home = resolve(call.user.home, NO_CWD, NO_HOME) if call.user.home else NO_HOME
+    cwd = resolve(call.cwd, NO_CWD, home) if call.cwd else NO_CWD
     arguments = call.args
     if call.tool.kind == "shell":
         arguments = arguments.copy()

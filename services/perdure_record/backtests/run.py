@@ -40,9 +40,8 @@ class Run:
     def is_working(self) -> bool:
         return self._last is None or self._last.cursor is not None
 
-    @property
-    def is_abandoned(self) -> bool:
-        is_idle = time.monotonic() - self.used > limits.BACKTEST_IDLE_SECONDS
+    def has_rested(self, seconds: float) -> bool:
+        is_idle = time.monotonic() - self.used > seconds
         return is_idle and self._last is not None and not self._turn.locked()
 
     async def begin(self, brief: Brief, indexes: range, *, is_current: bool) -> Page:
@@ -70,7 +69,8 @@ class Run:
                 raise Refusal(Code.CONFLICT, detail)
             if not self._lines:
                 await self._fetch()
-            page = await self._ask(b"\n".join([*self._some_lines(), b""]))
+            lines = b"\n".join([*self._some_lines(), b""])
+            page, _ = await asyncio.gather(self._ask(lines), self._fetch_ahead())
             del self._lines[: page.read]
             self._left = self._left[page.read :]
             page.entries, page.is_current = self._last.entries, self._last.is_current
@@ -92,6 +92,12 @@ class Run:
 
     def _some_lines(self) -> list[bytes]:
         return self._lines[: min(len(self._left), limits.BACKTEST_PAGE_ENTRIES)]
+
+    async def _fetch_ahead(self) -> None:
+        """While the worker judges. What fails here is left for the page that needs it to meet."""
+        if len(self._lines) < min(len(self._left), 2 * limits.BACKTEST_PAGE_ENTRIES):
+            with contextlib.suppress(Exception):
+                await self._fetch()
 
     async def _fetch(self) -> None:
         if self._sequence is None:

@@ -42,9 +42,7 @@ class Runs:
     async def begin(self, order: Order) -> Page:
         if order.since is not None and order.until is not None and order.since >= order.until:
             raise Refusal(Code.INVALID, "The period is empty. Put `since` before `until`.")
-        if sum(run.is_working for run in self._runs.values()) >= limits.BACKTESTS:
-            detail = f"{limits.BACKTESTS} backtests are under way. Try again when one has ended."
-            raise Refusal(Code.OVERLOADED, detail)
+        self._make_room()
         name = f"{self._log.replica}-{secrets.token_hex(16)}"
         run = self._runs[name] = Run(name, self._messages, self._log.batches)
         try:
@@ -60,8 +58,7 @@ class Runs:
         if (run := self._runs.get(name)) is None:
             raise Refusal(
                 Code.NOT_FOUND,
-                f"This backtest has failed, or was not read for {limits.BACKTEST_IDLE_SECONDS} s. "
-                "Begin it again.",
+                "This backtest has failed, or was left unread for too long. Begin it again.",
             )
         try:
             return await run.page(int(number))
@@ -74,12 +71,27 @@ class Runs:
     async def keep(self) -> None:
         try:
             while True:
-                await asyncio.sleep(limits.BACKTEST_IDLE_SECONDS / 4)
-                for name in [name for name, run in self._runs.items() if run.is_abandoned]:
-                    self._forget(name)
+                await asyncio.sleep(limits.BACKTEST_IDLE_SECONDS)
+                for name, run in list(self._runs.items()):
+                    is_paused = run.is_working and not run.has_rested(limits.BACKTEST_PAUSE_SECONDS)
+                    if run.has_rested(limits.BACKTEST_IDLE_SECONDS) and not is_paused:
+                        self._forget(name)
         finally:
             for name in list(self._runs):
                 self._forget(name)
+
+    def _make_room(self) -> None:
+        """A reader may have stopped at a pager, or for good. It gives way only if it must."""
+        working = {name: run for name, run in self._runs.items() if run.is_working}
+        if len(working) < limits.BACKTESTS:
+            return
+        idle = [
+            name for name, run in working.items() if run.has_rested(limits.BACKTEST_IDLE_SECONDS)
+        ]
+        if not idle:
+            detail = f"{limits.BACKTESTS} backtests are under way. Try again when one has ended."
+            raise Refusal(Code.OVERLOADED, detail)
+        self._forget(min(idle, key=lambda name: working[name].used))
 
     def _forget(self, name: str) -> None:
         if run := self._runs.pop(name, None):

@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Iterator
 
-from pydantic_core import from_json
+import orjson
 
 from perdure_contracts import limits
 from perdure_contracts.backtests import Page
@@ -22,6 +22,7 @@ from perdure_ledger.canonical import restored
 from perdure_record.backtests.messages import Brief, Reply
 
 _COURTESY = 10
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def replies(lines: Iterator[bytes]) -> Iterator[Reply]:
@@ -30,6 +31,7 @@ def replies(lines: Iterator[bytes]) -> Iterator[Reply]:
     rules = read_rules(order.file.text.encode(), order.file.name)
     backtest = Backtest(rules, brief.revisions, order.since, order.until)
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     yield Reply(page=Page(summary=backtest.tally.summary()))
     for first in lines:
         run = itertools.takewhile(b"\n".__ne__, itertools.chain([first], lines))
@@ -41,7 +43,7 @@ def _page(backtest: Backtest, run: list[bytes]) -> Page:
     changes, read, room = [], 0, limits.PAGE_BYTES
     deadline = time.monotonic() + limits.BACKTEST_PAGE_SECONDS
     for line in run:
-        entry = from_json(line, cache_strings="keys")
+        entry = orjson.loads(line)
         event = restored(entry["body"]) if b'"$number"' in line else entry["body"]
         read += 1
         if changed := backtest.take(entry["index"], event, len(line)):
