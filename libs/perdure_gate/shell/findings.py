@@ -35,6 +35,7 @@ class Findings:
         other = Findings()
         other.commands, other.paths = self.commands.copy(), self.paths.copy()
         other.writes, other.hosts = self.writes.copy(), self.hosts.copy()
+        other.redirects = self.redirects.copy()
         other.opaque, other.is_cut_short = self.opaque, self.is_cut_short
         return other
 

@@ -64,10 +64,10 @@ def shell(command, cwd="/work", home="/home/ann", **more):
 
 
 def assert_alike(calls):
-    quickly = [facts_of(call) for call in calls]
+    quickly = [(facts_of(call), facts_of(call)) for call in calls]
     with the_long_way():
-        for call, found in zip(calls, quickly, strict=True):
-            assert found == facts_of(call), call
+        for call, (found, remembered) in zip(calls, quickly, strict=True):
+            assert found == remembered == facts_of(call), call
             if tree := parse_plain(command := call.args["command"]):
                 # A tree's nodes are tuples, which are equal whatever their class.
                 assert repr(tree) == repr(parse(command, noted := Findings()))
