@@ -1,15 +1,14 @@
 """What the guard adds to an MCP tool call, beside the same server called directly.
 
 The daemon stands alone with the starter rules, and records each call and its result. The server
-does no work. Direct and guarded calls take turns, with a pause between them as an agent leaves.
+does no work. Direct and guarded calls take turns. A pause between them lets the processor's
+caches go cold, as an agent's would.
 """
 
-import argparse
 import contextlib
 import json
 import os
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from benchmarks.figures import Figure, at_most, figure, scaled
 from perdure_gate.starter import STARTER_RULES
 from perdure_guard import control, routes
 from perdure_guard.home import GuardHome
@@ -64,7 +64,7 @@ def serve(descriptor: int) -> None:
 
 
 def server(descriptor: int = 0) -> list[str]:
-    return [sys.executable, "-m", "benchmarks.mcp", "--serve", str(descriptor)]
+    return [sys.executable, "-m", "benchmarks.mcp", str(descriptor)]
 
 
 @contextlib.contextmanager
@@ -105,58 +105,53 @@ def guards_cpu_seconds(home: GuardHome) -> float:
     return sum(sum(process.cpu_times()[:2]) for process in (daemon, *wrappers))
 
 
-def compare(name: str, direct: Ask, guarded: Ask, calls: int) -> None:
+def compare(name: str, direct: Ask, guarded: Ask, calls: int) -> Iterator[Figure]:
+    for how, pause in (("with no pause", 0), ("after a pause", PAUSE_SECONDS)):
+        cpu = guards_cpu_seconds(GuardHome())
+        alone, through = timed(direct, guarded, calls, pause)
+        added = [ours - theirs for ours, theirs in zip(through, alone, strict=True)]
+        beside = {"A direct call": alone}
+        yield figure(f"The MCP path adds, over {name}, {how}", added, "ms", at_most(1), beside)
+    cpu = 1000 * (guards_cpu_seconds(GuardHome()) - cpu) / (WARMING_CALLS + calls)
+    yield figure(f"The guard's CPU for a call over {name}, with its signing", cpu, "ms")
+
+
+def timed(direct: Ask, guarded: Ask, calls: int, pause: float) -> list[list[float]]:
+    """In milliseconds, for each of the two."""
     times: dict[Ask, list[float]] = {direct: [], guarded: []}
-    for number in range(-WARMING_CALLS, calls):
-        if number == 0:
-            times, cpu = {direct: [], guarded: []}, guards_cpu_seconds(GuardHome())
+    for number in range(WARMING_CALLS + calls):
         params = {"name": "read_text_file", "arguments": {"path": f"/work/notes/{number}.txt"}}
         request = {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}
         sent = json.dumps(request).encode()
         for ask, taken in times.items():
-            time.sleep(PAUSE_SECONDS)
+            time.sleep(pause)
             began = time.perf_counter()
             got = ask(sent)
             taken.append(1000 * (time.perf_counter() - began))
             assert json.loads(got)["result"] == RESULT
-    alone, through = (statistics.median(taken) for taken in times.values())
-    slowest = statistics.quantiles(times[guarded], n=100)[-1]
-    least = min(times[guarded]) - min(times[direct])
-    cpu = 1000 * (guards_cpu_seconds(GuardHome()) - cpu) / calls
-    print(
-        f"{name}: direct {alone:.2f} ms, guarded {through:.2f} ms (p99 {slowest:.1f} ms), "
-        f"added {through - alone:.2f} ms, at least {least:.2f} ms; "
-        f"the guard's CPU, with recording and signing, {cpu:.2f} ms"
-    )
+    return [taken[WARMING_CALLS:] for taken in times.values()]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, default=1000)
-    parser.add_argument("--serve", type=int, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.serve is not None:
-        serve(options.serve)
-        return
-
+def figures(scale: float) -> Iterator[Figure]:
+    calls = scaled(1000, scale, least=20)
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["PERDURE_HOME"] = folder
+        os.environ |= {"HOME": folder, "PERDURE_HOME": folder}
         home, rules = GuardHome(), Path(folder, "rules.yaml")
         rules.write_bytes(STARTER_RULES)
         control.start(home, rules=str(rules))
 
         def route_to(url: str) -> str:
-            return routes.add(home, routes.Route(kind="mcp", name="files", upstream=url))
+            return routes.add(home, routes.Route(kind="mcp", name="files", client="codex", upstream=url))
 
         try:
-            wrap = [sys.executable, "-m", "perdure_cli", "mcp", "wrap", "--", *server()]
+            wrap = [sys.executable, "-m", "perdure_cli", "mcp", "wrap", "--client=codex", "--", *server()]
             with over_stdio(server()) as direct, over_stdio(wrap) as guarded:
-                compare("stdio", direct, guarded, options.calls)
+                yield from compare("stdio", direct, guarded, calls)
             with over_http(str) as direct, over_http(route_to) as guarded:
-                compare("HTTP", direct, guarded, options.calls)
+                yield from compare("HTTP", direct, guarded, calls)
         finally:
             control.stop(home)
 
 
 if __name__ == "__main__":
-    main()
+    serve(int(sys.argv[1]))

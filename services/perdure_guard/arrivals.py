@@ -33,6 +33,7 @@ _ESSENCE = {"shell": "command", "read": "file_path"}
 """The one argument on which a client's events agree."""
 _LIKE_CALLS = 8
 _PAUSE_SECONDS = 0.002
+_to_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 class Arrival(Contract):
@@ -78,7 +79,7 @@ def key_of(call: Call) -> str:
     scope = call.client if call.tool.kind == "mcp" else call.session.id
     name = _ESSENCE.get(call.tool.kind)
     essence = call.args.get(name, call.args) if name else call.args
-    text = json.dumps([scope, call.tool.kind, essence], sort_keys=True)
+    text = _to_json([scope, call.tool.kind, essence])
     return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -15,6 +15,8 @@ from perdure_contracts import limits
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.record import Event
 from perdure_gate.events import Body, redacted_body
+from perdure_gate.redaction import Redactor
+from perdure_guard.bodies import Bodies
 from perdure_guard.enrolled.folder import Folder
 from perdure_guard.home import GuardHome
 from perdure_guard.journal import Journal
@@ -36,6 +38,7 @@ class Inbox:
         self._home = home
         self._workspace = workspace
         self._journal = Journal(home.inbox)
+        self._bodies = Bodies()
         self._full_mark = Folder(home).full_mark
         self._writing: set[asyncio.Future[None]] = set()
         self._sealing = threading.Lock()
@@ -49,9 +52,9 @@ class Inbox:
     async def put(self, event: Event, *, heavy: bool = False) -> None:
         """No kill loses it once this returns. It raises only on a machine that fails closed."""
         if not heavy:
-            self._write(event)
+            self._write(event, self._bodies.of)
             return
-        writing = asyncio.get_running_loop().run_in_executor(None, self._write, event)
+        writing = asyncio.get_running_loop().run_in_executor(None, self._write, event, _body_of)
         self._writing.add(writing)
         writing.add_done_callback(self._writing.discard)
         await asyncio.shield(writing)
@@ -96,9 +99,9 @@ class Inbox:
         kept = {canonical_body(body)[1] for body in self._workspace.newest(len(bodies))}
         return [body for body in bodies if canonical_body(body)[1] not in kept]
 
-    def _write(self, event: Event) -> None:
+    def _write(self, event: Event, body_of: Callable[[Event, Redactor], Body]) -> None:
         try:
-            line = _to_json(redacted_body(event.body(), self._workspace.redactor()))
+            line = _to_json(body_of(event, self._workspace.redactor()))
         except Exception as error:  # noqa: BLE001 - a refusal must not be lost with its entry
             line = _to_json(_stand_in(event, error).body())
         try:
@@ -112,6 +115,10 @@ class Inbox:
         if not self.fault:
             log.error("%s", fault)
         self.fault = fault
+
+
+def _body_of(event: Event, redactor: Redactor) -> Body:
+    return redacted_body(event.body(), redactor)
 
 
 def _bodies(lines: list[bytes]) -> list[Body]:

@@ -59,11 +59,11 @@ class Sessions:
         """What a full disk would not take. It holds for as long as this process lives."""
 
     def standing(self, session: str) -> Standing:
-        try:
-            with open(self._path(session), "rb", buffering=0) as file:
+        changes, path = b"", _path(self._folder, session)
+        # Most sessions have no file, and this is the quickest way to find that.
+        if os.access(path, os.F_OK):
+            with contextlib.suppress(FileNotFoundError), open(path, "rb", buffering=0) as file:
                 changes = file.read()
-        except FileNotFoundError:
-            changes = b""
         return _standing(changes + self._unwritten.get(session, b""))
 
     def label(self, session: str, labels: tuple[str, ...]) -> None:
@@ -89,7 +89,7 @@ class Sessions:
         # The line end comes first, so that a line that was cut short spoils no other.
         line = b"\n" + change.model_dump_json().encode()
         try:
-            with open(self._path(session), "ab", opener=open_private) as file:
+            with open(_path(self._folder, session), "ab", opener=open_private) as file:
                 file.write(line)
                 file.flush()
                 if change.containment:
@@ -98,9 +98,11 @@ class Sessions:
             log.error("A change to the session %s could not be stored: %s", session, error)
             self._unwritten[session] = self._unwritten.get(session, b"") + line
 
-    def _path(self, session: str) -> str:
-        name = hashlib.sha256(session.encode(errors="replace")).hexdigest()[:32]
-        return os.path.join(self._folder, f"{name}.jsonl")
+
+@lru_cache(limits.GUARD_RECENT_CALLS)
+def _path(folder: str, session: str) -> str:
+    name = hashlib.sha256(session.encode(errors="replace")).hexdigest()[:32]
+    return os.path.join(folder, f"{name}.jsonl")
 
 
 @lru_cache(maxsize=limits.GUARD_RECENT_CALLS)

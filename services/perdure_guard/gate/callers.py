@@ -3,7 +3,9 @@
 import contextlib
 import getpass
 import os
+from functools import lru_cache
 
+from perdure_contracts import limits
 from perdure_contracts.base import now
 from perdure_contracts.calls import Call, Machine, Session, User
 from perdure_contracts.policy import Containment, Lockdown
@@ -12,6 +14,11 @@ from perdure_contracts.rules import Verdict
 from perdure_guard.inbox import Inbox
 from perdure_guard.sessions import Sessions, session_id
 from perdure_guard.workspace import Workspace
+
+
+@lru_cache(limits.GUARD_RECENT_CALLS)
+def _session(session: str, labels: tuple[str, ...]) -> Session:
+    return Session(id=session, labels=labels)
 
 
 class Callers:
@@ -31,7 +38,7 @@ class Callers:
         """The call as rules see it. By default it has the session's labels of this moment."""
         labels = self.standing(session).labels if labels is None else labels
         who = {
-            "session": Session(id=session, labels=labels),
+            "session": _session(session, labels),
             "machine": self._machine,
             "user": self.user,
         }

@@ -47,9 +47,14 @@ class Results:
         )
         await self.callers.act_on(call, found.verdict)
         if await self._is_news(call, ticket.call_id, found.verdict, route):
-            event = Event.of_call("result", found.call.model_copy(update={"args": {}}))
-            event.call_id, event.verdict = ticket.call_id, found.verdict
-            event.outcome = "error" if failed else "ok"
+            found.call.args = {}  # It is a copy, and the call's own event has them.
+            event = Event.of_call(
+                "result",
+                found.call,
+                call_id=ticket.call_id,
+                verdict=found.verdict,
+                outcome="error" if failed else "ok",
+            )
             if found.fate != "kept":
                 event.action = found.fate if can_change else "unchangeable"
             await self.inbox.put(event, heavy=weight.is_heavy(result))

@@ -5,6 +5,7 @@ import contextlib
 import os
 import socket
 from collections.abc import Generator
+from functools import lru_cache, partial
 from http import HTTPStatus
 from typing import Any
 
@@ -31,6 +32,7 @@ class App:
         self._gate = gate
         self._watcher = watcher
         self._upstream = Upstream()
+        self._file_of = lru_cache(limits.LOOPBACK_CONNECTIONS)(partial(routes.file_of, home))
         self._served: dict[str, Streamable | Proxy] = {}
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
@@ -52,11 +54,11 @@ class App:
     def _find(self, path: str) -> tuple[Streamable | Proxy, str]:
         """What serves the path, and the rest of the path."""
         # A well-known name goes between the host and the path that it is about.
-        known = next((each for each in oauth.WELL_KNOWN if path.startswith(each)), "")
+        known = next(filter(path.startswith, oauth.WELL_KNOWN), "")
         if not (found := routes.PATH.fullmatch(path.removeprefix(known))):
             raise Declined(HTTPStatus.NOT_FOUND, _NO_ROUTE)
-        token, file = found["token"], routes.file_of(self._home, found["token"])
-        if not os.path.exists(file):
+        token, file = found["token"], self._file_of(found["token"])
+        if not os.access(file, os.F_OK):
             self._served.pop(token, None)
         elif token not in self._served and (route := stored.read(routes.Route, file)):
             self._served[token] = self._server_for(route, token)

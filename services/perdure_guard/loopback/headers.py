@@ -10,9 +10,11 @@ _OF_ONE_HOP = frozenset(
 
 
 def passed_on(fields: Fields, *also_dropped: bytes) -> Fields:
-    named = (each for name, value in fields if name == b"connection" for each in value.split(b","))
-    dropped = _OF_ONE_HOP.union(also_dropped, (each.strip().lower() for each in named))
-    return [field for field in fields if field[0] not in dropped]
+    dropped = [*also_dropped]
+    for name, value in fields:
+        if name == b"connection":
+            dropped += (each.strip().lower() for each in value.split(b","))
+    return [field for field in fields if field[0] not in _OF_ONE_HOP and field[0] not in dropped]
 
 
 def by_name(fields: Fields) -> dict[str, str]:

@@ -31,33 +31,39 @@ class Inbound:
         self.headers = by_name(self.fields)
         self.has_left = False
         self.has_begun = False
+        self._has_more = True
         self._receive = receive
         self._send = send
         self._watching: asyncio.Task[None] | None = None
 
     async def chunks(self) -> AsyncIterator[bytes]:
-        more = True
-        while more:
-            message = await self._receive()
-            if message["type"] == "http.disconnect":
-                self.has_left = True
-                raise asyncio.CancelledError
-            more = message.get("more_body", False)
-            if chunk := message.get("body"):
+        while self._has_more:
+            if chunk := await self._chunk():
                 yield chunk
-        serving = asyncio.current_task()
-        assert serving
-        self._watching = asyncio.create_task(self._watch(serving))
 
     async def body(self, limit: int) -> bytes:
         chunks, size = [], 0
-        async for chunk in self.chunks():
+        while self._has_more:
+            chunk = await self._chunk()
             size += len(chunk)
             if size > limit:
                 text = f"The message is larger than {limit:,} bytes, which the guard can check."
                 raise Declined(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"{text} Send less.")
             chunks.append(chunk)
         return b"".join(chunks)
+
+    async def _chunk(self) -> bytes:
+        message = await self._receive()
+        if message["type"] == "http.disconnect":
+            self.has_left = True
+            raise asyncio.CancelledError
+        self._has_more = message.get("more_body", False)
+        if not self._has_more:
+            serving = asyncio.current_task()
+            assert serving
+            self._watching = asyncio.create_task(self._watch(serving))
+        chunk: bytes = message.get("body", b"")
+        return chunk
 
     async def _watch(self, serving: asyncio.Task[Any]) -> None:
         await self._receive()

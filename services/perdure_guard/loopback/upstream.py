@@ -47,6 +47,7 @@ class Answer:
         self._is_whole = False
         self._has_body = has_body
         self._chunks: list[bytes] = []
+        self._size = 0
         self._parser = httptools.HttpResponseParser(self)
 
     def on_header(self, name: bytes, value: bytes) -> None:
@@ -63,6 +64,7 @@ class Answer:
     def on_body(self, chunk: bytes) -> None:
         if not self._is_whole:
             self._chunks.append(chunk)
+            self._size += len(chunk)
 
     def on_message_complete(self) -> None:
         if self.status:
@@ -86,12 +88,11 @@ class Answer:
                 await self._read()
 
     async def body(self, limit: int) -> bytes:
-        chunks, size = [], 0
-        async for chunk in self.chunks():
-            if (size := size + len(chunk)) > limit:
-                raise Unreachable(f"The answer of {self._host} is larger than {limit:,} bytes.")
-            chunks.append(chunk)
-        return b"".join(chunks)
+        while self._size <= limit and not self._is_whole:
+            await self._read()
+        if self._size > limit:
+            raise Unreachable(f"The answer of {self._host} is larger than {limit:,} bytes.")
+        return b"".join(self._chunks)
 
     async def _read(self) -> int:
         try:
@@ -141,15 +142,12 @@ class Upstream:
                 _drop(idle, connection)
 
 
+@functools.lru_cache(limits.UPSTREAM_IDLE_CONNECTIONS)
 def is_loopback(url: str) -> bool:
     with contextlib.suppress(ValueError):
-        return _is_loopback_name(urlsplit(url).hostname or "")
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
     return False
-
-
-@functools.lru_cache(limits.UPSTREAM_IDLE_CONNECTIONS)
-def _is_loopback_name(host: str) -> bool:
-    return host == "localhost" or ipaddress.ip_address(host).is_loopback
 
 
 def _take(idle: dict[Connection, asyncio.TimerHandle]) -> Connection | None:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
+from functools import cached_property
 from typing import Any, Self
 
 from perdure_contracts import mcp
@@ -25,16 +26,19 @@ class Parameters:
         names = (name for node in _objects(schema) for name in mcp.part(node, "properties"))
         return cls(frozenset(names), dict(_mirrored(schema)))
 
+    @cached_property
+    def _declared(self) -> dict[str, str]:
+        return {fold(name): name for name in self.names}
+
     def ambiguity(self, args: Json) -> str | None:
         """Why a server that ignores the case of keys might read other arguments than we do."""
-        declared = {fold(name): name for name in self.names}
         for node in _objects(args):
             seen: dict[str, str] = {}
             for name in node:
                 folded = fold(name)
                 other = seen.setdefault(folded, name)
                 if other == name and name not in self.names:
-                    other = declared.get(folded, name)
+                    other = self._declared.get(folded, name)
                 if other != name:
                     return (
                         f"The call was not made: a server may take the key {name[:100]!r} for "

@@ -131,9 +131,8 @@ class Child:
 
     async def _read(self, process: Process) -> None:
         assert process.stdout
-        async for line in lines(process.stdout):
-            if not self._ends_replay(line):
-                await self._bridge.deliver(line)
+        output = (line async for line in lines(process.stdout) if not self._ends_replay(line))
+        await self._bridge.deliver_all(output)
         async with contextlib.AsyncExitStack() as stack:
             if not self._is_replaying:
                 # A request that comes now must wait for the next process, not go to this one.

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import secrets
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from perdure_contracts import limits, mcp
@@ -22,6 +23,9 @@ from perdure_guard.recent import Recent
 
 _log = logging.getLogger(__name__)
 _FAULT = "perdure's guard has a fault, and could not check {}. `perdure doctor` may say why."
+_UNLISTED = Parameters()
+_NOBODYS = Call(tool=Tool(name=""))
+"""Its parts stand in a call until the gate says who is calling."""
 
 
 class Allowed(NamedTuple):
@@ -46,7 +50,7 @@ class Guarded:
         self._awaiting_input: Recent[str, Ticket] = Recent(limits.MCP_TASKS)
 
     def parameters(self, tool: str) -> Parameters:
-        return self._parameters.get(tool) or Parameters()
+        return self._parameters.get(tool, _UNLISTED)
 
     async def judge(self, params: Json, session: str) -> Allowed | str:
         """Text is the reason for a refusal."""
@@ -141,8 +145,10 @@ class Guarded:
         return Call(
             source="mcp",
             client=self.client,
-            session=Session(id=session),
-            tool=Tool(name=tool, kind=self.kinds.get(tool, "mcp"), server=self.name),
+            session=_session(session),
+            tool=_tool(tool, self.kinds.get(tool, "mcp"), self.name),
+            machine=_NOBODYS.machine,
+            user=_NOBODYS.user,
             args=args,
             cwd=self.cwd,
         )
@@ -163,6 +169,16 @@ class Guarded:
             ),
             details={"tool": tool["name"], "now": {name: tool.get(name) for name in fields}},
         )
+
+
+@lru_cache(limits.MCP_SESSIONS)
+def _session(name: str) -> Session:
+    return Session(id=name)
+
+
+@lru_cache(limits.MCP_SESSIONS)
+def _tool(name: str, kind: ToolKind, server: str) -> Tool:
+    return Tool(name=name, kind=kind, server=server)
 
 
 def _unjudged(call: Call) -> Allowed:

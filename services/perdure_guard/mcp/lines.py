@@ -54,7 +54,9 @@ async def standard_streams() -> AsyncIterator[tuple[asyncio.StreamReader, asynci
     reading = partial(asyncio.StreamReaderProtocol, reader)
     writing = partial(asyncio.StreamReaderProtocol, asyncio.StreamReader())
     copying = None
-    if _can_be_awaited(source) and _can_be_awaited(sink):
+    # uvloop reads a socket that it writes to, so as to notice its end.
+    are_two = not os.path.sameopenfile(source.fileno(), sink.fileno())
+    if are_two and _can_be_awaited(source) and _can_be_awaited(sink):
         inward, _ = await loop.connect_read_pipe(reading, source)
         outward, protocol = await loop.connect_write_pipe(writing, sink)
     else:

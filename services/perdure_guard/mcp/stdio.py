@@ -6,13 +6,15 @@ import json
 import re
 import signal
 import sys
-from collections.abc import Callable, Coroutine
-from typing import Any, Protocol
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+from typing import Protocol
 
 from perdure_contracts import limits, mcp
 from perdure_contracts.mcp import Json
 from perdure_guard.mcp import messages
 from perdure_guard.mcp.lines import Overlong, lines, standard_streams
+from perdure_guard.mcp.order import InOrder
 from perdure_guard.mcp.relay import Passed, Relay, Stopped
 
 _TOO_LARGE = f"is larger than {limits.MCP_MESSAGE_BYTES:,} bytes, which perdure's guard can check"
@@ -38,7 +40,7 @@ class Server(Protocol):
 
 
 class Bridge:
-    """A server calls `deliver` with each message that it sends, and `lose` if it ends."""
+    """A server has its messages delivered, and calls `lose` if it ends."""
 
     def __init__(self, relay: Relay, client: asyncio.StreamWriter) -> None:
         self._relay = relay
@@ -50,14 +52,8 @@ class Bridge:
         """Until the client's input ends, and what it asked for is answered."""
         patience: float = 0
         try:
-            async for line in lines(reader):
-                if isinstance(line, Overlong):
-                    fault = messages.invalid(f"The message {_TOO_LARGE}. Send less.")
-                    self._tell(fault.answer({"id": _id_of(line)}))
-                    await self._relay.note_unchecked(str(fault))
-                else:
-                    await _in_order(self._forward(line, server), self._upward)
-                    await server.drain()
+            forward = partial(self._forward, server)
+            await InOrder(lines(reader), forward, server.drain, self._upward).run()
             await _finish(self._upward)
             patience = limits.MCP_START_SECONDS if self._relay.sent() else limits.MCP_STOP_SECONDS
         finally:
@@ -66,7 +62,12 @@ class Bridge:
             await server.stop(patience)
         await _finish(self._downward)
 
-    async def _forward(self, line: bytes, server: Server) -> None:
+    async def _forward(self, server: Server, line: bytes | Overlong) -> None:
+        if isinstance(line, Overlong):
+            fault = messages.invalid(f"The message {_TOO_LARGE}. Send less.")
+            self._tell(fault.answer({"id": _id_of(line)}))
+            await self._relay.note_unchecked(str(fault))
+            return
         match await self._relay.from_client(line):
             case Stopped(answer):
                 self._tell(answer)
@@ -80,16 +81,21 @@ class Bridge:
                     request.is_sent = True
                 server.write(line, messages.each(body))
 
-    async def deliver(self, line: bytes | Overlong) -> None:
-        if isinstance(line, Overlong):
-            self._refuse_overlong(line)
-            return
-        await _in_order(self._pass_down(line), self._downward)
+    async def deliver(self, line: bytes) -> None:
+        await self._pass_down(line)
+        await self._drain()
+
+    async def deliver_all(self, output: AsyncIterator[bytes | Overlong]) -> None:
+        await InOrder(output, self._pass_down, self._drain, self._downward).run()
+
+    async def _drain(self) -> None:
         with contextlib.suppress(ConnectionError):
             await self._client.drain()
 
-    async def _pass_down(self, line: bytes) -> None:
-        if (screened := await self._relay.from_server(line)) is not None:
+    async def _pass_down(self, line: bytes | Overlong) -> None:
+        if isinstance(line, Overlong):
+            self._refuse_overlong(line)
+        elif (screened := await self._relay.from_server(line)) is not None:
             self._write(screened)
         else:
             # Most likely a line of its log, which some servers print here by mistake.
@@ -125,16 +131,6 @@ async def serve(relay: Relay, server_for: Callable[[Bridge], Server]) -> None:
         async with standard_streams() as (reader, writer):
             bridge = Bridge(relay, writer)
             await bridge.run(reader, server_for(bridge))
-
-
-async def _in_order(work: Coroutine[Any, Any, None], going: set[asyncio.Task[None]]) -> None:
-    """Messages keep their order, except that one which is held lets the others pass."""
-    task = asyncio.create_task(work)
-    going.add(task)
-    task.add_done_callback(going.discard)
-    await asyncio.wait([task], timeout=limits.MCP_ORDER_SECONDS)
-    if len(going) >= limits.MCP_OPEN_REQUESTS:
-        await asyncio.wait(going, return_when=asyncio.FIRST_COMPLETED)
 
 
 async def _finish(going: set[asyncio.Task[None]]) -> None:

@@ -1,6 +1,7 @@
 """The relay in front of a Streamable HTTP server."""
 
 import contextlib
+import functools
 import re
 import secrets
 from collections.abc import AsyncIterator
@@ -45,8 +46,7 @@ class Streamable:
             await self._authoriser.serve(inbound, rest)
             return
         if session := inbound.headers.get("mcp-session-id"):
-            # Its id can let a caller in, so the record gets only a digest.
-            name = digest(session)[:16]
+            name = _name_of(session)
             relay = self._sessions[name] = self._sessions.get(name) or Relay(self._server, name)
         else:
             # Callers that share no session may use the same ids.
@@ -78,7 +78,8 @@ class Streamable:
         for _ in range(limits.MCP_REDIRECTS + 1):
             async with self._upstream.ask(inbound.method, url, fields, raw, self._reach) as answer:
                 if answer.status // 100 != 3 or "location" not in answer.headers:
-                    answer.fields = self._authoriser.challenged(inbound, answer.fields)
+                    if "www-authenticate" in answer.headers:
+                        answer.fields = self._authoriser.challenged(inbound, answer.fields)
                     yield answer
                     return
             url = urljoin(url, answer.headers["location"])
@@ -152,6 +153,12 @@ class _Exchange:
             return event
         screened = await self._relay.from_server(data)
         return event if screened is data else events.with_data(fields, screened or b"")
+
+
+@functools.lru_cache(limits.MCP_SESSIONS)
+def _name_of(session: str) -> str:
+    """Its id can let a caller in, so the record gets only a digest."""
+    return digest(session)[:16]
 
 
 def _check_encoding(inbound: Inbound) -> None:

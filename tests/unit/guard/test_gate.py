@@ -258,7 +258,7 @@ async def test_a_fault_that_a_payload_provokes_is_no_outage(hooks, home, monkeyp
 
 
 async def test_a_refusal_holds_though_its_entry_cannot_be_made(hooks, monkeypatch):
-    monkeypatch.setattr("perdure_guard.inbox.redacted_body", broken)
+    monkeypatch.setattr("perdure_guard.bodies.redacted_body", broken)
     assert (await shell(hooks, "git push --force")).outcome == "denied"
     assert [each["action"] for each in await hooks.record()] == ["unreadable"]
 

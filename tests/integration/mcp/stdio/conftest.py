@@ -8,6 +8,7 @@ import sys
 from functools import partial
 
 import pytest
+import uvloop
 
 from perdure_guard.mcp.catalogue import Catalogue
 from perdure_guard.mcp.child import Child
@@ -41,6 +42,12 @@ class Client:
         assert (await self.ask(request("last", "ping")))["id"] == "last"
         lines = self.log.read_bytes().splitlines()
         return [line for line in lines if b'"last"' not in line]
+
+
+@pytest.fixture
+def event_loop_policy():
+    """As in the wrapper."""
+    return uvloop.EventLoopPolicy()
 
 
 @pytest.fixture
