@@ -141,10 +141,21 @@ def figures(scale: float) -> Iterator[Figure]:
         control.start(home, rules=str(rules))
 
         def route_to(url: str) -> str:
-            return routes.add(home, routes.Route(kind="mcp", name="files", client="codex", upstream=url))
+            return routes.add(
+                home, routes.Route(kind="mcp", name="files", client="codex", upstream=url)
+            )
 
         try:
-            wrap = [sys.executable, "-m", "perdure_cli", "mcp", "wrap", "--client=codex", "--", *server()]
+            wrap = [
+                sys.executable,
+                "-m",
+                "perdure_cli",
+                "mcp",
+                "wrap",
+                "--client=codex",
+                "--",
+                *server(),
+            ]
             with over_stdio(server()) as direct, over_stdio(wrap) as guarded:
                 yield from compare("stdio", direct, guarded, calls)
             with over_http(str) as direct, over_http(route_to) as guarded:

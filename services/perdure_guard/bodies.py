@@ -14,7 +14,18 @@ from perdure_guard.recent import Recent
 
 _OWN = ("args", "result")
 _USUAL = frozenset(
-    ("kind", "at", "source", "client", "machine", "session", "call", "call_id", "verdict", "outcome")
+    (
+        "kind",
+        "at",
+        "source",
+        "client",
+        "machine",
+        "session",
+        "call",
+        "call_id",
+        "verdict",
+        "outcome",
+    )
 )
 _NO_RULE_MATCHED = frozenset({"revision"})
 

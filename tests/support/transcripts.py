@@ -16,6 +16,11 @@ def write_transcript(home, client, session, at, tool=None, *, failed=False):
             {"type": "tool_result", "tool_use_id": call, "is_error": failed},
         ]
         lines = [{"sessionId": session, "message": {"content": [block]}} for block in blocks]
+    elif client == "antigravity":
+        path = f".gemini/antigravity-cli/brain/{session}/.system_generated/logs/transcript.jsonl"
+        head, time = {"type": "USER_INPUT"}, {"created_at": rfc3339(at), "source": "MODEL"}
+        ran = {"type": "RUN_COMMAND", "status": "ERROR" if failed else "DONE"}
+        lines = [{"type": "PLANNER_RESPONSE", "status": "DONE"}, ran]
     elif client == "codex":
         path = f".codex/sessions/2030/01/31/rollout-2030-01-31T09-00-00-{session}.jsonl"
         head = {"type": "session_meta", "payload": {"id": session, "source": "exec"}}

@@ -54,9 +54,7 @@ async def standard_streams() -> AsyncIterator[tuple[asyncio.StreamReader, asynci
     reading = partial(asyncio.StreamReaderProtocol, reader)
     writing = partial(asyncio.StreamReaderProtocol, asyncio.StreamReader())
     copying = None
-    # uvloop reads a socket that it writes to, so as to notice its end.
-    are_two = not os.path.sameopenfile(source.fileno(), sink.fileno())
-    if are_two and _can_be_awaited(source) and _can_be_awaited(sink):
+    if _can_be_awaited(source, sink):
         inward, _ = await loop.connect_read_pipe(reading, source)
         outward, protocol = await loop.connect_write_pipe(writing, sink)
     else:
@@ -78,10 +76,14 @@ async def standard_streams() -> AsyncIterator[tuple[asyncio.StreamReader, asynci
         await asyncio.to_thread(copying.join, limits.MCP_FINISH_SECONDS)
 
 
-def _can_be_awaited(file: BinaryIO) -> bool:
-    """An event loop cannot wait on a file or a Windows pipe, and would spoil a terminal."""
-    kind = os.fstat(file.fileno()).st_mode
-    return sys.platform != "win32" and (stat.S_ISFIFO(kind) or stat.S_ISSOCK(kind))
+def _can_be_awaited(*files: BinaryIO) -> bool:
+    """An event loop cannot wait on a file or a Windows pipe, and would spoil a terminal.
+
+    Nor may the two be one socket, since uvloop reads from a socket that it writes to.
+    """
+    found = [os.fstat(file.fileno()) for file in files]
+    are_streams = all(stat.S_ISFIFO(each.st_mode) or stat.S_ISSOCK(each.st_mode) for each in found)
+    return sys.platform != "win32" and are_streams and not os.path.samestat(*found)
 
 
 def _copy_in(source: BinaryIO, link: socket.socket) -> None:

@@ -16,6 +16,13 @@ from perdure_guard.install.sites import site_of
 
 Line = dict[str, Any]
 
+_ANTIGRAVITY_STEPS = {
+    "RUN_COMMAND": "run_command",
+    "VIEW_FILE": "view_file",
+    "LIST_DIRECTORY": "list_dir",
+    "CODE_ACTION": "write_to_file",
+}
+
 
 class Ran(NamedTuple):
     session: str
@@ -44,6 +51,16 @@ class _File:
 
 
 # A call that failed may have been refused before any hook, so it proves nothing.
+
+
+def _antigravity(file: _File, line: Line) -> Iterator[Ran]:
+    """A step has no call's id. It was asked for in the model's last answer."""
+    time = {"timestamp": line["created_at"]}
+    if line["type"] == "PLANNER_RESPONSE":
+        file.ask("", "", time)
+    elif (line["source"], line["status"]) == ("MODEL", "DONE"):
+        tool, (_, asked_at) = _ANTIGRAVITY_STEPS[line["type"]], file.asked[""]
+        yield Ran(file.path.parents[2].name, tool, asked_at, _time_of(time))
 
 
 def _claude_code(file: _File, line: Line) -> Iterator[Ran]:
@@ -90,6 +107,9 @@ class _Format(NamedTuple):
 
 
 FORMATS = {
+    "antigravity": _Format(
+        "antigravity*/brain/*/.system_generated/logs/transcript.jsonl", _antigravity
+    ),
     "claude-code": _Format("projects/*/**/*.jsonl", _claude_code),
     "codex": _Format("sessions/*/*/*/rollout-*.jsonl", _codex),
     "copilot": _Format("session-state/*/events.jsonl", _copilot),
@@ -102,7 +122,7 @@ class Transcripts:
 
     def __init__(self, home: GuardHome, client: str, since: Instant) -> None:
         sign = site_of(client, home).signs[0]
-        self._folder = sign.parent if sign.suffix == ".json" else sign
+        self._folder = sign.parent if client in ("antigravity", "gemini") else sign
         self._format = FORMATS[client]
         self._since = since
         self._files: dict[Path, _File] = {}

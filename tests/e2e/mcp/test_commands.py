@@ -47,6 +47,26 @@ def test_rules_hold_with_the_daemon_up_or_down_and_the_server_ends_with_its_wrap
     }
 
 
+def test_a_client_may_give_sockets_for_pipes_as_node_does_or_one_for_both(laptop):
+    with contextlib.ExitStack() as ends:
+        pairs = [[ends.enter_context(end) for end in socket.socketpair()] for _ in range(3)]
+        for (asking, stdin), (hearing, stdout) in (pairs[:2], pairs[2:] * 2):
+            command = [
+                sys.executable,
+                "-m",
+                "perdure_guard.mcp",
+                "files",
+                "",
+                *wrapping(laptop)[-4:],
+            ]
+            with subprocess.Popen(command, env=laptop.env, stdin=stdin, stdout=stdout) as wrapper:
+                asking.sendall(as_bytes(call(1, "ls", reply=saying("listed"))) + b"\n")
+                with hearing.makefile("rb") as answers:
+                    assert json.loads(answers.readline())["result"] == saying("listed")
+                asking.shutdown(socket.SHUT_WR)
+            assert wrapper.returncode == 0
+
+
 def test_requests_can_come_from_a_file_and_neither_mcp_nor_a_web_server_is_imported(laptop):
     asked = laptop.put("asked", as_bytes(call(1, "ls", reply=saying("listed"))))
     server = wrapping(laptop)[-4:]

@@ -3,6 +3,8 @@
 import os
 import signal
 import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
@@ -34,25 +36,41 @@ def is_free(port):
     return True
 
 
+class _Answering(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        self.wfile.write(b'HTTP/1.0 200 OK\r\n\r\n{"jsonrpc": "2.0", "id": 1, "result": "done"}')
+
+
 @pytest.fixture
-def url(laptop):
-    return routes.add(
-        laptop.home, routes.Route(kind="mcp", name="files", upstream="http://localhost:1")
-    )
+def upstream():
+    with HTTPServer((routes.HOST, 0), _Answering) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield f"http://{routes.HOST}:{server.server_port}"
+        server.shutdown()
 
 
-def test_a_request_starts_a_killed_daemon_and_is_judged_until_the_guard_is_stopped(laptop, url):
+@pytest.fixture
+def url(laptop, upstream):
+    return routes.add(laptop.home, routes.Route(kind="mcp", name="files", upstream=upstream))
+
+
+def test_a_request_starts_a_killed_daemon_and_is_judged_until_the_guard_is_stopped(
+    laptop, url, upstream
+):
+    proxy = routes.add(laptop.home, routes.Route(kind="openai", upstream=upstream))
     first = porter_of(laptop)
     first.kill()
     porter_of(laptop, but=first)
 
     laptop.kill()
+    assert post(f"{proxy}/responses", {}).json()["result"] == "done"
     assert "Keep." in error_text(post(url, call(1, "rm")).json())
     # Also a daemon that something else starts has the port, and leaves it open.
     os.kill(laptop.pid, signal.SIGTERM)
     until(lambda: not starting.is_running(laptop.home), "the daemon's end")
     laptop.start()
-    assert "Keep." in error_text(post(url, call(2, "rm")).json())
+    assert post(url, call(1, "ls")).json()["result"] == "done"
     assert len(laptop.record(kind="call")) == 2
 
     control.stop(laptop.home)

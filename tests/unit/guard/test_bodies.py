@@ -43,6 +43,8 @@ def test_a_frame_changes_no_body(steps):
     bodies.of(Event.of_call("call", usual, call_id="first", verdict=Verdict()), REDACTORS[0])
     for (name, value), redactor in steps:
         call = usual.model_copy(update={name: value} if name in IN_A_CALL else {})
-        fields = {"kind": "call", "verdict": Verdict()} | ({} if name in IN_A_CALL else {name: value})
+        fields = {"kind": "call", "verdict": Verdict()} | (
+            {} if name in IN_A_CALL else {name: value}
+        )
         event = Event.of_call(call=call, call_id=f"of-{name}", **fields)
         assert bodies.of(event, redactor) == redacted_body(event.body(), redactor)

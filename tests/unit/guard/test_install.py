@@ -227,6 +227,15 @@ def test_an_unknown_client_or_none_at_all_is_refused(home):
         install(home)
 
 
+def test_nothing_is_put_in_the_way_of_the_users_own_terminal(home, tmp_path):
+    install(home, *verbs.CLIENTS)
+    touched = {
+        "/".join(name.split("/")[: 1 + name.startswith(".config/")]) for name in snapshot(tmp_path)
+    }
+    clients = ".claude .codex .config/devin .copilot .cursor .gemini .hermes .openclaw"
+    assert touched == {*clients.split(), ".config", ".config/systemd"}
+
+
 def test_the_daemon_is_set_to_start_at_login(home, tmp_path):
     install(home, "codex")
     units = tmp_path / ".config/systemd/user"

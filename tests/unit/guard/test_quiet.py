@@ -67,7 +67,7 @@ def test_a_transcript_gives_each_new_tool_once_whatever_else_it_holds(home, tmp_
     assert [(each.session, round(each.ended_at - start, -3)) for each in found] == [("s", SECOND)]
 
 
-@pytest.mark.parametrize("client", ["claude-code", "copilot", "gemini"])
+@pytest.mark.parametrize("client", ["antigravity", "claude-code", "copilot", "gemini"])
 def test_a_call_that_failed_is_no_evidence(home, tmp_path, client):
     write_transcript(tmp_path, client, "s", now(), failed=True)
     assert Transcripts(home, client, 0).news() == []

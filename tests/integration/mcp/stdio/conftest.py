@@ -44,10 +44,9 @@ class Client:
         return [line for line in lines if b'"last"' not in line]
 
 
-@pytest.fixture
-def event_loop_policy():
+def pytest_asyncio_loop_factories(config, item):
     """As in the wrapper."""
-    return uvloop.EventLoopPolicy()
+    return {"uvloop": uvloop.new_event_loop}
 
 
 @pytest.fixture
