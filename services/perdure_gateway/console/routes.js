@@ -20,5 +20,14 @@ export const HOME = "/agents";
 export const SIGN_IN = { page: "sign-in" };
 
 export const ROUTES = [
+  { path: "/sign-in", page: "sign-in", open: true, alone: true },
+  { path: "/holds", page: "holds" },
+  { path: "/holds/:id", page: "holds" },
+  { path: "/machines", page: "machines" },
+  { path: "/machines/:name", page: "machine" },
+  { path: "/alerts", page: "alerts" },
+  { path: "/alerts/proposals/:id", page: "proposal" },
+  { path: "/settings", page: "settings" },
+  { path: "/settings/:tab", page: "settings" },
   { path: "/agents", page: "agents" },
 ];
