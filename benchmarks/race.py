@@ -12,7 +12,7 @@ from benchmarks.peers.servers import prepare as prepare
 from benchmarks.workloads import Turn, in_turns, invocations
 
 _ROUNDS = 5
-_SECONDS_EACH = 12
+_SECONDS_EACH = 9
 _CALLERS = 64
 
 Turns = Mapping[str, Sequence[Turn]]
@@ -83,7 +83,7 @@ async def figures(scale: float) -> AsyncIterator[Figure]:
         for each in latency(await race(with_new, 1, scaled(200, scale), 1)):
             yield each
         yield sequence(await race(everyone, 1, 1, scaled(1000, scale)))
-        for each in crowd(await race(everyone, callers, 4, 10), callers):
+        for each in crowd(await race(everyone, callers, 3, 10), callers):
             yield each
         held = {runner.name: usage.megabytes(runner.pids()) for runner in (ours, *peers)}
         yield figure("Memory after all that", held.pop(OURS), "MB", None, held)

@@ -70,6 +70,8 @@ async def wire(forks: ForkServer, service: Service[ExecutorSettings]) -> AsyncIt
         await answer_all(service.broker, service.nats, ownership.residents, executor)
         await service.broker.start()
 
+        if node.roster.members:  # They serve its shards better than it could until then.
+            await forks.has_started.wait()
         service.readiness.append(ownership.unready)
         service.readiness.append(lambda: node.policy.fault)
         service.spawn(node.policy.keep())

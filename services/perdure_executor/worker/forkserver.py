@@ -13,7 +13,7 @@ import traceback
 from typing import NoReturn
 
 from perdure_executor.worker import start
-from perdure_executor.worker.orders import FORK, ORDER, REPORT
+from perdure_executor.worker.orders import FORK, ORDER, REPORT, WARM
 
 
 def serve_forks(control: socket.socket) -> None:
@@ -26,6 +26,7 @@ def serve_forks(control: socket.socket) -> None:
     signal.set_wakeup_fd(on_ended.fileno(), warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     try:
+        control.sendall(WARM)
         while True:
             readable, _, _ = select.select([control, ended], [], [])
             if ended in readable:

@@ -10,3 +10,6 @@ KILL = b"K"
 
 REPORT = struct.Struct("!Qi?i")
 """A worker's number, its process id, whether it has ended, and if so its exit status."""
+
+WARM = REPORT.pack(0, 0, False, 0)
+"""The first report, once all is imported. No worker has this number."""

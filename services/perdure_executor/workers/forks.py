@@ -35,6 +35,8 @@ class ForkServer:
         self._reports = bytearray()
         self._forks: dict[int, Fork] = {}
         self._count = 0
+        self.has_started = asyncio.Event()
+        """Set once the first fork server can fork without delay, or has died."""
 
     def launch(self) -> socket.socket:
         """This much needs no event loop."""
@@ -95,6 +97,7 @@ class ForkServer:
             data = self._control.recv(1 << 16)
         except ConnectionError:
             data = b""
+        self.has_started.set()
         if not data:
             log.error("The fork server died, and its workers with it")
             self.close()
@@ -104,5 +107,5 @@ class ForkServer:
             del self._reports[: REPORT.size]
             if ended:
                 self._forks.pop(number).on_exit(status)
-            else:
+            elif number:
                 self._forks[number].pid = pid
