@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from perdure_contracts import limits
-from perdure_contracts.calls import Call
+from perdure_contracts.calls import Call, Returned, Tool
 from perdure_contracts.rules import STRICTNESS, Rule, Stage, Verdict
 from perdure_gate.backtest.fields import Field, Read, met, reads_of
 from perdure_gate.cel import Unevaluable, compile_expression
@@ -20,6 +20,7 @@ Doubts = Sequence[tuple[str, str]]
 """Each is a rule's id, and a hidden field on which its answer may depend."""
 
 ALLOW = Verdict()
+FINDINGS = ("result", "findings")
 _LABELS = ("session", "labels")
 _UNRECORDED = "the record does not say why"
 
@@ -51,6 +52,8 @@ class Draft:
             for revision, theirs in revisions.items()
         }
         self._exposed = functools.lru_cache(limits.BACKTEST_SHAPES)(self._find_exposed)
+        self.passes_clean_results = self._passes_clean_results()
+        """If so, a result in which nothing was found need not be judged, and most are such."""
 
     def judge(
         self, call: Call, hidden: tuple[Field, ...], recorded: Verdict, *, is_relabelled: bool
@@ -71,6 +74,12 @@ class Draft:
             if known:
                 findings = self._as_recorded(findings, known, exposed, recorded)
         return verdict_of(findings, 0) if findings else ALLOW, doubts
+
+    def _passes_clean_results(self) -> bool:
+        parts = (part for rule, parts in self._parts if rule.stage == "result" for part in parts)
+        fields = {read.field for part in parts for read in part.reads if read.field[0] in VARIABLES}
+        clean = Call(tool=Tool(name=""), result=Returned())
+        return fields <= {FINDINGS} and not self._book.findings(clean, CallScope(clean))
 
     def _as_recorded(
         self, findings: list[Finding], known: set[str], exposed: list[_Exposed], recorded: Verdict

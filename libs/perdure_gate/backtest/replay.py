@@ -14,7 +14,7 @@ from perdure_contracts.calls import Call, Machine, User
 from perdure_contracts.models_api import NameKind
 from perdure_contracts.payloads import storable
 from perdure_contracts.rules import Rule, Verdict
-from perdure_gate.backtest.draft import ALLOW, Doubts, Draft, Revisions
+from perdure_gate.backtest.draft import ALLOW, FINDINGS, Doubts, Draft, Revisions
 from perdure_gate.backtest.fields import Field, hidden_in
 from perdure_gate.backtest.sessions import Sessions
 from perdure_gate.backtest.tally import Tally
@@ -22,7 +22,6 @@ from perdure_gate.events import RESULT, Body
 
 _REFUSALS = ("block", "lockdown")
 _SCORE = (("result", "injection_score"), ("result", "injection_coverage"))
-_FINDINGS = ("result", "findings")
 _ARGS = ("args",)
 _UNSAID = {"machine": Machine(), "user": User()}
 """Or each call would get its own, which costs as much as all the rest of it."""
@@ -84,11 +83,10 @@ class Backtest:
             opened = self._open.get(key) or _Open({}, (_ARGS,))
         if kind == "result":
             self._close(key)
+            if self._draft.passes_clean_results and _is_clean(event):
+                return None
         elif event.get("action") == "rewritten":
-            opened.passed_on = _opened_by(event, size)
-            if self._close(key):
-                opened.size += size
-                self._keep(key, opened)
+            self._pass_on(key, opened, _opened_by(event, size))
         if "verdict" in event:
             return self._compare(index, event, opened, _verdict(event["verdict"]))
         # There were no rules for results then. The draft may have some.
@@ -104,6 +102,8 @@ class Backtest:
         session, call_id = event.get("session", ""), event.get("call_id", "")
         had = call.session.labels
         verdict, doubts = self._judge(call, hidden, recorded, opened, (session, call_id))
+        if verdict is ALLOW and not doubts and _says_nothing(event.get("verdict", {})):
+            return None
         if _leaves_a_mark(recorded) or _leaves_a_mark(verdict):
             standing = self._sessions[session]
             standing.recorded.note(recorded, call_id, had)
@@ -171,6 +171,12 @@ class Backtest:
             opened.is_uncertain = True
             self.tally.uncertain += 1
 
+    def _pass_on(self, key: tuple[str, str], opened: _Open, passed_on: _Open) -> None:
+        opened.passed_on = passed_on
+        if self._close(key):
+            opened.size += passed_on.size
+            self._keep(key, opened)
+
     def _keep(self, key: tuple[str, str], opened: _Open) -> None:
         self._open[key] = opened
         self._open_bytes += opened.size
@@ -203,14 +209,23 @@ def _rebuilt(event: Body, opened: _Open, recorded: Verdict) -> tuple[Call, tuple
         if not call.result.findings and ("result", "text") in hidden:
             kinds = event["redaction"].get("changed", {}).get(RESULT, ())
             call.result.findings = tuple(k for k in kinds if k not in get_args(NameKind))
-            hidden += (_FINDINGS,)
+            hidden += (FINDINGS,)
     return call, hidden
 
 
+def _is_clean(event: Body) -> bool:
+    """Nothing was found in its result, and no rule had anything to say of it."""
+    if "redaction" in event or "findings" in event["call"].get("result", ()):
+        return False
+    return "verdict" not in event or _says_nothing(event["verdict"])
+
+
+def _says_nothing(verdict: Body) -> bool:
+    return verdict.keys() == {"action", "revision"} and verdict["action"] == "allow"
+
+
 def _verdict(fields: Body) -> Verdict:
-    if fields.keys() == {"action", "revision"} and fields["action"] == "allow":
-        return _cleared(fields["revision"])
-    return Verdict.model_validate(fields)
+    return _cleared(fields["revision"]) if _says_nothing(fields) else Verdict.model_validate(fields)
 
 
 @functools.lru_cache(limits.BACKTEST_REVISIONS)

@@ -73,7 +73,7 @@ class Commands(ABC):
         self.found.opaque |= len(self._traps) > len(traps)
 
     def simple(self, node: Simple, state: State, stdin: Value | None) -> Outcome:
-        if (texts := literals(node.words)) and self._is_inert(texts):
+        if (texts := literals(node.words)) and texts[0] not in self._functions and is_inert(texts):
             return self._inert(texts, node.redirects, state)
         assignments = list(takewhile(assigned_name, node.words))
         words = node.words[len(assignments) :]
@@ -107,21 +107,12 @@ class Commands(ABC):
         # A redirection that fails keeps the command from running.
         return Outcome(outcome.passed, [*outcome.failed, state]) if node.redirects else outcome
 
-    def _is_inert(self, texts: list[str]) -> bool:
-        """It leaves the shell as it is, runs nothing else, and prints nothing that is known."""
-        name = texts[0]
-        if name in _FOLLOWED or name in self._functions or "=" in name or "/" in name:
-            return False
-        return runs_nothing(name, texts[1:])
-
     def _inert(self, texts: list[str], redirects: list[Redirect], state: State) -> Outcome:
         """A short cut through `simple`, for the commonest commands."""
-        self.found.spend(2 * len(texts), chars=sum(map(len, texts)))
         if redirects:
             self.redirect(redirects, state, None)
-        self.found.commands[tuple(texts)] = None
         with self.found.deeper():
-            self._note(texts[0], texts[1:], state, changes=True)
+            note_inert(texts, state.cwd, self.home, self.found)
         self._visit(state)
         self.printed = None
         return Outcome([state], [state])
@@ -173,7 +164,7 @@ class Commands(ABC):
             self._jumps.append(state)
         own, inners = unwrap(program, args, self.found)
         if name not in ("cd", "pushd"):
-            self._note(program, _texts(own), state, changes=True)
+            _note_arguments(program, _texts(own), state.cwd, self.home, self.found)
         if name in BUILTINS:
             return BUILTINS[name](name, args, state, self.found)
         for inner in inners:
@@ -241,10 +232,8 @@ class Commands(ABC):
     def _visit(self, state: State) -> None:
         self._visited[state.cwd, state.get("HOME")] = None
 
-    def _note(self, program: str, args: list[str], state: State, *, changes: bool = False) -> None:
+    def _note(self, program: str, args: list[str], state: State) -> None:
         note_operands(program, args, state.cwd, self.home, self.found)
-        for name in changed_files(program, args, self.home) if changes else ():
-            self.found.writes[note_file(name, state.cwd, self.home, self.found)] = None
 
     def _output_of(self, script: Node, state: State) -> Value | None:
         self.printed = None
@@ -263,6 +252,24 @@ class Commands(ABC):
             # Shells differ in what these print, so it is followed and still counts as unknown.
             return Value(" ".join(texts[1:]).replace("\\n", "\n"), known=False)
         return None
+
+
+def is_inert(texts: list[str]) -> bool:
+    """It leaves the shell as it is, runs nothing else, and prints nothing that is known."""
+    name = texts[0]
+    return not (name in _FOLLOWED or "=" in name or "/" in name) and runs_nothing(name, texts[1:])
+
+
+def note_inert(texts: list[str], cwd: str, home: str, found: Findings) -> None:
+    found.spend(2 * len(texts), chars=sum(map(len, texts)))
+    found.commands[tuple(texts)] = None
+    _note_arguments(texts[0], texts[1:], cwd, home, found)
+
+
+def _note_arguments(program: str, args: list[str], cwd: str, home: str, found: Findings) -> None:
+    note_operands(program, args, cwd, home, found)
+    for name in changed_files(program, args, home):
+        found.writes[note_file(name, cwd, home, found)] = None
 
 
 def _texts(values: list[Value]) -> list[str]:

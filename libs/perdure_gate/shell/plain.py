@@ -16,10 +16,19 @@ _WORD = rf"""(?!#)(?:{_BARE}++|'[^']*+'|"[^"\\$`]*+")++(?![<>])"""
 _REDIRECT = r"([0-9]?)(>>|>&(?![ \t]*-)|>|<)[ \t]*+"
 _TOKEN = re.compile(rf"[ \t]*+(?:(&&|\|\|?|[;\n])|(?:{_REDIRECT})?({_WORD})|(.))", re.DOTALL)
 _PART = re.compile(rf"""({_BARE}+)|'([^']*)'|"([^"]*)\"""")
+_SIGNLESS = re.compile(r"[\w ./=:@%+,-]++", re.ASCII)
 _RESERVED = {
     *("if", "then", "elif", "else", "fi", "while", "until", "for", "select", "do", "done"),
     *("case", "esac", "function", "{", "}", "[[", "!", "time", "coproc"),
 }
+
+
+def lone_command(text: str) -> list[str]:
+    """Its words, if it is one command with no sign that means anything to a shell."""
+    words = (
+        text.split() if len(text) <= limits.PLAIN_SHELL_CHARS and _SIGNLESS.fullmatch(text) else []
+    )
+    return [] if words and words[0] in _RESERVED else words
 
 
 def parse_plain(text: str) -> Node | None:

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable
 from perdure_contracts import limits
 from perdure_gate.shell import syntax
 from perdure_gate.shell.builtins import assign
-from perdure_gate.shell.commands import Commands
+from perdure_gate.shell.commands import Commands, is_inert, note_inert
 from perdure_gate.shell.findings import Exhausted, Findings
-from perdure_gate.shell.plain import parse_plain
+from perdure_gate.shell.plain import lone_command, parse_plain
 from perdure_gate.shell.state import Outcome, State, Value
 from perdure_gate.shell.syntax import Node
 from perdure_gate.shell.tokens import parse_what_fits
@@ -19,6 +19,9 @@ from perdure_gate.shell.tokens import parse_what_fits
 
 def follow(command: str | list[str], cwd: str, home: str, found: Findings) -> None:
     """Add what a script, or the words of one command, would run and name."""
+    if isinstance(command, str) and (texts := lone_command(command)) and is_inert(texts):
+        note_inert(texts, cwd, home, found)
+        return
     state = State.first(cwd, Value(home))
     walk = _Walk(home, found)
     if isinstance(command, str):

@@ -181,3 +181,35 @@ def test_the_chart_keeps_every_call_of_the_period_in_a_bounded_number_of_interva
     assert len(summary.intervals) <= limits.BACKTEST_INTERVALS
     assert summary.interval_seconds == 6 * 3600
     assert sum(each.stricter for each in summary.intervals) == summary.calls == 1000
+
+
+@pytest.mark.parametrize(
+    ("when", "changed"),
+    [
+        ("result.findings.exists(kind, kind == 'github_token')", ["token"]),
+        ("size(result.findings) == 0", ["plain"]),
+        ("size(result.findings) > 0 || result.text == 'plain'", ["plain", "token"]),
+    ],
+)
+async def test_a_result_with_no_findings_is_passed_over_only_if_the_draft_would_pass_it(
+    guarded, when, changed
+):
+    events = await guarded(IN_FORCE, [("plain", "plain"), ("token", one("github_token").value)])
+    draft = f'rules: [{{id: a, stage: result, when: "{when}", action: block}}]'
+    changes, _ = backtest(draft, events)
+    assert [json.loads(each.preview)["command"] for each in changes] == changed
+
+
+def test_a_result_is_judged_with_the_arguments_that_middleware_passed_on():
+    def event(kind, call, **fields):
+        return Event.of_call(kind, call, call_id="1", **fields).body()
+
+    asked = Call(tool=Tool(name="pay"), args={"amount": 8})
+    events = [
+        event("call", asked, verdict=Verdict()),
+        event("verdict", asked.with_args(amount=80), verdict=Verdict(), action="rewritten"),
+        event("result", Call(tool=asked.tool, result=Returned()), outcome="ok"),
+    ]
+    draft = "rules: [{id: a, stage: result, when: args.amount == 80, action: block}]"
+    (change,), summary = backtest(draft, events)
+    assert (change.index, change.preview, summary.uncertain) == (2, '{"amount": 80}', 0)

@@ -48,6 +48,7 @@ scripts = st.builds(
 def the_long_way():
     with (
         mock.patch.object(memory, "_remembered", {}),
+        mock.patch.object(walk, "lone_command", return_value=[]),
         mock.patch.object(walk, "parse_plain", return_value=None),
         mock.patch.object(commands, "literals", return_value=[]),
         mock.patch.object(expansion, "literals", return_value=[]),
