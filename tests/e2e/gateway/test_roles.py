@@ -1,6 +1,8 @@
+import httpx
 import pytest
 
 from perdure_cli.app_folder import read_app
+from perdure_gateway.api import build_api
 from tests.e2e.gateway.mirroring import MIRROR_APP, fresh_name
 from tests.support.holds import hold_a_call
 from tests.support.proposals import store_a_proposal
@@ -21,6 +23,10 @@ WHO_MAY = {
     ("GET", "/healthz"): ANYONE,
     ("GET", "/readyz"): ANYONE,
     ("GET", "/openapi.json"): ANYONE,
+    ("GET", "/"): ANYONE,
+    ("GET", "/console"): ANYONE,
+    ("GET", "/console/{view}"): ANYONE,
+    ("GET", "/console/static/{name}"): ANYONE,
     ("GET", "/v1/apps"): HOLDERS,
     ("GET", "/v1/apps/{app}"): HOLDERS,
     ("POST", "/v1/mcp"): HOLDERS,
@@ -121,9 +127,18 @@ WHO_MAY = {
 }
 
 
-def test_the_table_has_every_route_that_the_api_describes(web):
+def test_the_table_has_every_route_and_all_but_the_consoles_files_are_described(web):
+    served = {(verb, route.path_format) for route in build_api().routes for verb in route.methods}
+    assert served == set(WHO_MAY)
     paths = web.get("/openapi.json").json()["paths"]
-    assert {(method.upper(), path) for path in paths for method in paths[path]} == set(WHO_MAY)
+    described = {(method.upper(), path) for path in paths for method in paths[path]}
+    assert {path.split("/")[1] for _, path in served - described} == {"", "console"}
+
+
+@pytest.fixture
+def browser(stack):
+    with httpx.Client(base_url=stack.url, timeout=None, trust_env=False) as client:
+        yield client
 
 
 def prepare(web):
@@ -180,10 +195,12 @@ def prepare(web):
 
 
 @pytest.mark.parametrize("role", sorted(ANYONE, key=str))
-def test_every_route_admits_just_the_roles_that_it_should(stack, web, role):
+def test_every_route_admits_just_the_roles_that_it_should(stack, web, browser, role):
+    """By token. By cookie too, wherever asking twice changes nothing."""
     fields, extras = prepare(web)
     holder = {"name": fresh_name(), "role": role}
     token = role and web.post("/v1/tokens", json=holder).json()["token"]
+    browser.post("/auth/sign-in", json={"token": token or ""})
     wrong = []
     for route, allowed in WHO_MAY.items():
         if "{hold}" in route[1]:
@@ -194,11 +211,15 @@ def test_every_route_admits_just_the_roles_that_it_should(stack, web, role):
             fields["proposal"] = store_a_proposal(stack, state)
         if "{cursor}" in route[1]:
             fields["cursor"] = f"{'0' * 12}-{'0' * 32}-1"
-        request = web.build_request(route[0], route[1].format(**fields), **extras.get(route, {}))
+        path = route[1].replace("static/{name}", "static/app.js").format(**fields, view="holds")
+        request = web.build_request(route[0], path, **extras.get(route, {}))
         del request.headers["Authorization"]
         if token:
             request.headers["Authorization"] = f"Bearer {token}"
-        response = web.send(request)
+        responses = [web.send(request, follow_redirects=True)]
+        if role and (route[0] == "GET" or role not in allowed):
+            options = extras.get(route, {})
+            responses.append(browser.request(route[0], path, follow_redirects=True, **options))
         expected = (200, 201, 202, 204) if role in allowed else (403,) if role else (401,)
         if route[1] == "/v1/models/names" and role in allowed:
             expected = (503,)  # This stack has no model.
@@ -206,8 +227,9 @@ def test_every_route_admits_just_the_roles_that_it_should(stack, web, role):
             expected = (404,)  # Nor a provider.
         if "{cursor}" in route[1] and role in allowed:
             expected = (503,)  # No replica has that name.
-        if response.status_code not in expected:
-            wrong.append((route, response.status_code, response.text))
+        wrong += [
+            (route, r.status_code, r.text) for r in responses if r.status_code not in expected
+        ]
     assert wrong == []
 
 
