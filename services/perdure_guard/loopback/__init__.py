@@ -13,7 +13,7 @@ from perdure_contracts.problems import Refusal
 from perdure_guard import routes
 from perdure_guard.decisions import Gating
 from perdure_guard.home import GuardHome
-from perdure_guard.loopback.keeping import Keeping
+from perdure_guard.loopback.keeping import Keeping, readable
 from perdure_guard.proxies.sightings import Watcher
 
 _log = logging.getLogger(__name__)
@@ -41,12 +41,12 @@ async def _serve(
     except (OSError, Refusal) as error:
         _log.error("No MCP server or model's API can be reached through the guard: %s", error)
         return
-    with (keeping and keeping.fetch(port)) or await _listen(port) as listener:
+    with (keeping and await keeping.fetch(port)) or await _listen(port) as listener:
         async with asyncio.TaskGroup() as tasks:
             if keeping:
                 tasks.create_task(keeping.keep(listener))
             # Most daemons have no route, and need never import a web server.
-            await _first_caller(listener)
+            await readable(listener)
             from perdure_guard.loopback.app import run
 
             await run(listener, home, gate, watcher)
@@ -66,14 +66,3 @@ async def _listen(port: int) -> socket.socket:
     # With the protocol named, asyncio turns Nagle's algorithm off on each connection.
     listener = socket.create_server((routes.HOST, port))
     return socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP, listener.detach())
-
-
-async def _first_caller(listener: socket.socket) -> None:
-    loop, called = asyncio.get_running_loop(), asyncio.Event()
-    # Windows' event loop cannot watch a socket without reading it.
-    with contextlib.suppress(NotImplementedError):
-        loop.add_reader(listener, called.set)
-        try:
-            await called.wait()
-        finally:
-            loop.remove_reader(listener)

@@ -25,10 +25,11 @@ class Keeping:
         self._line: socket.socket | None = None
         """Each side learns by it that the other has ended."""
 
-    def fetch(self, port: int) -> socket.socket | None:
-        """The socket that an earlier daemon left."""
+    async def fetch(self, port: int) -> socket.socket | None:
+        """The socket that an earlier daemon left. While a porter has it, there is no other way."""
         with contextlib.suppress(OSError, ValueError), contextlib.ExitStack() as unless_kept:
             line = unless_kept.enter_context(_knock())
+            await readable(line)
             _, [descriptor], _, _ = socket.recv_fds(line, 1, 1)
             listener = socket.socket(
                 socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP, descriptor
@@ -70,6 +71,17 @@ class Keeping:
                 start_new_session=True,
             )
         return line
+
+
+async def readable(link: socket.socket) -> None:
+    loop, called = asyncio.get_running_loop(), asyncio.Event()
+    # Windows' event loop cannot watch a socket without reading it.
+    with contextlib.suppress(NotImplementedError):
+        loop.add_reader(link, called.set)
+        try:
+            await called.wait()
+        finally:
+            loop.remove_reader(link)
 
 
 def _knock() -> socket.socket:
