@@ -3,22 +3,23 @@
 Times are CPU time on one core. Half of the entries come from 100 guards, in runs of ten.
 """
 
-import argparse
 import multiprocessing
 import random
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from benchmarks.figures import TENFOLD, Figure, at_least, figure, growth, scaled
 from perdure_ledger import sequencing
 from perdure_ledger.exports import header_line, lines_of, open_text
 from perdure_ledger.key_files import new_key
 from perdure_ledger.sequencing import Draft
-from perdure_ledger.signing import signer_of, verifier_of
+from perdure_ledger.signing import signer_of
 from perdure_ledger.verifying import verify
 
 GUARDS = 100
@@ -57,8 +58,8 @@ def write(path: Path, size: int) -> tuple[str, str, float]:
             drafts = [Draft(body(state.size + n)) for n in range(RUN)]
             which = random.randrange(GUARDS)
             guards[which], sent = sequencing.extend(guards[which], signers[which], drafts)
-            began = time.process_time()
-            fresh = sequencing.accept(state, [each.entry for each in sent])
+            uploaded, began = [each.entry for each in sent], time.process_time()
+            fresh = sequencing.accept(state, uploaded)
             drafts += [Draft(entry.body, source=entry) for entry in fresh]
             state, sealed = sequencing.extend(state, signer, drafts)
             spent += time.process_time() - began
@@ -85,31 +86,22 @@ def verify_alone(path: Path, key: str, header: str) -> tuple[int, float, int]:
     return report.checkpoint.size, time.process_time() - began, most
 
 
-def one_signature_check() -> float:
-    signer = signer_of(new_key())
-    verifier, signature = verifier_of(signer.public_key), signer.sign(b"")
-    began = time.process_time()
-    assert all(verifier.verifies(b"", signature) for _ in range(1000))
-    return (time.process_time() - began) / 1000
+def measure(size: int) -> tuple[int, float, float, int]:
+    """The entries, the seconds to sign and to verify them, and the verifier's memory."""
+    fresh_process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    with tempfile.TemporaryDirectory() as folder, fresh_process:
+        path = Path(folder) / "record.jsonl"
+        key, header, signing = write(path, size)
+        count, seconds, memory = fresh_process.submit(verify_alone, path, key, header).result()
+    return count, signing, seconds, memory
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=int, default=20_000, help="Entries in the shorter record.")
-    size = parser.parse_args().size
-    print(f"One Ed25519 check takes {one_signature_check() * 1e6:.0f} µs.")
-    print(f"{'entries':>10}{'bytes each':>12}{'signed/s':>10}{'verified/s':>12}{'memory MB':>11}")
-    for wanted in (size, 10 * size):
-        fresh_process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        with tempfile.TemporaryDirectory() as folder, fresh_process:
-            path = Path(folder) / "record.jsonl"
-            key, header, signing = write(path, wanted)
-            count, seconds, memory = fresh_process.submit(verify_alone, path, key, header).result()
-            print(
-                f"{count:>10,}{path.stat().st_size / count:>12,.0f}{count / signing:>10,.0f}"
-                f"{count / seconds:>12,.0f}{memory / 1e6:>11.1f}"
-            )
-
-
-if __name__ == "__main__":
-    main()
+def figures(scale: float) -> Iterator[Figure]:
+    size = scaled(6000, scale, least=1000)
+    _, _, once, memory_once = measure(size)
+    count, signing, verifying, memory = measure(TENFOLD * size)
+    yield figure("Signed", count / signing, "entries/s")
+    yield figure("Verified", count / verifying, "entries/s", at_least(10_000))
+    yield figure("The verifier's memory", memory / 2**20, "MiB")
+    yield growth("Time to verify", once, verifying)
+    yield growth("The verifier's memory", memory_once, memory)

@@ -1,21 +1,22 @@
 """How fast the record takes entries in, and how fast it is searched.
 
-Agents' frames are stored first. Then a record service starts, on a real NATS and PostgreSQL, and
-is timed until all is in the record and its index. PostgreSQL then copies those rows, each copy with
-later times and order numbers of its own, up to `--size`. Searches go over NATS, like the gateway's.
+A record service runs on a real NATS and PostgreSQL. It is stopped while agents' frames are stored,
+and then timed until all is in the record and its index. PostgreSQL copies those rows, each copy with
+later times and order numbers of its own, up to a million. Searches go over NATS, as a gateway's do.
 """
 
-import argparse
 import asyncio
 import contextlib
 import json
 import math
+import os
 import random
 import secrets
-import statistics
+import signal
 import tempfile
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ import psutil
 from nats import connect
 from nats.aio.client import Client
 
+from benchmarks.figures import TENFOLD, Figure, at_least, at_most, figure, growth, scaled
 from perdure_bus import rpc
 from perdure_bus.storage import Storage
 from perdure_cli import servers
@@ -38,7 +40,6 @@ from perdure_contracts.entries import End, Entry, Judged, Start
 from perdure_contracts.frames import HASH_HEADER, encode_entry, encode_frame, frame_hash
 from perdure_contracts.margins import Judgement
 from perdure_contracts.names import AgentId
-from perdure_contracts.problems import Refusal
 from perdure_contracts.rules import Verdict
 from perdure_executor.margin import Margin
 from perdure_ledger.key_files import new_key
@@ -46,7 +47,7 @@ from perdure_ledger.signing import signer_of
 from perdure_oplog.provision import provision
 
 AGENTS, TOOLS = 1000, 20
-RECORDED = 50_000
+RECORDED, SEARCHED = 45_000, 1_000_000
 BEGAN = 1_800_000_000_000_000
 WORDS = [f"{first}{last}" for first in ("par", "cel", "kni", "led") for last in range(500)]
 
@@ -89,20 +90,6 @@ def frame(number: int, rng: random.Random) -> bytes:
     return encode_frame("", [*map(encode_entry, entries)], margin=margin.glosses(entries))
 
 
-async def fill(nats: Client, calls: int) -> None:
-    await provision(nats, 8, 1)
-    jetstream, rng = (await Storage.open(nats)).jetstream, random.Random(1)
-    subjects = [AgentId("bench", "Agent", str(number)).subject for number in range(AGENTS)]
-    for first in range(0, calls, 200):
-        bodies = (frame(number, rng) for number in range(first, min(first + 200, calls)))
-        await asyncio.gather(
-            *(
-                jetstream.publish(rng.choice(subjects), b, headers={HASH_HEADER: frame_hash(b)})
-                for b in bodies
-            )
-        )
-
-
 def cpu_seconds(program: Program) -> float:
     assert program.process
     root, total = psutil.Process(program.process.pid), 0.0
@@ -112,85 +99,48 @@ def cpu_seconds(program: Program) -> float:
     return total
 
 
-async def take_in(nats: Client, entries: int, programs: list[Program]) -> None:
-    before, began, newest = [*map(cpu_seconds, programs)], time.monotonic(), -1
-    while newest < entries:
-        await asyncio.sleep(0.25)
-        with contextlib.suppress(Refusal):
-            newest = (await rpc.ask(nats, api.SEARCH, api.Query(limit=1, wait=0.01))).newest
-    print(
-        f"{entries:,} entries recorded and indexed: {entries / (time.monotonic() - began):,.0f}/s"
-    )
-    for program, spent in zip(programs, before, strict=True):
-        print(f"  {program.role}: {(cpu_seconds(program) - spent) / entries * 1e6:.0f} µs an entry")
+@dataclass
+class Site:
+    nats: Client
+    server: Nats
+    postgres: Postgres
+    service: Service
+    calls: int = 0
+
+    async def take_in(self, entries: int) -> list[float]:
+        """The seconds by the clock, and those of CPU in the service, PostgreSQL and NATS."""
+        programs = [self.service, self.postgres, self.server]
+        assert self.service.process
+        os.kill(self.service.process.pid, signal.SIGSTOP)
+        try:
+            await self._fill(entries // 2)
+            before = [time.monotonic(), *map(cpu_seconds, programs)]
+        finally:
+            os.kill(self.service.process.pid, signal.SIGCONT)
+        while not (await self.search(after=2 * self.calls - 1, wait=1)).entries:
+            pass
+        after = [time.monotonic(), *map(cpu_seconds, programs)]
+        return [late - early for late, early in zip(after, before, strict=True)]
+
+    async def search(self, **filters: Any) -> api.FoundList:
+        return await rpc.ask(self.nats, api.SEARCH, api.Query(**filters))
+
+    async def _fill(self, calls: int) -> None:
+        jetstream, rng = (await Storage.open(self.nats)).jetstream, random.Random(self.calls)
+        subjects = [AgentId("bench", "Agent", str(number)).subject for number in range(AGENTS)]
+        begun, self.calls = self.calls, self.calls + calls
+        for first in range(begun, self.calls, 200):
+            bodies = (frame(number, rng) for number in range(first, min(first + 200, self.calls)))
+            await asyncio.gather(
+                *(
+                    jetstream.publish(rng.choice(subjects), b, headers={HASH_HEADER: frame_hash(b)})
+                    for b in bodies
+                )
+            )
 
 
-async def multiply(url: str, rows: int) -> None:
-    began, database = time.monotonic(), await asyncpg.connect(url)
-    size = await database.fetchval("SELECT size FROM record.position")
-    copies = math.ceil(rows / size)
-    for copy in range(1, copies):
-        await database.execute(COPY_ENTRIES, copy, size)
-        await database.execute(COPY_RUNS, copy, size)
-    await database.execute("UPDATE record.position SET size = $1", copies * size)
-    await database.execute("VACUUM ANALYZE")  # Or autovacuum would, during the searches.
-    await database.close()
-    print(f"{copies * size:,} rows in the index, after {time.monotonic() - began:.0f} s")
-
-
-def searches(calls: int) -> Iterator[tuple[str, dict[str, Any]]]:
-    early = BEGAN + calls * 100
-    yield "everything", {}
-    yield "an agent", {"agent": "bench/Agent/7"}
-    yield "a tool", {"tool": "tool3"}
-    yield "a verdict", {"verdict": "block"}
-    yield "a tool and a verdict", {"tool": "tool3", "verdict": "block"}
-    yield "an early period", {"since": early, "until": 2 * early - BEGAN}
-    yield "filters that never meet", {"kind": "result", "verdict": "block"}
-    yield "a word in one old entry", {"text": "order17x"}
-    yield "a word in no entry", {"text": "absent"}
-    yield "a common word", {"text": "pytest"}
-    yield "a phrase", {"text": "tests/par17.py"}
-    yield "a common word and an agent", {"text": "pytest", "agent": "bench/Agent/7"}
-    yield "common words that never meet", {"text": "pytest order"}
-
-
-async def timed(nats: Client, endpoint: Any, request: Any, size: int) -> float:
-    began = time.monotonic()
-    await rpc.ask(nats, endpoint, request or api.EntryIndex(index=random.randrange(size)))
-    return time.monotonic() - began
-
-
-async def measure(server: Nats, postgres: Postgres, service: Service, rows: int) -> None:
-    size = min(rows, RECORDED)
-    async with await connect(server.url, user=server.user, password=server.password) as nats:
-        await fill(nats, size // 2)
-        await asyncio.to_thread(service.start)
-        await take_in(nats, size // 2 * 2, [service, postgres, server])
-        await multiply(postgres.url(), rows)
-        print("A page of 100, the median of 5:")
-        asked: list[tuple[str, Any, Any]] = [
-            (name, api.SEARCH, api.Query(**filters)) for name, filters in searches(rows // 2)
-        ]
-        for name, endpoint, request in [*asked, ("a proof", api.PROVE, None)]:
-            try:
-                times = [await timed(nats, endpoint, request, size) for _ in range(5)]
-                print(f"  {name}: {statistics.median(times) * 1000:.0f} ms")
-            except Refusal as refusal:
-                print(f"  {name}: {refusal.detail}")
-        before = cpu_seconds(service)
-        await asyncio.sleep(10)
-        print(f"Idle: {(cpu_seconds(service) - before) * 10:.1f}% of a core")
-
-
-def main(
-    measure: Callable[[Nats, Postgres, Service, int], Coroutine[None, None, None]],
-    description: str | None,
-    usual_size: int,
-) -> None:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--size", type=int, default=usual_size, help="entries")
-    size = parser.parse_args().size
+@contextlib.asynccontextmanager
+async def scratch_site() -> AsyncIterator[Site]:
     with contextlib.ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="perdure-bench-")))
         ports, password = cleanup.enter_context(Ports()), secrets.token_hex(16)
@@ -212,8 +162,85 @@ def main(
             cleanup.callback(program.stop)
         server.start()
         postgres.start()
-        asyncio.run(measure(server, postgres, service, size))
+        async with await connect(server.url, user=server.user, password=server.password) as nats:
+            await provision(nats, 8, 1)
+            await asyncio.to_thread(service.start)
+            site = Site(nats, server, postgres, service)
+            await site.take_in(500)  # So that its start is over.
+            yield site
 
 
-if __name__ == "__main__":
-    main(measure, __doc__, 1_000_000)
+async def multiply(url: str, copies: range, size: int) -> None:
+    """The first `size` entries of the index are the originals."""
+    database = await asyncpg.connect(url)
+    await database.execute("DELETE FROM record.entries WHERE index >= $1", copies.start * size)
+    for copy in copies:
+        await database.execute(COPY_ENTRIES, copy, size)
+        await database.execute(COPY_RUNS, copy, size)
+    await database.execute("UPDATE record.position SET size = $1, loose = $1", copies.stop * size)
+    await database.execute("VACUUM ANALYZE")  # Or autovacuum would, during the searches.
+    await database.close()
+
+
+def searches(calls: int) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    early, agent = BEGAN + calls * 100, "bench/Agent/7"
+    period = {"since": early, "until": 2 * early - BEGAN}
+    columns: list[dict[str, Any]] = [{}, {"agent": agent}, {"tool": "tool3"}, period]
+    columns += [{"verdict": "block"}, {"tool": "tool3", "verdict": "block"}]
+    yield "by agent, tool, verdict or period", columns
+    yield "for a word: common, rare or absent", [{"text": t} for t in ("pytest", "order17x", "absent")]
+    yield "for a common word and an agent", [{"text": "pytest", "agent": agent}]
+    yield "for a rare phrase of common words", [{"text": "tests/par17.py"}]
+    yield "for common words that never meet", [{"text": "pytest order"}]
+    yield "by common filters that never meet", [{"kind": "result", "verdict": "allow"}]
+    yield "for a text with no word in the index", [{"text": "東京"}]
+
+
+async def timed(site: Site, filters: dict[str, Any]) -> tuple[list[float], float]:
+    """The milliseconds of each answer, and of all, until 100 entries are found or none is left."""
+    answers, wanted, before = [], 100, None
+    while wanted:
+        began = time.monotonic()
+        page = await site.search(**filters, limit=wanted, before=before)
+        answers.append((time.monotonic() - began) * 1000)
+        wanted, before = (wanted - len(page.entries)) * page.more, page.reached
+    return answers, sum(answers)
+
+
+async def search_figures(site: Site, rows: int) -> AsyncIterator[Figure]:
+    url = site.postgres.url()
+    database = await asyncpg.connect(url)
+    size = await database.fetchval("SELECT loose FROM record.position")
+    await database.close()
+    copies, totals = math.ceil(rows / size), []
+    for step in (range(1, max(1, copies // TENFOLD)), range(max(1, copies // TENFOLD), copies)):
+        await multiply(url, step, size)
+        times = {
+            name: [await timed(site, each) for each in kinds for _ in range(3)]
+            for name, kinds in searches(step.stop * size // 2)
+        }
+        totals.append(sum(whole for runs in times.values() for _, whole in runs))
+    for name, runs in times.items():
+        answers = [answer for run, _ in runs for answer in run]
+        yield figure(f"A search of {copies * size:,} {name}", answers, "ms", at_most(200))
+        if len(answers) > len(runs):
+            yield figure("  and all its pages together", [whole for _, whole in runs], "ms")
+    yield growth("All those searches", *totals)
+
+
+async def figures(scale: float) -> AsyncIterator[Figure]:
+    entries = scaled(RECORDED // TENFOLD, scale, least=500) * TENFOLD
+    async with scratch_site() as site:
+        once, (seconds, *spent) = await site.take_in(entries // TENFOLD), await site.take_in(entries)
+        yield figure("Recorded and indexed", entries / seconds, "entries/s", at_least(5000))
+        for name, cpu in zip(("the service", "PostgreSQL", "NATS"), spent, strict=True):
+            yield figure(f"An entry's CPU in {name}", cpu / entries * 1e6, "µs")
+        yield growth("Time to record", once[0], seconds)
+        proofs = []
+        for index in random.sample(range(entries), 9):
+            began = time.monotonic()
+            await rpc.ask(site.nats, api.PROVE, api.EntryIndex(index=index))
+            proofs.append((time.monotonic() - began) * 1000)
+        yield figure("An inclusion proof", proofs, "ms")
+        async for each in search_figures(site, scaled(SEARCHED, scale)):
+            yield each

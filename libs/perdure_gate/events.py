@@ -8,8 +8,9 @@ from typing import Any
 
 from perdure_contracts import limits
 from perdure_contracts.payloads import Blob, storable
+from perdure_contracts.people import is_person_name
 from perdure_contracts.record import Event
-from perdure_gate.redaction import PLACEHOLDER, Redacted, Redactor
+from perdure_gate.redaction import PLACEHOLDER, Redactor
 from perdure_gate.redaction.cuts import was_cut, widened
 
 Body = dict[str, Any]
@@ -23,6 +24,7 @@ _OUR_WORDS = {
     *("/verdict/action", "/verdict/contained", "/ruling/how", "/terms/on_timeout"),
 }
 _OUR_WORDS_IN_ASKS = ("/decider", "/on_timeout")
+_PEOPLE = ("/by", "/ruling/by")
 _SHORT_CHARS = 200
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -34,7 +36,7 @@ def redacted(event: Event, redactor: Redactor) -> Event:
 
 def redacted_body(body: Body, redactor: Redactor) -> Body:
     """For what `Event.body` gives, which is left as it is."""
-    cleaning = _Cleaning(redactor)
+    cleaning = _Cleaning(redactor, _PEOPLE + ("/name",) * (body["kind"] == "person"))
     cleaned: Body = cleaning.fields(body, "")
     for pointer, kinds in cleaning.changed.items():
         note_change(cleaned, pointer, kinds)
@@ -71,28 +73,44 @@ def _escaped(name: str) -> str:
 
 
 class _Cleaning:
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, redactor: Redactor, people: tuple[str, ...]) -> None:
         self.changed: dict[str, tuple[str, ...]] = {}
         self.cut: dict[str, str] = {}
         """Each field's whole text, as it was redacted."""
         self._redactor = redactor
+        self._harmless = _harmless_to(redactor)
+        self._people = people
 
     def fields(self, value: Any, pointer: str) -> Any:
-        if type(value) is str:
-            return value if _is_ours(pointer) else self._text(value, pointer)
+        kind, harmless = type(value), self._harmless
+        if kind is str:
+            return self._text(value, pointer)
         if pointer in VALUES:
             return self._value(value, pointer)
         if pointer == "/redaction":
             return self._earlier(value)
-        if type(value) is dict:
-            return {name: self.fields(item, f"{pointer}/{name}") for name, item in value.items()}
-        if type(value) is list:
+        if kind is dict:
+            cleaned = value.copy()
+            for name, item in value.items():
+                if not (item in harmless if type(item) is str else type(item) is int):
+                    cleaned[name] = self.fields(item, f"{pointer}/{name}")
+            return cleaned
+        if kind is list:
             return [self.fields(item, f"{pointer}/{n}") for n, item in enumerate(value)]
         return value
 
-    def _text(self, text: str, pointer: str) -> str:
-        is_short = len(text) <= _SHORT_CHARS
-        text, kinds = _remembered(self._redactor, text) if is_short else self._redactor.text(text)
+    def _text(self, given: str, pointer: str) -> str:
+        is_short = len(given) <= _SHORT_CHARS
+        text, kinds = self._redactor.text(given)
+        if is_short and not (kinds or was_cut(text)):
+            if len(self._harmless) >= limits.RECORD_CACHED_TEXTS:
+                self._harmless.clear()
+            self._harmless.add(text)
+            return text
+        # People sign in by their addresses, and the record must say who decided.
+        is_a_person = pointer in self._people and kinds == ("email",) and is_person_name(given)
+        if is_a_person or _is_ours(pointer):
+            return given
         if kinds:
             self.changed[pointer] = kinds
         if was_cut(text):
@@ -103,6 +121,8 @@ class _Cleaning:
     def _value(self, value: Body, pointer: str) -> Body:
         try:
             text, kinds = self._redactor.json(_to_json(value))
+            if not (kinds or was_cut(text) or len(text) > limits.RECORD_VALUE_CHARS):
+                return value
             cleaned = json.loads(text) if kinds else value
             found = _changes(value, cleaned, pointer) if kinds else ()
             changes = [*islice(found, limits.RECORD_POINTERS + 1)]
@@ -162,21 +182,10 @@ def _is_ours(pointer: str) -> bool:
     return pointer in _OUR_WORDS or pointer.endswith(_OUR_WORDS_IN_ASKS)
 
 
-@functools.lru_cache(limits.RECORD_CACHED_TEXTS)
-def _remembered(redactor: Redactor, text: str) -> Redacted[str]:
+@functools.lru_cache(2)
+def _harmless_to(_: Redactor) -> set[str]:
     """The same few names of sessions, clients and tools are in event after event."""
-    return redactor.text(text)
-
-
-def _all_widened(value: Any, depth: int) -> Any:
-    """What lies deeper than the record keeps structure is taken as its text."""
-    if not isinstance(value, dict | list):
-        return widened(value) if isinstance(value, str) else value
-    if not depth:
-        return widened(text) if was_cut(text := _to_json(value)) else value
-    if isinstance(value, list):
-        return [_all_widened(item, depth - 1) for item in value]
-    return {name: _all_widened(item, depth - 1) for name, item in value.items()}
+    return set()
 
 
 def _cut(text: str, most: int) -> str:

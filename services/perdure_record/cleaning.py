@@ -37,8 +37,8 @@ class Cleaner:
         self.redactor = redactor
         self._names = names
 
-    async def bodies(self, events: Sequence[Event], *, hurry: bool = False) -> list[Body]:
-        """One for each event. An alert stands in for one that cannot be made fit."""
+    async def bodies(self, events: Sequence[Body], *, hurry: bool = False) -> list[Body]:
+        """One for each `Event.body`. An alert stands in for one that cannot be made fit."""
         redactor = await self.redactor()
         # Scanning 64 MiB takes a second, in which probes and searches must be answered.
         bodies = await asyncio.to_thread(lambda: [_cleaned(each, redactor) for each in events])
@@ -61,11 +61,11 @@ class Cleaner:
                         note_change(body, pointer, kinds)
 
 
-def _cleaned(event: Event, redactor: Redactor) -> Body:
+def _cleaned(event: Body, redactor: Redactor) -> Body:
     try:
-        return redacted_body(event.body(), redactor)
+        return redacted_body(event, redactor)
     except Exception as error:  # noqa: BLE001 - no one event may hold the record up
-        return stand_in(event.kind, f"redacting it met a {type(error).__name__}")
+        return stand_in(event["kind"], f"redacting it met a {type(error).__name__}")
 
 
 def fit(body: Body) -> Body:

@@ -7,7 +7,7 @@ work, one that sees another at it stands by, until messages have waited for a wh
 import asyncio
 import heapq
 import time
-from operator import attrgetter
+from operator import itemgetter
 
 from prometheus_client import Gauge
 
@@ -122,8 +122,8 @@ class Recorder:
         if not harvests:
             return False
         # In a fixed order, since a revision is stored and activated at one instant.
-        found = (harvests[stream].events for stream in self._faults if stream in harvests)
-        events = heapq.merge(*found, key=attrgetter("at"))
+        found = (harvests[stream].bodies for stream in self._faults if stream in harvests)
+        events = heapq.merge(*found, key=itemgetter("at"))
         bodies = await self._cleaner.bodies(list(events), hurry=room.is_full)
         moved = {stream: harvest.position for stream, harvest in harvests.items()}
         await self._append(bodies, positions, moved)

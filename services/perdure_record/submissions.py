@@ -47,7 +47,7 @@ class Submissions:
 
     async def note(self, note: Note) -> Noted:
         subject = NOTE_SUBJECT.format(note=hashlib.sha256(note.id.encode()).hexdigest()[:32])
-        (body,) = await self._cleaner.bodies([note.event])
+        (body,) = await self._cleaner.bodies([note.event.body()])
         noted = Noted(index=0, is_new=False)
 
         async def missing(tip: Tip) -> Addition | None:
@@ -87,7 +87,7 @@ class Submissions:
         tip = await self._log.begun()
         # Checked before they are cleaned, which is the larger work, and again as they are added.
         if fresh := _fresh(tip, submission.log, sent):
-            events = [_event(entry, submission.machine) for entry in fresh]
+            events = [_event(entry, submission.machine).body() for entry in fresh]
             bodies = await self._cleaner.bodies(events)
             drafts = [Draft(fit(b), source=e) for b, e in zip(bodies, fresh, strict=True)]
             checked = tip.state.source(submission.log)
@@ -106,7 +106,7 @@ class Submissions:
         is_done: Callable[[Chain | None], bool],
     ) -> Receipt:
         event.machine, event.by = request.machine, request.by
-        (body,) = await self._cleaner.bodies([event], hurry=True)
+        (body,) = await self._cleaner.bodies([event.body()], hurry=True)
 
         async def missing(tip: Tip) -> Addition | None:
             known = tip.state.sources.get(event.name)

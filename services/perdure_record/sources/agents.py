@@ -1,15 +1,20 @@
-"""What the entries of one frame mean for the record. There is no I/O here."""
+"""What the entries of one frame mean for the record. There is no I/O here.
+
+Each event is written straight out as `Event.body` would give it, since making the models first
+would take a fifth of the service's time. A test holds the two together.
+"""
 
 from typing import Any
 
 from perdure_contracts import entries as e
-from perdure_contracts.calls import Call, Machine, Returned, Session, Tool, User
+from perdure_contracts.base import Contract
+from perdure_contracts.calls import Returned, Tool
 from perdure_contracts.margins import Gloss, GlossedFrame, Judgement
 from perdure_contracts.names import AgentId
-from perdure_contracts.record import Event, Kind
-from perdure_contracts.rules import STRICTNESS, Verdict
+from perdure_contracts.record import Kind
+from perdure_contracts.rules import STRICTNESS
 from perdure_contracts.web import HttpResponse
-from perdure_gate.events import kinds_in
+from perdure_gate.events import Body, kinds_in
 from perdure_gate.redaction.finds import STORED_SECRET
 from perdure_record.sources.source import Harvest, arguments, value_of
 
@@ -47,8 +52,8 @@ _OF_CALLS = ("start", "verdict", "hold", "end")
 _UNAUDITED = ("create", "finish")
 """An ephemeral agent is created for each invocation, whose end is audited only by chance."""
 
-_NOWHERE, _NOBODY = Machine(), User()
 _ARGS, _RESULT = "/call/args", "/call/result/text"
+_SCORES = ("injection_score", "injection_coverage")
 
 
 class Teller:
@@ -79,7 +84,7 @@ class Teller:
                 self._judge(entry, self._gloss(entry), text)
             case e.Held():
                 if asked := self._harvest.unfinished.get(self._key(entry.start, "ask")):
-                    asked.hold = entry.id
+                    asked["hold"] = entry.id
             case e.End():
                 self._end(entry, text)
             case _:
@@ -87,15 +92,16 @@ class Teller:
 
     def _start(self, start: e.Start, text: str | None) -> None:
         gloss = self._margin.get(start.index) or Gloss(entry=0, tool=Tool(name=start.tool))
-        event, call = self._of_call("call", start, start.index, gloss.tool)
+        event, args = self._of_call("call", start, start.index, gloss.tool), {}
         if text is None:
             _lacks(event, _ARGS)
         else:
-            call.args = arguments(text)
+            args = arguments(text)
         if start.via == "http":
             # The log has only its digest.
-            event.details = {"body": call.args.pop("body", None)}
+            event["details"] = {"body": args.pop("body", None)}
             _lacks(event, f"{_ARGS}/body")
+        _set(event["call"], "args", args)
         self._harvest.unfinished[self._key(start.index, "call")] = event
         for judgement in gloss.judged:
             self._verdict(start, start.index, gloss.tool, judgement, None)
@@ -107,94 +113,131 @@ class Teller:
     def _verdict(
         self, entry: e.Entry, start: int, tool: Tool, judgement: Judgement, args: str | None
     ) -> None:
+        verdict: Body = {"action": "allow"}
         if judgement.cleared is not None:
-            verdict, is_rewritten = Verdict(revision=judgement.cleared), False
+            _set(verdict, "revision", judgement.cleared)
+            is_rewritten = False
         elif isinstance(entry, e.Judged):
-            verdict, is_rewritten = entry.verdict, entry.args is not None
+            verdict, is_rewritten = verdict | _written(entry.verdict), entry.args is not None
         else:
             return
         unfinished = self._harvest.unfinished
         event = unfinished.pop(self._key(start, "call"), None)
         if event is None or is_rewritten or judgement.stage == "result":
-            event, _ = self._of_call("verdict", entry, start, tool)
-        assert event.call
-        event.verdict, event.call.tool, event.call.session.labels = verdict, tool, judgement.labels
+            event = self._of_call("verdict", entry, start, tool)
+        call = event["call"]
+        event["verdict"], call["tool"] = verdict, _tool(tool)
+        _set(call["session"], "labels", [*judgement.labels])
         if is_rewritten:
-            event.action, event.call.args = "rewritten", arguments(args or "{}")
+            event["action"] = "rewritten"
+            _set(call, "args", arguments(args or "{}"))
             if args is None:
                 _lacks(event, _ARGS)
             elif judgement.masked:
-                event.redaction.changed = {_ARGS: (STORED_SECRET,)}
-        if verdict.action == "ask":
+                event["redaction"] = {"changed": {_ARGS: [STORED_SECRET]}}
+        if verdict["action"] == "ask":
             unfinished[self._key(start, "ask")] = event
         if judgement.stage == "result":
-            event.call.result = Returned(
-                injection_score=verdict.injection_score or 0,
-                injection_coverage=verdict.injection_coverage or 0,
-                findings=judgement.findings,
-            )
+            scores = {name: verdict[name] for name in _SCORES if name in verdict}
+            call["result"] = _written(Returned(findings=judgement.findings, **scores))
             _lacks(event, _RESULT)
             unfinished[self._key(start, "result")] = event
 
     def _end(self, end: e.End, text: str | None) -> None:
         self._judge(end, gloss := self._gloss(end))
         event = self._harvest.unfinished.pop(self._key(end.start, "result"), None)
-        event = event or self._of_call("result", end, end.start, gloss.tool)[0]
-        assert event.call
-        event.kind, event.at, event.outcome, event.error = "result", end.at, end.outcome, end.error
-        result = event.call.result = event.call.result or Returned()
-        event.redaction.absent = tuple(each for each in event.redaction.absent if each != _RESULT)
-        is_withheld = event.verdict and STRICTNESS[event.verdict.action] > STRICTNESS["redact"]
+        event = event or self._of_call("result", end, end.start, gloss.tool)
+        event.update(kind="result", at=end.at, outcome=end.outcome)
+        _set(event, "error", end.error and _written(end.error))
+        if redaction := event.pop("redaction", None):
+            _set(redaction, "absent", [each for each in redaction.pop("absent") if each != _RESULT])
+            _set(event, "redaction", redaction)
+        verdict, said = event.get("verdict"), ""
+        is_withheld = verdict and STRICTNESS[verdict["action"]] > STRICTNESS["redact"]
         # A webhook's URL lets whoever has it complete the promise.
         if is_withheld or gloss.via == "webhook" or (text is None and end.result):
             _lacks(event, _RESULT)
         elif end.error:
-            result.text = end.error.message
+            said = end.error.message
         elif gloss.via == "http":
             response = HttpResponse.model_validate_json(text or "{}")
-            result.text = response.body.decode(errors="replace")
-            event.details = {"status": response.status}
+            said = response.body.decode(errors="replace")
+            event["details"] = {"status": response.status}
         else:
             text = text or "null"
-            result.text = value_of(text) if text.startswith('"') else text
-        if kinds := kinds_in(result.text):  # A `redact` rule has cleaned it, after it was judged.
-            event.redaction.changed = {_RESULT: kinds}
+            said = value_of(text) if text.startswith('"') else text
+        _set(event["call"].setdefault("result", {}), "text", said)
+        if kinds := kinds_in(said):  # A `redact` rule has cleaned it, after it was judged.
+            event.setdefault("redaction", {})["changed"] = {_RESULT: [*kinds]}
 
     def _plain(self, entry: e.Entry, text: str | None) -> None:
         kind, action, *named, detailed = _PLAIN[entry.kind]
-        name, by, words = (getattr(entry, each, None) or "" for each in named)
         details = entry.model_dump(mode="json", include=detailed, exclude_none=True)
-        event = self._event(kind, entry, action=action, name=name, by=by, text=words)
-        event.details = details
+        event = self._event(kind, entry)
+        _set(event, "action", action)
+        for ours, theirs in zip(("name", "by", "text"), named, strict=True):
+            _set(event, ours, theirs and getattr(entry, theirs, None))
         if field := PAYLOADS.get(entry.kind):
             if text is not None:
                 details[field] = value_of(text)
             elif getattr(entry, field):
                 _lacks(event, f"/details/{field}")
         if isinstance(entry, e.Finish):
-            event.outcome, event.error = entry.outcome, entry.error
+            event["outcome"] = entry.outcome
+            _set(event, "error", entry.error and _written(entry.error))
         elif isinstance(entry, e.Invoke):
             details["invocation"] = details.pop("index")
         elif isinstance(entry, e.Denial) and entry.start is not None:
-            event.call_id = f"{self._prefix}{entry.start}"
+            event["call_id"] = f"{self._prefix}{entry.start}"
+        _set(event, "details", details)
 
     def _gloss(self, entry: e.Judged | e.End) -> Gloss:
         """A frame without a margin still says what was decided, if not of which tool."""
+        if gloss := self._margin.get(entry.index):
+            return gloss
         judged = [Judgement(stage=entry.stage)] if isinstance(entry, e.Judged) else []
-        return self._margin.get(entry.index) or Gloss(entry=0, tool=Tool(name=""), judged=judged)
+        return Gloss(entry=0, tool=Tool(name=""), judged=judged)
 
-    def _of_call(self, kind: Kind, entry: e.Entry, start: int, tool: Tool) -> tuple[Event, Call]:
-        session = Session(id=self.session)
-        call = Call(client=self._client, session=session, machine=_NOWHERE, user=_NOBODY, tool=tool)
-        return self._event(kind, entry, call_id=f"{self._prefix}{start}", call=call), call
+    def _of_call(self, kind: Kind, entry: e.Entry, start: int, tool: Tool) -> Body:
+        event = self._event(kind, entry)
+        event["call_id"] = f"{self._prefix}{start}"
+        who = {"id": self.session}
+        event["call"] = {"client": self._client, "session": who, "tool": _tool(tool)}
+        return event
 
-    def _event(self, kind: Kind, entry: e.Entry, **fields: Any) -> Event:
-        where = {"client": self._client, "session": self.session}
-        return self._harvest.add(Event(kind=kind, at=entry.at, source="agent", **where, **fields))
+    def _event(self, kind: Kind, entry: e.Entry) -> Body:
+        event = {
+            "version": 1,
+            "kind": kind,
+            "at": entry.at,
+            "source": "agent",
+            "client": self._client,
+            "session": self.session,
+        }
+        return self._harvest.add_body(event)
 
     def _key(self, start: int, stage: str) -> tuple[str, str, str]:
         return self.session, f"{self._prefix}{start}", stage
 
 
-def _lacks(event: Event, pointer: str) -> None:
-    event.redaction.absent += (pointer,)
+def _tool(tool: Tool) -> Body:
+    written = {"name": tool.name}
+    if tool.kind != "other":
+        written["kind"] = tool.kind
+    if tool.server:
+        written["server"] = tool.server
+    return written
+
+
+def _written(part: Contract) -> Body:
+    return part.model_dump(mode="json", exclude_defaults=True)
+
+
+def _set(body: Body, name: str, value: Any) -> None:
+    """An empty field is left out."""
+    if value:
+        body[name] = value
+
+
+def _lacks(event: Body, pointer: str) -> None:
+    event.setdefault("redaction", {}).setdefault("absent", []).append(pointer)

@@ -18,6 +18,7 @@ from perdure_contracts.frames import BrokenChain, NewerFormat
 from perdure_contracts.payloads import Payload
 from perdure_contracts.record import Event
 from perdure_contracts.record_api import Position
+from perdure_gate.events import Body
 
 log = logging.getLogger(__name__)
 
@@ -43,14 +44,19 @@ class Harvest:
 
     position: Position
     room: Room
-    events: list[Event] = field(default_factory=list)
-    unfinished: dict[tuple[str, str, str], Event] = field(default_factory=dict)
+    bodies: list[Body] = field(default_factory=list)
+    unfinished: dict[tuple[str, str, str], Body] = field(default_factory=dict)
     """Those that a later entry of the same call may complete: by session, call and stage."""
 
     def add(self, event: Event) -> Event:
-        self.events.append(event)
-        self.room.entries -= 1
+        """As it is now."""
+        self.add_body(event.body())
         return event
+
+    def add_body(self, body: Body) -> Body:
+        self.bodies.append(body)
+        self.room.entries -= 1
+        return body
 
 
 class Source:

@@ -78,7 +78,10 @@ class Office:
         return entries[::-1]
 
     async def events(self, **filters):
-        return [Event.model_validate(each.event) for each in await self.found(**filters)]
+        bodies = [each.event for each in await self.found(**filters)]
+        events = [*map(Event.model_validate, bodies)]
+        assert [event.body() for event in events] == bodies
+        return events
 
     async def note(self, name, **fields):
         event = Event(**{"kind": "alert", "at": now()} | fields)

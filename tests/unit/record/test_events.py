@@ -82,3 +82,17 @@ def test_a_secret_that_a_guard_did_not_know_is_taken_out_of_its_pointers():
     sent = redacted(calling(**{stored: one("email").value}), REDACTOR)
     assert "battery" in str(sent.redaction.changed)
     assert "battery" not in redacted(sent, Redactor("key", secrets=[stored])).model_dump_json()
+
+
+def test_a_persons_address_stays_only_where_it_says_who_did_something():
+    address = one("email").value
+    event = redacted(Event(kind="person", at=1, by=address, name=address, text=address), REDACTOR)
+    assert (event.by, event.name, [*event.redaction.changed]) == (address, address, ["/text"])
+    event = redacted(Event(kind="token", at=1, by=f"app/Type/{address}", name=address), REDACTOR)
+    assert [*event.redaction.changed] == ["/by", "/name"]
+
+
+def test_a_name_that_was_harmless_is_not_once_it_is_a_stored_secret():
+    event = Event(kind="report", at=1, name="correct horse battery")
+    assert redacted(event, REDACTOR).name == event.name
+    assert "horse" not in redacted(event, Redactor("key", secrets=[event.name])).name

@@ -3,10 +3,12 @@
 import pytest
 
 from perdure_contracts.calls import Tool
-from perdure_contracts.entries import End, Judged, Start
+from perdure_contracts.entries import End, Finish, Invoke, Judged, Start
 from perdure_contracts.frames import decode_as, encode_entry, encode_frame
 from perdure_contracts.margins import GlossedFrame, Judgement
 from perdure_contracts.names import AgentId
+from perdure_contracts.payloads import Failure
+from perdure_contracts.record import Event
 from perdure_contracts.record_api import Position
 from perdure_contracts.rules import Verdict
 from perdure_executor.margin import Margin
@@ -32,8 +34,14 @@ class Course:
         for entry in entries:
             teller.tell(entry, getattr(entry, "args", None) or getattr(entry, "result", None))
 
+    def events(self):
+        bodies = [body for batch in self.batches for body in batch.bodies]
+        events = [*map(Event.model_validate, bodies)]
+        assert [event.body() for event in events] == bodies
+        return events
+
     def told(self):
-        events = [event for batch in self.batches for event in batch.events]
+        events = self.events()
         assert {event.call.tool.kind for event in events} == {"shell"}
         return [(event.kind, event.verdict and event.verdict.action) for event in events]
 
@@ -45,7 +53,7 @@ def test_a_call_that_was_cleared_in_time_is_one_event():
     course.frame(START)
     course.frame(END, new_batch=True)
     assert course.told() == [("call", "allow"), ("result", None)]
-    assert course.batches[0].events[0].call.session.labels == ("seen",)
+    assert course.events()[0].call.session.labels == ("seen",)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +75,24 @@ def test_each_judgement_goes_with_its_own_entry():
     course.margin.judged(5, Judgement(stage="result", cleared=2))
     course.frame(START, BLOCKED.model_copy(update={"args": '{"command":"rm"}'}), END)
     assert course.told() == [("call", "allow"), ("verdict", "block"), ("result", "allow")]
-    asked, passed_on, result = course.batches[0].events
+    asked, passed_on, result = course.events()
     assert (asked.call.args, passed_on.call.args) == ({"command": "ls"}, {"command": "rm"})
     assert (passed_on.action, list(passed_on.redaction.changed)) == ("rewritten", ["/call/args"])
     assert result.call.result.text == "out"
+
+
+@pytest.mark.parametrize("action", ["allow", "redact", "block"])
+@pytest.mark.parametrize("error", [None, Failure(type="KeyError", message="k")])
+def test_every_event_is_written_as_the_contract_would_write_it(action, error):
+    course, outcome = Course(), "error" if error else "ok"
+    verdict = Verdict(action=action, rules=("r",), injection_score=0.5, injection_coverage=0)
+    course.margin.judged(5, Judgement(cleared=0))
+    course.margin.judged(5, Judgement(stage="result", findings=("email",)))
+    course.frame(
+        Invoke(index=4, key="k", digest="d", caller="ada", method="run", args="{}"),
+        START.model_copy(update={"args": "{}", "via": "http" if error else "tool"}),
+        Judged(index=6, start=5, stage="result", verdict=verdict),
+        END.model_copy(update={"outcome": outcome, "error": error}),
+        Finish(index=8, invocation=4, outcome=outcome, error=error),
+    )
+    assert [each.kind for each in course.events()] == ["invocation", "call", "result", "invocation"]
