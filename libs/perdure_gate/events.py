@@ -59,6 +59,8 @@ def note_change(body: Body, pointer: str, kinds: tuple[str, ...]) -> None:
 
 def kinds_in(text: str) -> tuple[str, ...]:
     """Those that its placeholders stand for. A tool can make up any number of them."""
+    if "[REDACTED:" not in text:
+        return ()
     kinds = {match[1] for match in PLACEHOLDER.finditer(text)}
     return tuple(sorted(kinds)[: limits.RECORD_KINDS])
 

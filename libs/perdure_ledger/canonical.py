@@ -15,7 +15,8 @@ _MARKED = re.compile(r"NaN|-?Infinity|-?\d{16,4000}|-?0x[0-9a-f]+|-?\d[\d.]*e\+\
 _DECIMAL_BITS = 10_000  # Python refuses to write much longer integers in decimal.
 _EXACTLY = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
 _EXACTLY |= orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
-_FLOAT_OR_NULL = re.compile(rb"[:,\[](?:null|-?\d++[.e])")  # orjson writes NaN as null.
+_SKELETON = bytes.maketrans(b",[e", b"::."), b"-0123456789"
+"""Translated so, each float begins with `:.`."""
 
 
 def canonical(value: object) -> bytes:
@@ -41,8 +42,10 @@ def _if_plain(value: object) -> bytes | None:
     except TypeError:  # Such as a lone surrogate, or an integer that is too large.
         return None
     is_shallow = written.count(b"{") + written.count(b"[") <= limits.RECORD_DEPTH
-    if is_shallow and written.isascii() and not _FLOAT_OR_NULL.search(b":" + written):
-        return written
+    if is_shallow and written.isascii():
+        skeleton = b":" + written.translate(*_SKELETON)
+        if b":." not in skeleton and b":null" not in skeleton:  # orjson writes NaN as null.
+            return written
     return written if _is_plain((value,), limits.RECORD_DEPTH) else None
 
 

@@ -28,8 +28,8 @@ def terms_in(folded: Iterable[str]) -> str:
     """Those of some entries' texts, each once, with commas between them."""
     fields = set(BETWEEN_FIELDS.join(folded).split(BETWEEN_FIELDS))
     words = _words(f" {BETWEEN_FIELDS} ".join([*fields, ""]))
-    pairs = set(zip(words, map(_start_of, words[1:]), strict=False))
-    return b",".join(map(b" ".join, pairs)).decode()
+    pairs = zip(words, map(_start_of, words[1:]), strict=False)
+    return b",".join(set(map(b" ".join, pairs))).decode()
 
 
 def prefixes_for(folded: str) -> list[str]:
