@@ -139,7 +139,7 @@ class Report(Scan):
     faults: list[Fault] = Field(default_factory=list)
 
 
-# In the bucket `MACHINES`
+# In the buckets `MACHINES` and `REPORTS`
 
 
 class StoredMachine(Contract):
@@ -167,7 +167,7 @@ class StoredMachine(Contract):
 
 
 class StoredReport(Contract):
-    """Under `report.<name>`, apart from the machine, so that no report can undo a revocation."""
+    """In `REPORTS`, under `report.<name>`, so that no report can undo a revocation."""
 
     version: Literal[1] = 1
     log: str

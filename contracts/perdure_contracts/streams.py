@@ -29,7 +29,9 @@ TOKENS = "tokens"
 PEOPLE = "people"
 """Key-value: people's roles, and browsers' sign-ins (`perdure_contracts.people`)."""
 MACHINES = "machines"
-"""Key-value: developers' machines, and the last report of each (`perdure_contracts.machines`)."""
+"""Key-value: developers' machines (`perdure_contracts.machines`)."""
+REPORTS = "reports"
+"""Key-value: the last report of each, and which policy it has."""
 RECEIPTS = "receipts"
 """Key-value: a `Receipt` under `receipt_key`, for `limits.KEY_DAYS`."""
 SECRETS = "secrets"
@@ -49,13 +51,13 @@ UNSETTLED = "UNSETTLED"
 RECORD = "RECORD"
 """A stream: the signed record, in batches (`record_api.BatchHead`). Nothing is ever removed."""
 
-WITH_HISTORY = (APPS, REVISIONS, TOKENS, PEOPLE, SECRETS)
+WITH_HISTORY = (APPS, REVISIONS, TOKENS, PEOPLE, MACHINES, SECRETS)
 """The buckets that keep a key's earlier values, so that the record misses no change."""
 BY_HEADER, AT_HEADER = "Perdure-By", "Perdure-At"
 """On the deletion of a key in one of those, which has no body."""
 BUCKETS = (
     *(CLUSTER, APPS, REVISIONS, CHECKPOINTS, HALTS),
-    *(TOKENS, PEOPLE, MACHINES, RECEIPTS, SECRETS, WATCH),
+    *(TOKENS, PEOPLE, MACHINES, REPORTS, RECEIPTS, SECRETS, WATCH),
 )
 IDENTITY = "perdure.identity"
 """In a stream's metadata. It tells the stream from any earlier one of its name."""

@@ -15,7 +15,7 @@ from perdure_bus.storage import Storage
 from perdure_contracts import limits
 from perdure_contracts.base import SECOND, now
 from perdure_contracts.machines import Following, PolicyNews
-from perdure_contracts.streams import MACHINES
+from perdure_contracts.streams import REPORTS
 from perdure_gateway.relay import Relay
 
 _PREFIX = "following."
@@ -30,7 +30,7 @@ class Followers:
 
     @classmethod
     async def open(cls, storage: Storage, relay: Relay) -> Self:
-        return cls(relay, await Bucket.open(storage.jetstream, MACHINES, Following))
+        return cls(relay, await Bucket.open(storage.jetstream, REPORTS, Following))
 
     async def news(self, machine: str, after: int, wait: float) -> PolicyNews:
         """Cancelling it says that the guard has hung up."""

@@ -25,7 +25,7 @@ from perdure_contracts.machines import (
     StoredReport,
 )
 from perdure_contracts.problems import Code, Refusal
-from perdure_contracts.streams import MACHINES
+from perdure_contracts.streams import MACHINES, REPORTS
 
 _ASK_AGAIN = "Ask an admin for another, from `perdure machines invite`."
 _OVERTAKEN = "Another request is changing this machine. Try again."
@@ -47,9 +47,7 @@ class Machines:
     @classmethod
     async def open(cls, nats: Client, storage: Storage) -> Self:
         known = await Bucket.open(storage.jetstream, MACHINES, StoredMachine)
-        return cls(
-            nats, storage, known, Bucket(storage.jetstream, MACHINES, known.store, StoredReport)
-        )
+        return cls(nats, storage, known, await Bucket.open(storage.jetstream, REPORTS, StoredReport))
 
     async def identify(self, token: str) -> StoredMachine | None:
         name = machines.name_in(token, machines.CREDENTIAL)

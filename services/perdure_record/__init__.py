@@ -1,7 +1,7 @@
 """Owns the signed record: derives its entries, redacts and signs them, proves and searches them.
 
 It answers `records.*` (`perdure_contracts.record_api`) and alone writes the stream `RECORD`. It
-reads the logs, `AUDIT`, `HOLDS`, `POLICY` and the buckets of apps, tokens and secrets, and keeps
+reads the logs, `AUDIT`, `HOLDS`, `POLICY` and the buckets that have a history, and keeps
 its index in the PostgreSQL schema `record`.
 
     sources, recorder    what has happened since the positions that the record holds

@@ -25,6 +25,7 @@ from perdure_record.faults import Fault
 from perdure_record.log import Addition, Log, Tip
 from perdure_record.sources.holds import Holds
 from perdure_record.sources.logs import Archived, Frames
+from perdure_record.sources.machines import Machines
 from perdure_record.sources.people import People
 from perdure_record.sources.source import Harvest, Room, Source
 from perdure_record.sources.workspace import Deployments, PolicyChanges, Secrets, Tokens
@@ -44,6 +45,7 @@ class Recorder:
         self._others: list[Source] = [
             PolicyChanges(storage, policy_key),
             Tokens(storage),
+            Machines(storage),
             People(storage),
             self._secrets,
             Deployments(storage, streams.REVISIONS),

@@ -59,7 +59,8 @@ def test_a_machine_enrols_is_listed_with_its_findings_and_leaves(stack, admin, t
         assert heard("codex", laptop.hook("codex", payload)).outcome == "runs"
     assert admin.get(f"/v1/machines/{name}").json()["state"] == "left"
     found = admin.get("/v1/record/entries", params={"machine": name}).json()["entries"]
-    assert found[0]["event"]["action"] == "revoked"
+    changes = {(each["event"]["kind"], each["event"].get("action")) for each in found}
+    assert changes >= {("token", "created"), ("token", "revoked"), ("key", "revoked")}
     assert [each["event"]["kind"] for each in found].count("call") == 1
 
 

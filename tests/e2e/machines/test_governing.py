@@ -8,7 +8,7 @@ from perdure_bus.buckets import Bucket
 from perdure_contracts import limits, models_api
 from perdure_contracts.base import now
 from perdure_contracts.machines import Following
-from perdure_contracts.streams import MACHINES
+from perdure_contracts.streams import REPORTS
 from perdure_guard import containing
 from perdure_guard.gate import Caller, Gate
 from perdure_guard.survey.lookout import Lookout
@@ -26,7 +26,7 @@ def held(admin, machine):
 
 async def expected_until(nats, machine):
     """Nothing, before it waits for changes."""
-    following = await Bucket.open(nats.jetstream(), MACHINES, Following)
+    following = await Bucket.open(nats.jetstream(), REPORTS, Following)
     found = await following.get(f"following.{machine.name}")
     return found and found.after and found.until
 

@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+from nats.js.errors import APIError
+from perdure_contracts.machines import StoredMachine
+from perdure_contracts.streams import MACHINES, RECORD
 from perdure_contracts import limits, policy, record_api
 from perdure_contracts.entries import End, Start
 from perdure_contracts.payloads import Blob
@@ -84,3 +88,31 @@ async def test_a_frame_that_fills_several_batches_is_recorded_once(office):
     calls = await office.found(agent=agent.id, kind="call", limit=limits.PAGE_ITEMS)
     assert [int(each.event["call_id"]) for each in calls] == list(range(2, 2 + count))
     assert (await office.ask(record_api.SHOW, index=calls[7].index)) == calls[7]
+
+
+async def test_a_machines_token_is_recorded_once_however_often_it_is_written(office):
+    name = office.app
+    invited = StoredMachine(
+        name=name, invitation_sha256="a", invited_by="ada", invited_at=1, expires_at=9
+    )
+    claimed = invited.model_copy(update={"credential_sha256": "c"})
+    ended = claimed.model_copy(update={"ended_at": 2, "ended_by": "bob"})
+    again = invited.model_copy(update={"invitation_sha256": "b", "invited_at": 3})
+    for machine in (invited, invited, claimed, ended, ended, again):
+        body = machine.model_dump_json().encode()
+        await office.storage.jetstream.publish(f"$KV.{MACHINES}.machine.{name}", body)
+    events = await office.events(machine=name, kind="token")
+    assert [(each.action, each.by) for each in events] == [
+        ("created", "ada"),
+        ("revoked", "bob"),
+        ("created", "ada"),
+    ]
+
+
+async def test_the_stream_lets_no_entry_be_deleted_or_purged(office):
+    await office.note("n")
+    jetstream = office.storage.jetstream
+    for removal in (jetstream.delete_msg(RECORD, 1), jetstream.purge_stream(RECORD)):
+        with pytest.raises(APIError, match="not permitted"):
+            await removal
+    await office.verified()
