@@ -1,7 +1,7 @@
 """How fast the record takes entries in, and how fast it is searched.
 
 A record service runs on a real NATS and PostgreSQL. It is stopped while agents' frames are stored,
-and then timed until all is in the record and its index. PostgreSQL copies those rows, each copy with
+and then timed until all is in the record and its index. PostgreSQL copies those rows, each with
 later times and order numbers of its own, up to a million. Searches go over NATS, as a gateway's do.
 """
 
@@ -13,41 +13,39 @@ import os
 import random
 import secrets
 import signal
-import tempfile
 import time
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import asyncpg
-import psutil
 from nats import connect
 from nats.aio.client import Client
 
 from benchmarks.figures import TENFOLD, Figure, at_least, at_most, figure, growth, scaled
+from benchmarks.served import cpu_seconds, record_service
 from perdure_bus import rpc
 from perdure_bus.storage import Storage
-from perdure_cli import servers
 from perdure_cli.stack.nats import Nats
-from perdure_cli.stack.ports import Ports
 from perdure_cli.stack.postgres import Postgres
-from perdure_cli.stack.program import Program
 from perdure_cli.stack.services import Service
 from perdure_contracts import record_api as api
-from perdure_contracts.calls import Tool
+from perdure_contracts.calls import Call, Machine, Session, Tool
 from perdure_contracts.entries import End, Entry, Judged, Start
 from perdure_contracts.frames import HASH_HEADER, encode_entry, encode_frame, frame_hash
 from perdure_contracts.margins import Judgement
 from perdure_contracts.names import AgentId
+from perdure_contracts.record import Event
 from perdure_contracts.rules import Verdict
 from perdure_executor.margin import Margin
+from perdure_ledger import sequencing
 from perdure_ledger.key_files import new_key
+from perdure_ledger.sequencing import Draft
 from perdure_ledger.signing import signer_of
 from perdure_oplog.provision import provision
 
-AGENTS, TOOLS = 1000, 20
-RECORDED, SEARCHED = 45_000, 1_000_000
+AGENTS, TOOLS, UPLOAD = 1000, 20, 500
+RECORDED, SEARCHED = 40_000, 1_000_000
 BEGAN = 1_800_000_000_000_000
 WORDS = [f"{first}{last}" for first in ("par", "cel", "kni", "led") for last in range(500)]
 
@@ -90,13 +88,19 @@ def frame(number: int, rng: random.Random) -> bytes:
     return encode_frame("", [*map(encode_entry, entries)], margin=margin.glosses(entries))
 
 
-def cpu_seconds(program: Program) -> float:
-    assert program.process
-    root, total = psutil.Process(program.process.pid), 0.0
-    for process in (root, *root.children()):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])
-    return total
+def hooked(number: int) -> dict[str, Any]:
+    """A guard's event."""
+    call = Call(
+        source="hook",
+        client="codex",
+        session=Session(id=f"m:codex:{number // 100}"),
+        machine=Machine(name="m"),
+        tool=Tool(name="Bash", kind="shell"),
+        args={"command": f"pytest tests/{WORDS[number % len(WORDS)]}.py -x"},
+        cwd="/home/dev/project",
+    )
+    fields = {"at": BEGAN, "call_id": secrets.token_hex(10), "verdict": Verdict(revision=1)}
+    return Event.of_call("call", call, **fields).body()
 
 
 @dataclass
@@ -117,10 +121,32 @@ class Site:
             before = [time.monotonic(), *map(cpu_seconds, programs)]
         finally:
             os.kill(self.service.process.pid, signal.SIGCONT)
-        while not (await self.search(after=2 * self.calls - 1, wait=1)).entries:
-            pass
+        await self._indexed(2 * self.calls)
         after = [time.monotonic(), *map(cpu_seconds, programs)]
         return [late - early for late, early in zip(after, before, strict=True)]
+
+    async def upload(self, entries: int) -> tuple[float, float]:
+        """The same from a guard that was offline: the seconds, and the service's of CPU."""
+        signer = signer_of(new_key())
+        state = sequencing.begin(signer, {}).state
+        await rpc.ask(
+            self.nats, api.ENROL, api.Enrolment(machine="m", by="", enrol=state.enrolment())
+        )
+        first, uploads = (await self.search(limit=1)).newest, []
+        for start in range(0, entries, UPLOAD):
+            drafts = [Draft(hooked(number)) for number in range(start, start + UPLOAD)]
+            state, sealed = sequencing.extend(state, signer, drafts)
+            lines = [each.line.decode() for each in sealed]
+            uploads.append(api.Submission(machine="m", log=state.origin, lines=lines))
+        began, spent = time.monotonic(), cpu_seconds(self.service)
+        for upload in uploads:
+            await rpc.ask(self.nats, api.SUBMIT, upload)
+        await self._indexed(first + entries)
+        return time.monotonic() - began, cpu_seconds(self.service) - spent
+
+    async def _indexed(self, index: int) -> None:
+        while not (await self.search(after=index - 1, wait=1)).entries:
+            pass
 
     async def search(self, **filters: Any) -> api.FoundList:
         return await rpc.ask(self.nats, api.SEARCH, api.Query(**filters))
@@ -141,27 +167,7 @@ class Site:
 
 @contextlib.asynccontextmanager
 async def scratch_site() -> AsyncIterator[Site]:
-    with contextlib.ExitStack() as cleanup:
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="perdure-bench-")))
-        ports, password = cleanup.enter_context(Ports()), secrets.token_hex(16)
-        nats_binary, postgres_binary = map(servers.require, (servers.NATS, servers.POSTGRES))
-        server = Nats(nats_binary, folder / "nats", ports.claim(), password, folder / "nats.log")
-        postgres = Postgres(
-            postgres_binary, folder / "postgres", ports.claim(), password, folder / "postgres.log"
-        )
-        settings = {
-            "PERDURE_DATABASE_URL": postgres.url(),
-            "PERDURE_RECORD_KEY": new_key(),
-            "PERDURE_REDACTION_KEY": new_key(),
-            "PERDURE_POLICY_PUBLIC_KEY": signer_of(new_key()).public_key,
-        }
-        service = Service(
-            "record", server.env_of("record") | settings, ports.claim(), folder / "log"
-        )
-        for program in (server, postgres, service):
-            cleanup.callback(program.stop)
-        server.start()
-        postgres.start()
+    with record_service() as (server, postgres, service):
         async with await connect(server.url, user=server.user, password=server.password) as nats:
             await provision(nats, 8, 1)
             await asyncio.to_thread(service.start)
@@ -174,6 +180,7 @@ async def multiply(url: str, copies: range, size: int) -> None:
     """The first `size` entries of the index are the originals."""
     database = await asyncpg.connect(url)
     await database.execute("DELETE FROM record.entries WHERE index >= $1", copies.start * size)
+    await database.execute("DELETE FROM record.runs WHERE first >= $1", copies.start * size)
     for copy in copies:
         await database.execute(COPY_ENTRIES, copy, size)
         await database.execute(COPY_RUNS, copy, size)
@@ -188,7 +195,10 @@ def searches(calls: int) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     columns: list[dict[str, Any]] = [{}, {"agent": agent}, {"tool": "tool3"}, period]
     columns += [{"verdict": "block"}, {"tool": "tool3", "verdict": "block"}]
     yield "by agent, tool, verdict or period", columns
-    yield "for a word: common, rare or absent", [{"text": t} for t in ("pytest", "order17x", "absent")]
+    yield (
+        "for a word: common, rare or absent",
+        [{"text": t} for t in ("pytest", "order17x", "absent")],
+    )
     yield "for a common word and an agent", [{"text": "pytest", "agent": agent}]
     yield "for a rare phrase of common words", [{"text": "tests/par17.py"}]
     yield "for common words that never meet", [{"text": "pytest order"}]
@@ -207,12 +217,16 @@ async def timed(site: Site, filters: dict[str, Any]) -> tuple[list[float], float
     return answers, sum(answers)
 
 
-async def search_figures(site: Site, rows: int) -> AsyncIterator[Figure]:
-    url = site.postgres.url()
-    database = await asyncpg.connect(url)
-    size = await database.fetchval("SELECT loose FROM record.position")
+async def in_runs(site: Site) -> int:
+    """How many of the index's entries are."""
+    database = await asyncpg.connect(site.postgres.url())
+    size: int = await database.fetchval("SELECT loose FROM record.position")
     await database.close()
-    copies, totals = math.ceil(rows / size), []
+    return size
+
+
+async def search_figures(site: Site, size: int, rows: int) -> AsyncIterator[Figure]:
+    url, copies, totals = site.postgres.url(), math.ceil(rows / size), []
     for step in (range(1, max(1, copies // TENFOLD)), range(max(1, copies // TENFOLD), copies)):
         await multiply(url, step, size)
         times = {
@@ -222,25 +236,33 @@ async def search_figures(site: Site, rows: int) -> AsyncIterator[Figure]:
         totals.append(sum(whole for runs in times.values() for _, whole in runs))
     for name, runs in times.items():
         answers = [answer for run, _ in runs for answer in run]
-        yield figure(f"A search of {copies * size:,} {name}", answers, "ms", at_most(200))
+        yield figure(f"A search of {rows:,} {name}", answers, "ms", at_most(200))
         if len(answers) > len(runs):
-            yield figure("  and all its pages together", [whole for _, whole in runs], "ms")
+            yield figure(f"All pages of that search {name}", [whole for _, whole in runs], "ms")
     yield growth("All those searches", *totals)
 
 
 async def figures(scale: float) -> AsyncIterator[Figure]:
     entries = scaled(RECORDED // TENFOLD, scale, least=500) * TENFOLD
     async with scratch_site() as site:
-        once, (seconds, *spent) = await site.take_in(entries // TENFOLD), await site.take_in(entries)
+        once, (seconds, *spent) = (
+            await site.take_in(entries // TENFOLD),
+            await site.take_in(entries),
+        )
         yield figure("Recorded and indexed", entries / seconds, "entries/s", at_least(5000))
         for name, cpu in zip(("the service", "PostgreSQL", "NATS"), spent, strict=True):
             yield figure(f"An entry's CPU in {name}", cpu / entries * 1e6, "µs")
         yield growth("Time to record", once[0], seconds)
+        size = await in_runs(site)
+        uploaded = scaled(20, scale) * UPLOAD
+        seconds, cpu = await site.upload(uploaded)
+        yield figure("The same, from a guard", uploaded / seconds, "entries/s", at_least(5000))
+        yield figure("Such an entry's CPU in the service", cpu / uploaded * 1e6, "µs")
         proofs = []
         for index in random.sample(range(entries), 9):
             began = time.monotonic()
             await rpc.ask(site.nats, api.PROVE, api.EntryIndex(index=index))
             proofs.append((time.monotonic() - began) * 1000)
         yield figure("An inclusion proof", proofs, "ms")
-        async for each in search_figures(site, scaled(SEARCHED, scale)):
+        async for each in search_figures(site, size, scaled(SEARCHED, scale)):
             yield each

@@ -103,7 +103,10 @@ RIGHTS = {
         ],
         subscribes=[executor_api.PRESENCE, pulses.PULSE.format(service="*")],
         reads=[*_APPS, POLICY],
-        writes=[BLOBS, *map(bucket, (streams.TOKENS, streams.PEOPLE, streams.MACHINES, streams.REPORTS))],
+        writes=[
+            BLOBS,
+            *map(bucket, (streams.TOKENS, streams.PEOPLE, streams.MACHINES, streams.REPORTS)),
+        ],
     ),
     "executor": Rights(
         asks=[*executor_api.ENDPOINTS, *holds.FOR_ENFORCEMENT_POINTS, models_api.SCORE],

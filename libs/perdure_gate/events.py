@@ -190,6 +190,17 @@ def _harmless_to(_: Redactor) -> set[str]:
     return set()
 
 
+def _all_widened(value: Any, depth: int) -> Any:
+    """What lies deeper than the record keeps structure is taken as its text."""
+    if not isinstance(value, dict | list):
+        return widened(value) if isinstance(value, str) else value
+    if not depth:
+        return widened(text) if was_cut(text := _to_json(value)) else value
+    if isinstance(value, list):
+        return [_all_widened(item, depth - 1) for item in value]
+    return {name: _all_widened(item, depth - 1) for name, item in value.items()}
+
+
 def _cut(text: str, most: int) -> str:
     return storable(text, most - _SHORT_CHARS)
 

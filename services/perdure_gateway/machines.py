@@ -47,7 +47,9 @@ class Machines:
     @classmethod
     async def open(cls, nats: Client, storage: Storage) -> Self:
         known = await Bucket.open(storage.jetstream, MACHINES, StoredMachine)
-        return cls(nats, storage, known, await Bucket.open(storage.jetstream, REPORTS, StoredReport))
+        return cls(
+            nats, storage, known, await Bucket.open(storage.jetstream, REPORTS, StoredReport)
+        )
 
     async def identify(self, token: str) -> StoredMachine | None:
         name = machines.name_in(token, machines.CREDENTIAL)

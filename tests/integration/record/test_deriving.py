@@ -4,11 +4,12 @@ import json
 
 import pytest
 from nats.js.errors import APIError
-from perdure_contracts.machines import StoredMachine
-from perdure_contracts.streams import MACHINES, RECORD
+
 from perdure_contracts import limits, policy, record_api
 from perdure_contracts.entries import End, Start
+from perdure_contracts.machines import StoredMachine
 from perdure_contracts.payloads import Blob
+from perdure_contracts.streams import MACHINES, RECORD
 from tests.support.planted import one
 
 
