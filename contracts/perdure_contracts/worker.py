@@ -84,7 +84,7 @@ class Describe(Message):
 
 
 class Check(Message):
-    """Validate a method's arguments. The reply is `Done`, with them as the method will get them."""
+    """Validate a method's arguments. The reply is `Checked`, or `Done` with the error."""
 
     kind: Literal["check"] = "check"
     agent_type: str
@@ -176,6 +176,14 @@ class Described(Message):
     definitions: Definitions
 
 
+class Checked(Message):
+    kind: Literal["checked"] = "checked"
+    args: str
+    """As the method will get them."""
+    plain: dict[str, str] | None = None
+    """Each parameter's type, if all are `int`, `str` or `bool` and have no other constraint."""
+
+
 class Turn(Message):
     """What the agent has done beyond the entries that it was fed."""
 
@@ -237,6 +245,7 @@ ToWorker = Annotated[
     Field(discriminator="kind"),
 ]
 FromWorker = Annotated[
-    Done | Described | Turn | Diverged | NeedsFiles | Hogging | Requested | Fetch | Proceed | Noted,
+    Done | Described | Checked | Turn | Diverged | NeedsFiles | Hogging | Requested
+    | Fetch | Proceed | Noted,
     Field(discriminator="kind"),
-]
+]  # fmt: skip

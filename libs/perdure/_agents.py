@@ -111,26 +111,36 @@ def agent(
     name = cls.__name__
     if not isinstance(mode, Mode) or not isinstance(snapshot, Snapshot):
         raise DefinitionError(f"{name} needs a perdure.Mode as its mode, and a perdure.Snapshot.")
-    if not accepts(cls, 1) and not accepts(cls, 0):
+    members = _members(cls)
+    # Python's own constructor takes nothing, and its signature is slow to read.
+    is_plain = type(cls) is type and not members.keys() & {"__init__", "__new__"}
+    takes_name = not is_plain and accepts(cls, 1)
+    if not (is_plain or takes_name or accepts(cls, 0)):
         raise DefinitionError(
             f"{name}.__init__ may take the agent's name and nothing else. "
             "Pass other values to a method."
         )
-    functions = dict(inspect.getmembers_static(cls, inspect.isfunction))
+    functions = {key: each for key, each in members.items() if inspect.isfunction(each)}
     definition = AgentDefinition(
         name=name,
         cls=cls,
-        takes_name=accepts(cls, 1),
+        takes_name=takes_name,
         methods=_methods(name, functions),
         ephemeral=mode is Mode.EPHEMERAL,
         snapshot=_policy(name, snapshot),
         own_format=_own_format(name, functions),
-        containers=_containers(cls),
+        containers=_containers(cls, members),
     )
     if definition.ephemeral:
         _check_ephemeral(definition)
     setattr(cls, MARK, definition)
     return cls
+
+
+def _members(cls: type) -> dict[str, Any]:
+    """By name, as they are written in the class and its bases, without `object`'s."""
+    found = {name: each for base in cls.__mro__[-2::-1] for name, each in vars(base).items()}
+    return {name: found[name] for name in sorted(found)}
 
 
 def _methods(owner: str, functions: dict[str, Any]) -> dict[str, MethodDefinition]:
@@ -153,15 +163,16 @@ def _methods(owner: str, functions: dict[str, Any]) -> dict[str, MethodDefinitio
     return methods
 
 
-def _containers(cls: type) -> dict[str, Any]:
+def _containers(cls: type, members: dict[str, Any]) -> dict[str, Any]:
     """Those that are not plainly meant to be shared: a `ClassVar`, or a NAME in capitals."""
     hints = {
         k: str(v) for base in cls.__mro__[::-1] for k, v in inspect.get_annotations(base).items()
     }
     return {
         name: value
-        for name, value in inspect.getmembers_static(cls, lambda each: isinstance(each, CONTAINERS))
-        if not (name.startswith("__") or name.isupper() or "ClassVar" in hints.get(name, ""))
+        for name, value in members.items()
+        if isinstance(value, CONTAINERS)
+        and not (name.startswith("__") or name.isupper() or "ClassVar" in hints.get(name, ""))
         and cls.__dictoffset__
     }
 

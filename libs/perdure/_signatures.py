@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import pydantic
 import pydantic_core
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 
 from perdure.errors import DefinitionError
 from perdure_contracts import limits
@@ -18,6 +19,7 @@ from perdure_contracts.payloads import exceeds
 # By default pydantic would write NaN as null, and bytes as if they were UTF-8.
 _LOSSLESS = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="strings")
 _EXACTLY: dict[str, Any] = {"by_alias": True, "round_trip": True, "warnings": "error"}
+_PLAIN = (int, str, bool)
 
 
 class BadValue(ValueError):
@@ -129,6 +131,17 @@ class Signature:
         return typing.get_type_hints(self._function, include_extras=True)
 
     @cached_property
+    def plain_types(self) -> dict[str, str] | None:
+        """For `accept_plain`. Nothing, if a parameter is more than an int, a str or a bool."""
+        types = {}
+        for name, parameter in self._signature.parameters.items():
+            hint = self._hints.get(name)
+            if not any(hint is each for each in _PLAIN) or isinstance(parameter.default, FieldInfo):
+                return None
+            types[name] = self._hints[name].__name__
+        return types
+
+    @cached_property
     def _has_validators(self) -> bool:
         return "'function-" in repr(
             (self._model.__pydantic_core_schema__, self._result.core_schema)
@@ -200,6 +213,19 @@ class Signature:
             else:
                 sentences.append(f"{where}: {fault['msg']}." if where else f"{fault['msg']}.")
         return " ".join(sentences)
+
+
+def accept_plain(types: Mapping[str, str], text: str) -> str | None:
+    """What `Signature.accept` gives, if every argument is there and is of exactly its type."""
+    if len(text) > limits.INLINE_BYTES:
+        return None
+    try:
+        given = pydantic_core.from_json(text, cache_strings=False)
+    except ValueError:
+        return None
+    if not isinstance(given, dict) or {k: type(v).__name__ for k, v in given.items()} != types:
+        return None
+    return pydantic_core.to_json({name: given[name] for name in types}).decode()
 
 
 def accepts(function: Callable[..., Any], count: int) -> bool:

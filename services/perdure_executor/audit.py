@@ -19,7 +19,7 @@ class AuditJournal(Journal):
         self._sent: list[Unsent] = []
         self._audited = 0
 
-    async def confirm(self) -> None:
+    async def confirm(self, since: float = 0) -> None:
         """Nobody else can know of this copy."""
 
     def _pending(self) -> list[Unsent]:

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from perdure._hosting.deployment import Deployment
+from perdure._signatures import accept_plain
 from perdure_bus.storage import Storage
 from perdure_contracts.base import now
 from perdure_contracts.executor_api import DeployRequest
@@ -12,7 +13,7 @@ from perdure_contracts.manifest import MANIFEST_FILE, Manifest
 from perdure_contracts.names import AgentId, suggest
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.revisions import Definitions, Revision
-from perdure_contracts.worker import Check, Describe, Described, Done, FromWorker, Message
+from perdure_contracts.worker import Check, Checked, Describe, Described, Done, FromWorker, Message
 from perdure_executor.scratch import Scratch
 from perdure_executor.workers.pool import ImportFailed, Pool, Purpose
 from perdure_executor.workers.process import WorkerLost
@@ -30,6 +31,8 @@ class Deployments:
         self._scratch = scratch
         self._known: dict[str, Deployment] = {}
         self._current: dict[str, tuple[float, str]] = {}
+        self._plain: dict[tuple[Deployment, str, str], dict[str, str]] = {}
+        """The methods whose arguments need no worker, as a worker has said."""
         self._fetching = asyncio.Lock()
 
     async def deploy(self, request: DeployRequest) -> Revision:
@@ -98,6 +101,9 @@ class Deployments:
         if method not in (methods := deployment.definitions.agents[agent.type].methods):
             detail = f'{agent.type}/{agent.name} has no public async method "{method}".'
             raise Refusal(Code.NOT_FOUND, f"{detail} {suggest(method, methods)}")
+        types = self._plain.get(name := (deployment, agent.type, method))
+        if types is not None and (accepted := accept_plain(types, args)):
+            return accepted
         question = Check(agent_type=agent.type, method=method, args=args)
         try:
             reply = await self._ask(
@@ -108,9 +114,11 @@ class Deployments:
             # Even a worker of its own counts as shared if what ended it was the fork server's end.
             code = Code.UNAVAILABLE if lost.shared else Code.INVALID
             raise Refusal(code, f"The worker that checked the arguments {lost}.") from None
-        if isinstance(reply, Done) and reply.result and isinstance(reply.result.result, str):
-            return reply.result.result
-        raise Refusal(Code.INVALID, _error_text(reply))
+        if not isinstance(reply, Checked):
+            raise Refusal(Code.INVALID, _error_text(reply))
+        if reply.plain is not None:
+            self._plain[name] = reply.plain
+        return reply.args
 
     async def _ask(self, purpose: Purpose, question: Message, *, alone: bool = False) -> FromWorker:
         worker = await (self._pool.dedicate(purpose) if alone else self._pool.share(purpose))

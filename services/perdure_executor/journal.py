@@ -8,6 +8,8 @@ import asyncio
 import heapq
 import itertools
 import logging
+import math
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NamedTuple, TypeVar
@@ -75,6 +77,7 @@ class Journal:
         self._storage = storage
         self._executor = executor
         self._just_read = just_read or JustRead()
+        self._loaded_after = -math.inf
         self._loaded: tuple[Lineage, Head] | None = None
         self.writer: str | None = None
         """The executor that claimed the log last."""
@@ -89,7 +92,7 @@ class Journal:
     # Reading
 
     async def load(self) -> None:
-        logs = self._storage.logs
+        logs, asked = self._storage.logs, time.monotonic()
         if (newest := await logs.newest(self.agent)) is None:
             return
         last, lineage = newest
@@ -97,6 +100,7 @@ class Journal:
         while not await self._fold(lineage, last):
             lineage = await history.earlier(self._storage, self.agent, lineage)
         self.length, self._loaded = self.head.length, (lineage, self.head)
+        self._loaded_after = asked
         reached = self.head.sequence
         if reached != last and await logs.lineage(self.agent, reached) != self.lineage:
             raise Superseded(str(self.agent))  # Another executor rebased it while we read.
@@ -220,9 +224,13 @@ class Journal:
         heapq.heappush(self._waiters, (index, next(self._order), waiter))
         await waiter
 
-    async def confirm(self) -> None:
-        """Make sure that nobody else has appended, so that what this copy knows is not stale."""
-        last = await self._storage.logs.last_sequence(self.agent)
+    async def confirm(self, since: float = math.inf) -> None:
+        """Make sure that nobody else has appended, so that what this copy knows is not stale.
+
+        `since` is when the request arrived. A load that began after that has asked the leader.
+        """
+        is_fresh = self._loaded_after > since
+        last = 0 if is_fresh else await self._storage.logs.last_sequence(self.agent)
         await self.committed()
         if last > self.head.sequence:
             raise Superseded(str(self.agent))

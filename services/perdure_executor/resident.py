@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import time
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, Literal
@@ -122,10 +123,10 @@ class Resident:
         finally:
             self.end(why)
 
-    async def confirm(self) -> None:
+    async def confirm(self, since: float = math.inf) -> None:
         """Before an answer that rests on this copy's being up to date, and that adds nothing."""
         try:
-            await self.journal.confirm()
+            await self.journal.confirm(since)
         except Superseded:
             self.end("was claimed by another executor")
         if self.ended:

@@ -18,6 +18,7 @@ from perdure_executor import history
 from perdure_executor.journal import Journal
 from perdure_executor.scratch import Scratch
 from perdure_executor.seat import NeedsFiles, NeedsOwnWorker, Seat, Unreadable
+from perdure_executor.workers.homes import Home, Homes
 from perdure_executor.workers.pool import Pool, Purpose
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ class Seating:
     def __init__(self, storage: Storage, pool: Pool, scratch: Scratch) -> None:
         self._storage = storage
         self._pool = pool
-        self._scratch = scratch
+        self._homes = Homes(pool, scratch)
         self._private = 0
         self._resting: dict[Seat, None] = {}
         """The private seats that are not in use right now, longest first."""
@@ -85,10 +86,14 @@ class Seating:
         seat.unfed = unfed
         try:
             seat.begin_with(base, upgrade=upgrade)
-            return seat, await seat.replay(entries)
+            turn = await seat.replay(entries)
         except BaseException:
             self.give_up(seat)
             raise
+        if (agent_type := journal.agent.type) in deployment.uses_files and not changes:
+            cards = deployment.wallet(agent_type).cards
+            self._homes.prepare(Purpose(deployment, "agents", agent_type, cards))
+        return seat, turn
 
     def rest(self, seat: Seat) -> None:
         """Until `use`, the seat may be taken away. Its agent then replays into another."""
@@ -104,10 +109,11 @@ class Seating:
             return
         self.use(seat)
         seat.leave()
-        self._pool.release(seat.worker)
         if seat.files:
             self._free()
-            self._scratch.discard(seat.files, after=seat.worker.exited)
+            self._homes.release(Home(seat.worker, seat.files))
+        else:
+            self._pool.release(seat.worker)
 
     async def _take(
         self, journal: Journal, deployment: Deployment, changes: list[Change], *, alone: bool
@@ -119,19 +125,16 @@ class Seating:
             return Seat(journal, deployment, worker, None)
         await self._make_room()
         self._private += 1
-        files = self._scratch.folder()
         # The kernel must allow whatever the agent was allowed at any point of its replay.
         widest = deployment.widest(agent.type, journal.state.ever_held)
         try:
-            await asyncio.to_thread(deployment.provision, agent.type, files, changes, widest)
-            purpose = Purpose(deployment, "agents", agent.type, widest)
-            seat = Seat(
-                journal, deployment, await self._pool.dedicate(purpose, agent, files), files
+            home = await self._homes.take(
+                Purpose(deployment, "agents", agent.type, widest), changes
             )
         except BaseException:
             self._free()
-            self._scratch.discard(files)
             raise
+        seat = Seat(journal, deployment, home.worker, home.files)
         seat.cards_known = len(widest) - len(initial)
         return seat
 

@@ -21,6 +21,7 @@ from perdure_replay.loop import running_loop
 from perdure_sandbox.worker import Confined
 
 _CHANGING = ("write", "delete")
+_TOP = Path("/")
 
 
 class _NoFilesHere(BaseException):
@@ -28,7 +29,7 @@ class _NoFilesHere(BaseException):
 
 
 def portable(text: str, root: Path | None) -> str:
-    return text if root is None or root == Path("/") else text.replace(f"{root}/", "/")
+    return text if root is None or root == _TOP else text.replace(f"{root}/", "/")
 
 
 class AgentFiles:

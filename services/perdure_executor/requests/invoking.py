@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 
 from perdure._hosting.deployment import Deployment
 from perdure_contracts import executor_api as api
@@ -16,7 +17,7 @@ from perdure_replay.attempts import BAD_VALUE
 
 
 async def invoke(residents: Residents, request: api.InvokeRequest) -> api.Progress:
-    agent = AgentId.parse(request.agent)
+    agent, arrived = AgentId.parse(request.agent), time.monotonic()
     async with residents.visit(agent) as resident:
         node = resident.node
         args = await node.storage.blobs.text(request.args)
@@ -35,7 +36,7 @@ async def invoke(residents: Residents, request: api.InvokeRequest) -> api.Progre
             detail = f"Nothing is logged for {what}, so it cannot be invoked without waiting."
             raise Refusal(Code.INVALID, detail)
         if not agent_type.ephemeral:
-            return await _read(residents, resident, deployment, request, args)
+            return await _read(residents, resident, deployment, request, args, arrived)
     async with residents.visit_ephemeral(agent, request.key) as copy:
         async with copy.admitting:
             await admission.admit(copy, deployment, request, args)
@@ -89,6 +90,7 @@ async def _read(
     deployment: Deployment,
     request: api.InvokeRequest,
     args: str,
+    arrived: float,
 ) -> api.Progress:
     async def look(seat: Seat) -> Result:
         result = await seat.read(request.method, args)
@@ -102,7 +104,7 @@ async def _read(
         # As a new agent would answer. Being read does not create it.
         async with residents.visit_ephemeral(resident.agent, None) as blank:
             result = await admission.create(blank, deployment).between_turns(look)
-    await resident.confirm()
+    await resident.confirm(arrived)
     if result.error and result.error.type == BAD_VALUE and result.error.message.startswith("Wrong"):
         raise Refusal(Code.INVALID, result.error.message)
     if isinstance(result.result, str):

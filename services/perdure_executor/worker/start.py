@@ -16,8 +16,11 @@ from perdure._hosting.files import CardWatcher
 from perdure._hosting.loading import load_app
 from perdure._hosting.printing import redirect_output
 from perdure._signatures import Signature
+from perdure_contracts.entries import Finish, Start
 from perdure_contracts.payloads import Result
-from perdure_contracts.worker import OUT_OF_MEMORY, Done, Setup, Turn
+from perdure_contracts.revisions import RetryPolicy, SnapshotPolicy, ToolOptions
+from perdure_contracts.secrets import SecretAccess
+from perdure_contracts.worker import OUT_OF_MEMORY, Checked, Done, Setup, Turn
 from perdure_executor.worker import packages
 from perdure_executor.worker.agents import AgentHost
 from perdure_executor.worker.channel import Channel
@@ -26,6 +29,10 @@ from perdure_replay import intercept
 from perdure_sandbox import worker as sandbox
 
 _PR_SET_PDEATHSIG = 1
+_MADE_BY_EVERY_WORKER = (
+    *(Done, Checked, Turn, Result, Start, Finish),
+    *(ToolOptions, RetryPolicy, SnapshotPolicy, SecretAccess),
+)
 
 
 def warm_up() -> None:
@@ -38,7 +45,7 @@ def warm_up() -> None:
     # There is no /etc/passwd in a worker, and without an entry `Path.home()` raises.
     nobody = pwd.struct_passwd(("agent", "x", 65534, 65534, "", "/nonexistent", "/bin/sh"))
     pwd.getpwuid = lambda _, /: nobody
-    for model in (Done, Turn):
+    for model in _MADE_BY_EVERY_WORKER:
         model.model_rebuild()
     Signature(warm_up, "", is_method=False).schemas()
     packages.note_our_own()

@@ -26,6 +26,7 @@ from perdure_contracts.web import HttpRequest
 from perdure_contracts.worker import (
     OUT_OF_MEMORY,
     Check,
+    Checked,
     Describe,
     Described,
     Done,
@@ -113,13 +114,15 @@ class ToolHost:
                 definitions = self._app.describe()
                 definitions.packages = loaded_packages()
                 return Described(id=question.id, definitions=definitions)
-            method = self._app.agents[question.agent_type].methods[question.method]
-            result = Result.ok(method.signature.accept(question.args))
+            signature = self._app.agents[question.agent_type].methods[question.method].signature
+            args = signature.accept(question.args)
+            return Checked(id=question.id, args=args, plain=signature.plain_types)
         except Exception as error:
             if results.is_out_of_memory(error):
                 raise
-            result = Result(outcome="error", error=results.failure(error))
-        return Done(id=question.id, result=result)
+            return Done(
+                id=question.id, result=Result(outcome="error", error=results.failure(error))
+            )
 
     async def _run(self, run: Run) -> Result:
         def note(note: Remark) -> None:

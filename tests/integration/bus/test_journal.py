@@ -1,7 +1,9 @@
 import asyncio
+import time
 
 import pytest
 
+from perdure_bus.logstore import Superseded
 from perdure_contracts import limits
 from perdure_contracts.entries import Create, Resume
 from perdure_contracts.names import AgentId
@@ -52,3 +54,13 @@ async def test_a_replay_has_what_was_appended_since_the_load(storage):
     await journal.committed()
     writing.cancel()
     assert [entry.kind async for entry in journal.history()][-2:] == ["claim", "resume"]
+
+
+async def test_a_load_confirms_only_the_reads_that_arrived_before_it(storage):
+    writer = await Writer(storage).create()
+    journal, early = Journal(storage, writer.agent, "executor"), time.monotonic()
+    await journal.load()
+    await writer.run("k")
+    await journal.confirm(early)
+    with pytest.raises(Superseded):
+        await journal.confirm(time.monotonic())
