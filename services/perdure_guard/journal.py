@@ -14,11 +14,18 @@ from collections.abc import Iterator
 import tenacity
 
 from perdure_contracts import limits
+from perdure_guard import locks
 from perdure_guard.home import PRIVATE_FILE
 
 if sys.platform != "win32":
     import fcntl
 
+_patiently = tenacity.retry(
+    retry=tenacity.retry_if_exception_type(BlockingIOError),
+    wait=tenacity.wait_exponential(0.001, 0.1),
+    stop=tenacity.stop_after_delay(limits.GUARD_SILENCE_SECONDS),
+    reraise=True,
+)
 _APPENDING = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
@@ -37,10 +44,9 @@ class Journal:
 
     def take(self) -> Iterator[list[bytes]]:
         """Oldest first, a file's worth at a time. Each is deleted when the next is asked for."""
-        self._close()
-        for name in self._names():
+        for name in _patiently(self._close)():
             if (path := os.path.join(self._folder, name)) != self._open:
-                yield [line for line in _when_written(path).split(b"\n") if line]
+                yield [line for line in _patiently(_when_written)(path).split(b"\n") if line]
                 os.unlink(path)
 
     def _appended(self, data: bytes) -> bool:
@@ -59,15 +65,20 @@ class Journal:
         finally:
             os.close(descriptor)
         if opened.st_size > limits.RECORD_SEGMENT_BYTES:
-            self._close()
+            with contextlib.suppress(OSError):  # Another is at it, or the next writer will be.
+                self._close()
         return True
 
-    def _close(self) -> None:
-        # After the others, even if the clock has been set back.
-        taken = [int(name[:20]) + 1 for name in self._names() if name[:20].isdecimal()]
-        name = f"{max([time.time_ns(), *taken]):020}-{os.urandom(4).hex()}"
-        with contextlib.suppress(FileNotFoundError, PermissionError):
-            os.rename(self._open, os.path.join(self._folder, name))
+    def _close(self) -> list[str]:
+        """Give the open file a name after the others, whatever the clock says. Returns them all."""
+        with locks.trying(f"{self._folder}.lock") as is_ours:
+            if not is_ours:
+                raise BlockingIOError(f"another process is holding {self._folder}.lock")
+            taken = [int(name[:20]) + 1 for name in self._names() if name[:20].isdecimal()]
+            closed = os.path.join(self._folder, f"{max([time.time_ns(), *taken]):020}")
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                os.rename(self._open, closed)
+            return self._names()
 
     def _names(self) -> list[str]:
         with contextlib.suppress(FileNotFoundError):
@@ -75,12 +86,6 @@ class Journal:
         return []
 
 
-@tenacity.retry(
-    retry=tenacity.retry_if_exception_type(BlockingIOError),
-    wait=tenacity.wait_exponential(0.001, 0.1),
-    stop=tenacity.stop_after_delay(limits.GUARD_SILENCE_SECONDS),
-    reraise=True,
-)
 def _when_written(path: str) -> bytes:
     with open(path, "rb") as file:
         if sys.platform != "win32":

@@ -61,11 +61,12 @@ async def test_events_that_a_dying_daemon_had_signed_are_not_signed_again(hooks,
 
 def test_lines_that_race_with_their_taker_all_arrive_once_in_order(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "RECORD_SEGMENT_BYTES", 500)
-    journal, taken = Journal(str(tmp_path)), []
+    (folder := tmp_path / "inbox").mkdir()
+    journal, taken = Journal(str(folder)), []
 
     def write(name):
         for number in range(500):
-            Journal(str(tmp_path)).append(b"%b %d" % (name, number))
+            Journal(str(folder)).append(b"%b %d" % (name, number))
 
     writers = [threading.Thread(target=write, args=[name]) for name in (b"a", b"b", b"c")]
     for writer in writers:
