@@ -36,7 +36,7 @@ def redacted(event: Event, redactor: Redactor) -> Event:
 
 def redacted_body(body: Body, redactor: Redactor) -> Body:
     """For what `Event.body` gives, which is left as it is."""
-    cleaning = _Cleaning(redactor, _PEOPLE + ("/name",) * (body["kind"] == "person"))
+    cleaning = _Cleaning(redactor, _PEOPLE + ("/name",) * (body.get("kind") == "person"))
     cleaned: Body = cleaning.fields(body, "")
     for pointer, kinds in cleaning.changed.items():
         note_change(cleaned, pointer, kinds)
