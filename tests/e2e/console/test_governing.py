@@ -78,6 +78,7 @@ async def test_a_hold_is_approved_on_a_phone_and_its_agent_goes_on(console, admi
     await expect(page.get_by_role("region", name="Why it is held")).to_contain_text("amount > 500")
     await expect(page.get_by_role("region", name="recent past")).to_contain_text('"what":"small"')
     await expect(button(page, "Approve")).to_be_in_viewport(ratio=1)
+    await expect(button(page, "Approve")).to_be_enabled()
     await assert_sound(page)
     await page.get_by_label("Note").fill("Checked with Ada.")
     await page.keyboard.press("Enter")
@@ -100,6 +101,7 @@ async def test_a_held_call_hides_nothing_and_runs_nothing_and_is_denied(console,
     page = await console.open(f"/holds/{hold}", "approver", theme="dark")
     command = page.get_by_role("group", name="Value of command")
     await expect(command).to_have_text("ls200 blank characters rm -r U+202E.")
+    await expect(button(page, "Deny")).to_be_enabled()
     await assert_sound(page)
     other = await console.open(f"/holds/{hold}")
 

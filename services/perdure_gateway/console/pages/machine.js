@@ -19,13 +19,19 @@ import { Report, Warnings } from "./machines/report.js";
 export default function Machine({ name }) {
   const state = useGet(path`/v1/machines/${name}`, {}, { every: 3 });
   const [asking, ask] = useState(null);
+  const [warning, setWarning] = useState(null);
   const [mayContain, mayLift, mayRevoke] = [useMay("contain"), useMay("govern"), useMay("enrol")];
   const machine = state.data;
   const contained = machine?.contained ?? [];
   const isOpen = ["invited", "enrolled"].includes(machine?.state);
   const mayImpose = (measure) =>
     mayContain && isOpen && !contained.includes(measure) && !contained.includes("quarantine");
-  const target = { scope: "machine", name, onDone: state.reload, onClose: () => ask(null) };
+  const target = { scope: "machine", name, onDone, onClose: () => ask(null) };
+
+  function onDone(imposed) {
+    setWarning(imposed?.warning);
+    state.reload();
+  }
 
   return html`
     <${PageHeader} title=${name} trail=${[{ name: "Machines", href: href("/machines") }]}
@@ -44,6 +50,7 @@ export default function Machine({ name }) {
         html`<${Notice} tone="warn" title=${contained.includes("quarantine") ? "Every call is refused" : "Only the safe tools are allowed"}>
           Only an admin can lift this. <a href=${href("/machines", { tab: "containment" })}>See who imposed it, and why</a>.
         <//>`}
+        ${warning && html`<${Notice} tone="warn">${warning}<//>`}
         ${report && html`<${Warnings} ...${report} />`}
         <div class="split">
           ${report ? html`<${Report} ...${report} />` : html`<${Unheard} state=${machine.state} />`}

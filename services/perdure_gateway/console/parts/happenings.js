@@ -6,7 +6,7 @@ import { Time } from "./time.js";
 import { Brief, visible } from "./viewer.js";
 
 const TONES = {
-  ...{ flag: "violet", redact: "info", ask: "warn", block: "bad", lockdown: "bad" },
+  ...{ flag: "info", redact: "violet", ask: "warn", block: "bad", lockdown: "bad" },
   ...{ ok: "good", approved: "good", denied: "bad", error: "bad", critical: "bad", warning: "warn" },
 };
 

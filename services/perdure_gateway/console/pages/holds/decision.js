@@ -7,15 +7,20 @@ import { Time } from "../../parts/time.js";
 import { visible } from "../../parts/viewer.js";
 import { html, useEffect, useRef, useState } from "../../ui.js";
 
+// "Next waiting" is where the next hold's buttons will be, and a double tap must not decide that.
+const ARMING_SECONDS = 0.5;
+
 /** It stays at the foot of the screen. Enter in the note decides nothing. */
 export function Decision({ hold, next, onDecided }) {
   const [note, setNote] = useState("");
+  const [isArmed, setArmed] = useState(false);
   const bar = useRef();
   const isMine = useRef(false);
   const { run, busy, error } = useAction(async (verb) => {
     isMine.current = true;
     onDecided(await post(path`/v1/holds/${hold.id}/${verb}`, { json: { note } }));
   });
+  useEffect(() => void setTimeout(() => setArmed(true), ARMING_SECONDS * 1000), []);
   useEffect(() => {
     // The button that had the focus is gone.
     if (hold.ruling && isMine.current) bar.current.focus({ preventScroll: true });
@@ -32,8 +37,8 @@ export function Decision({ hold, next, onDecided }) {
         : html`
             <${Field} unlabelled label="Note" placeholder="A note, for the caller and the record"
               value=${note} onChange=${setNote} maxlength="2000" spellcheck autocapitalize="sentences" />
-            <${Button} icon="ban" class="deny" busy=${busy} onClick=${() => run("deny")}>Deny<//>
-            <${Button} icon="check" kind="primary" busy=${busy} onClick=${() => run("approve")}>Approve<//>
+            <${Button} icon="ban" class="deny" busy=${busy || !isArmed} onClick=${() => run("deny")}>Deny<//>
+            <${Button} icon="check" kind="primary" busy=${busy || !isArmed} onClick=${() => run("approve")}>Approve<//>
             <small class="muted">
               If nobody decides, it ${hold.on_timeout === "allow" ? html`<b class="fault">goes on</b>` : "is denied"}
               ${" "}<${Time} at=${hold.until} />.

@@ -13,7 +13,10 @@ export const holdHref = (id, query) => href(path`/holds/${id}`, query);
 
 // A preview may be cut short, so it cannot be parsed.
 const plainer = (json) =>
-  json.replace(/^\{|\}$/g, "").replace(/(^|,) ?"(\w+)": ?/g, (_, comma, name) => `${comma && ", "}${name}: `);
+  json
+    .replace(/^\{|\}$/g, "")
+    .replace(/ \[\d+ characters left out\] /, " … ")
+    .replace(/(^|,) ?"(\w+)": ?/g, (_, comma, name) => `${comma && ", "}${name}: `);
 
 export const Inbox = ({ holds, current, query }) => html`
   <ul class="inbox" aria-label="Held calls">

@@ -19,9 +19,9 @@ export function Impose({ measure, scope, name, onDone, onClose }) {
   const { verb, effect } = MEASURES[measure];
 
   async function impose() {
-    await post("/v1/containment", { json: { measure, scope, name, note } });
+    const imposed = await post("/v1/containment", { json: { measure, scope, name, note } });
     toast(`The ${scope} is contained.`);
-    onDone?.();
+    onDone?.(imposed);
   }
 
   return html`
