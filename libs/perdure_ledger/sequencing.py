@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from perdure_contracts import limits
-from perdure_contracts.ledger import Head, KeyChange, Rotate, SignedEntry, Start
+from perdure_contracts.ledger import KeyChange, Rotate, SignedEntry, Start
 from perdure_contracts.problems import Code, Refusal
 from perdure_ledger import checkpoints, entries
 from perdure_ledger.canonical import canonical_body
@@ -112,10 +112,10 @@ def _seal(state: LogState, signer: Signer, run: Sequence[Draft]) -> list[Sealed]
     ahead, outlined = None, []
     for place in reversed(range(len(run))):
         draft, salt = run[place], salts[place * _SALT_BYTES : (place + 1) * _SALT_BYTES].hex()
-        body, salt, digest, source = _salted(draft, salt)
+        body, salt, digest = _salted(draft, salt)
         at = state.origin, state.size + place
-        outline = entries.outline(at, digest, draft.keys, ahead, source)
-        outlined.append((outline, salt, body, source))
+        outline = entries.outline(at, digest, draft.keys, ahead, draft.source)
+        outlined.append((outline, salt, body, draft.source))
         ahead = outline.promise()
     prev, lines, leaves = state.own.prev, [], []
     sig: str | None = base64.b64encode(signer.sign(outline.message(prev))).decode()
@@ -131,8 +131,8 @@ def _seal(state: LogState, signer: Signer, run: Sequence[Draft]) -> list[Sealed]
     return [*map(Sealed, lines, state.admit_run(leaves))]
 
 
-def _salted(draft: Draft, new_salt: str) -> tuple[bytes, str, str, Head | None]:
-    """Its canonical body, its salt, its digest and the head of its source."""
+def _salted(draft: Draft, new_salt: str) -> tuple[bytes, str, str]:
+    """Its canonical body, its salt and its digest."""
     _, written = canonical_body(draft.body)
     if len(written) > limits.RECORD_BODY_BYTES:
         raise Refusal(
@@ -142,11 +142,10 @@ def _salted(draft: Draft, new_salt: str) -> tuple[bytes, str, str, Head | None]:
         )
     if isinstance(draft.keys, Rotate):
         verifier_of(draft.keys.key)  # A log that passed to what is no key could never go on.
-    source = draft.source and entries.head_of(draft.source)
     if draft.source and entries.digest_of(draft.source.salt, written) == draft.source.digest:
-        return written, draft.source.salt, draft.source.digest, source
+        return written, draft.source.salt, draft.source.digest
     # With the guard's salt, anyone could test guesses at what was taken out of its body.
-    return written, new_salt, entries.digest_of(new_salt, written), source
+    return written, new_salt, entries.digest_of(new_salt, written)
 
 
 def _demand_key(state: LogState, signer: Signer) -> None:

@@ -9,7 +9,7 @@ from perdure_record.words import fold, prefixes_for
 
 Stretch = tuple[int, int]
 
-_WINDOW = 50_000
+_WINDOW = 25_000
 """So many entries are quickly read, even if no column's index rules any out."""
 _RUNS_AT_ONCE = 2000
 _SAMPLED_RUNS = 4
