@@ -33,6 +33,7 @@ from perdure_contracts.files import Change
 from perdure_contracts.local import Connection
 from perdure_contracts.manifest import Manifest
 from perdure_contracts.margins import GlossedFrame
+from perdure_contracts.mission import Run
 from perdure_contracts.people import StoredPerson, StoredSignIn
 from perdure_contracts.problems import Problem
 from perdure_contracts.record import Event
@@ -56,6 +57,7 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "machine": machines.StoredMachine,
     "machine-report": machines.StoredReport,
     "manifest": Manifest,
+    "mission-run": Run,
     "person": StoredPerson,
     "policy-containment": policy.Containment,
     "policy-keys": policy.Keys,

@@ -17,6 +17,7 @@ from perdure_bus.settings import ServiceSettings
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
 from perdure_contracts.base import now
+from perdure_contracts.mission import Launcher
 from perdure_contracts.people import StoredPerson, StoredSignIn
 from perdure_contracts.streams import PEOPLE
 from perdure_gateway.api import build_api
@@ -25,6 +26,7 @@ from perdure_gateway.cluster import Cluster
 from perdure_gateway.followers import Followers
 from perdure_gateway.keyring import Keyring
 from perdure_gateway.machines import Machines
+from perdure_gateway.mission.desk import Desk
 from perdure_gateway.relay import Relay
 from perdure_gateway.signin.browsers import Browsers
 from perdure_gateway.signin.people import People
@@ -42,6 +44,8 @@ class GatewaySettings(SignInSettings, ServiceSettings):
     webhook_key: SecretStr | None = None
     policy_public_key: str | None = Field(default=None, pattern=r"^\s*[0-9A-Fa-f]{64}\s*$")
     """For guards to pin. Without it none can enrol."""
+    mission: Launcher | None = None
+    """A local stack says how to run the parcel mission. Without it, none is run."""
 
 
 @contextlib.asynccontextmanager
@@ -78,11 +82,12 @@ async def wire(service: Service[GatewaySettings]) -> AsyncIterator[None]:
         Browsers(sign_ins, keyring, people, settings.oidc_issuer),
         _provider(settings),
     )
+    api.state.desk = desk = Desk(settings.mission)
     server = _Server(api)
     with _listen(settings.http_host, settings.http_port) as listener:
         service.spawn(server.serve([listener]))
         yield
-        await server.drain()
+        await asyncio.gather(server.drain(), desk.close())
 
 
 def _provider(settings: SignInSettings) -> "Provider | None":

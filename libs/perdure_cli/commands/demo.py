@@ -1,7 +1,6 @@
 """`perdure demo`."""
 
 import tempfile
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,27 +13,83 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-_CAVEAT = (
-    "The knife's append ran twice, before the kill and after it. The ledger has one cut because\n"
-    "the agent's files were rebuilt from its log, as they were at the Start. An outside effect,\n"
-    "such as a payment, is not undone like that: it still needs perdure.idempotency_key()."
-)
+Evidence = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where to save it. [default: a new temporary folder]"),
+]
+InBrowser = Annotated[
+    bool, typer.Option("--web", help="Watch it in a browser, where it waits after the kill.")
+]
+Shared = Annotated[
+    bool, typer.Option("--shared", help="With --web: anyone may watch, start and resume it.")
+]
+Host = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="With --shared: where to listen. [default: 127.0.0.1]"),
+]
+Port = Annotated[
+    int | None, typer.Option(min=1, max=65535, help="With --web. [default: a free one]")
+]
 
 
 @commands.command()
 def demo(
     as_json: output.AsJson = False,
-    evidence: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Where to save it. [default: a new temporary folder]"),
-    ] = None,
+    evidence: Evidence = None,
+    web: InBrowser = False,
+    shared: Shared = False,
+    host: Host = None,
+    port: Port = None,
     app: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run the parcel mission: kill everything mid-call, recover, and check the policies held."""
+    from perdure_cli.mission.launching import example
+
+    if not web and (shared or port):
+        raise typer.BadParameter("--shared and --port are for the page. Add --web.")
+    if host and not shared:
+        raise typer.BadParameter("Only a shared mission leaves this machine. Add --web --shared.")
+    if web:
+        _serve(app or example(), evidence, host or "127.0.0.1", port or 0, shared, as_json)
+    else:
+        _run(app or example(), _folder(evidence), as_json)
+
+
+def _folder(evidence: Path | None) -> Path:
     if evidence:
         evidence.mkdir(parents=True, exist_ok=True)
-    folder = evidence or Path(tempfile.mkdtemp(prefix="perdure-evidence-"))
-    report = _run(app or _example(), folder.absolute(), quiet=as_json)
+    return (evidence or Path(tempfile.mkdtemp(prefix="perdure-evidence-"))).absolute()
+
+
+def _serve(
+    app: Path, evidence: Path | None, host: str, port: int, shared: bool, as_json: bool
+) -> None:
+    from perdure_cli import servers
+    from perdure_cli.commands.console import has_browser, open_in_browser
+    from perdure_cli.mission.web import Web
+
+    # Now, while there is a terminal to show a download's progress.
+    for server in (servers.NATS, servers.POSTGRES):
+        servers.require(server)
+    page, folder = Web(host, port, shared=shared), _folder(evidence)
+    if as_json:
+        output.print_json({"url": page.url, "evidence": str(folder)})
+    else:
+        output.say(f"The mission is at {page.url}\nEvidence goes to {folder}. Ctrl-C stops it all.")
+    if has_browser() and not (shared or as_json):
+        open_in_browser(page.url)
+    page.serve(app, folder)
+
+
+def _run(app: Path, folder: Path, as_json: bool) -> None:
+    from perdure_cli.mission.running import run_mission
+    from perdure_cli.mission.steps import Audience
+
+    class Terminal(Audience):
+        def say(self, line: str) -> None:
+            output.say(line)
+
+    report = run_mission(app, folder, Audience() if as_json else Terminal())
     if as_json:
         output.print_json(report)
     else:
@@ -43,49 +98,11 @@ def demo(
         raise typer.Exit(1)
 
 
-def _example() -> Path:
-    libs = Path(__file__).parents[2]
-    in_checkout = libs.parent / "examples" / "parcel"
-    return in_checkout if libs.name == "libs" else libs / "perdure_examples" / "parcel"
-
-
-def _run(app: Path, folder: Path, *, quiet: bool) -> "Document":
-    import shutil
-
-    from perdure.errors import PerdureError
-    from perdure_cli.app_folder import read_app
-    from perdure_cli.mission.checks import run_checks
-    from perdure_cli.mission.steps import Mission
-    from perdure_cli.stack.files import remove_tree
-    from perdure_contracts.problems import Refusal
-
-    began, error = time.monotonic(), None
-    scratch = Path(tempfile.mkdtemp(prefix="perdure-demo-"))
-    mission = Mission(scratch / "home", (lambda _: None) if quiet else output.say)
-    try:
-        mission.run(read_app(app))
-    except (PerdureError, Refusal, TimeoutError) as fault:
-        error = str(fault) or "The mission took too long."
-    finally:
-        mission.stack.down()
-        if (logs := mission.stack.home / "logs").is_dir():
-            shutil.copytree(logs, folder / "logs", dirs_exist_ok=True)
-        remove_tree(scratch)
-    checks = run_checks(mission.evidence)
-    report = {
-        "ok": error is None and all(check["ok"] for check in checks),
-        "error": error,
-        "checks": checks,
-        "note": _CAVEAT.replace("\n", " "),
-        "evidence": str(folder),
-        "seconds": round(time.monotonic() - began, 1),
-    }
-    mission.evidence.save(folder, report)
-    return report
-
-
 def _print(report: "Document") -> None:
     from rich.text import Text
+
+    from perdure_cli.mission.running import CAVEAT
+    from perdure_contracts.mission import REPLAY_FILE
 
     marks = {True: Text("pass", style="green"), False: Text("FAIL", style="bold red")}
     output.say("")
@@ -94,6 +111,7 @@ def _print(report: "Document") -> None:
     if report["error"]:
         output.complain(f"\n{report['error']}")
     if report["ok"]:
-        output.say(f"\n{_CAVEAT}")
+        output.say(f"\n{CAVEAT}")
     verdict = "passed" if report["ok"] else "FAILED"
     output.say(f"\nThe mission {verdict} in {report['seconds']} s. Evidence: {report['evidence']}")
+    output.say(f"To step through it, open {REPLAY_FILE} there in a browser.")

@@ -10,9 +10,25 @@ from pathlib import Path
 from perdure._api import Api, Document
 from perdure.errors import RequestError
 from perdure_cli.mission.evidence import AGENT, CABLE, KEY, LEDGER, MARKER, SEAL, Evidence
+from perdure_cli.mission.story import Story
 from perdure_cli.stack import LocalStack
 from perdure_contracts import limits
+from perdure_contracts.base import now
+from perdure_contracts.mission import Run
 from perdure_contracts.problems import Code
+
+
+class Audience:
+    """Whoever follows a mission. This one takes no notice, and never holds it up."""
+
+    def say(self, line: str) -> None:
+        """For a terminal."""
+
+    def show(self, run: Run) -> None:
+        """For a page."""
+
+    def pause(self) -> None:
+        """Everything is dead. Return when a new stack may start."""
 
 
 class Steps(ABC):
@@ -24,10 +40,14 @@ class Steps(ABC):
 
     def run(self, bundle: bytes) -> None:
         self.evidence.first_stack = self._up()
+        self._mark("up")
         asyncio.run(asyncio.wait_for(self._until_the_cut(bundle), limits.SLOW_REQUEST_SECONDS))
         self._kill()
+        self.evidence.times["killed"] = now()
+        self._pause()
         self._say("5. A new stack opens the same data, and is asked again with the same key.")
         self.evidence.second_stack = self._up()
+        self._mark("restarted")
         asyncio.run(asyncio.wait_for(self._after_the_kill(), limits.SLOW_REQUEST_SECONDS))
 
     @abstractmethod
@@ -41,6 +61,16 @@ class Steps(ABC):
     def _kill(self) -> None:
         """Kill every process, and put the signals and the survivors in the evidence."""
 
+    def _pause(self) -> None:  # noqa: B027
+        """Between the kill and the new stack."""
+
+    def _changed(self) -> None:  # noqa: B027
+        """The evidence has grown."""
+
+    def _mark(self, moment: str) -> None:
+        self.evidence.times[moment] = now()
+        self._changed()
+
     async def _until_the_cut(self, bundle: bytes) -> None:
         async with self._api() as api:
             await api.deploy(bundle)
@@ -48,6 +78,7 @@ class Steps(ABC):
             async for entry in api.oplog(AGENT, follow=True):
                 self.evidence.log_before.append(entry)
                 self._narrate(entry)
+                self._changed()
                 if entry.get("text") == f"{MARKER} {LEDGER}" or entry["kind"] in ("finish", "park"):
                     return
 
@@ -68,27 +99,50 @@ class Steps(ABC):
     async def _after_the_kill(self) -> None:
         seen = self.evidence
         async with self._api() as api:
-            seen.recovered = json.loads(await api.invoke(AGENT, "run", b"{}", KEY))
-            self._say(f"     it returns: {seen.recovered['cuts']} cut, {seen.recovered['cable']!r}")
-            self._say("6. A new invocation, with a new key, tries both ways again.")
-            seen.second_try = json.loads(await api.invoke(AGENT, "attack", b"{}", "try-again"))
-            for way, outcome in seen.second_try.items():
-                self._say(f"     {way}: {outcome}")
+            await asyncio.gather(self._ask_again(api), self._follow_the_recovery(api))
             seen.files = {path: await _read(api, path) for path in (CABLE, LEDGER, SEAL)}
             seen.log_after = [entry async for entry in api.oplog(AGENT)]
             seen.chain = await api.check_chain(AGENT)
+            self._changed()
+
+    async def _ask_again(self, api: Api) -> None:
+        seen = self.evidence
+        seen.recovered = json.loads(await api.invoke(AGENT, "run", b"{}", KEY))
+        self._say(f"     it returns: {seen.recovered['cuts']} cut, {seen.recovered['cable']!r}")
+        self._say("6. A new invocation, with a new key, tries both ways again.")
+        seen.second_try = json.loads(await api.invoke(AGENT, "attack", b"{}", "try-again"))
+        for way, outcome in seen.second_try.items():
+            self._say(f"     {way}: {outcome}")
+
+    async def _follow_the_recovery(self, api: Api) -> None:
+        async for entry in api.oplog(AGENT, follow=True):
+            self.evidence.log_after.append(entry)
+            self._changed()
+            if entry["kind"] in ("finish", "park"):
+                return
 
 
 class Mission(Steps):
     """On a local stack of its own."""
 
-    def __init__(self, home: Path, say: Callable[[str], None]) -> None:
-        super().__init__(say)
+    def __init__(self, home: Path, audience: Audience, story: Story) -> None:
+        super().__init__(audience.say)
         self.stack = LocalStack(home)
+        self._audience = audience
+        self._story = story
 
     def run(self, bundle: bytes) -> None:
         self._say("Starting NATS, PostgreSQL and the services, in a home of their own.")
+        self._changed()
         super().run(bundle)
+
+    def _changed(self) -> None:
+        self._audience.show(self._story.so_far(self.evidence))
+
+    def _pause(self) -> None:
+        self._audience.show(self._story.so_far(self.evidence, "paused"))
+        self._audience.pause()
+        self._changed()
 
     def _up(self) -> list[Document]:
         status = self.stack.up(owner_pid=os.getpid())

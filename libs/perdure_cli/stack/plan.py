@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from perdure_cli.mission.launching import launcher
 from perdure_cli.servers import Binary
 from perdure_cli.stack.forks import Forks
 from perdure_cli.stack.home import Home
@@ -116,6 +117,7 @@ def draw_up(home: Home, order: Order, claims: Ports, forks: Forks | None = None)
             "PERDURE_HTTP_HOST": LOOPBACK,
             "PERDURE_HTTP_PORT": str(ports[HTTP_PORT]),
             "PERDURE_ADMIN_TOKEN": secrets.admin_token,
+            "PERDURE_MISSION": launcher(home.path / "missions").model_dump_json(),
             "PERDURE_PUBLIC_URL": public_url,
             _OIDC_SECRET: os.environ.get(_OIDC_SECRET, ""),
             "PERDURE_WEBHOOK_KEY": secrets.webhook_key,

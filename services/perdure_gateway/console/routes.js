@@ -29,5 +29,13 @@ export const ROUTES = [
   { path: "/alerts/proposals/:id", page: "proposal" },
   { path: "/settings", page: "settings" },
   { path: "/settings/:tab", page: "settings" },
+  { path: "/mission", page: "mission" },
+  { path: "/activity", page: "activity" },
+  { path: "/activity/sessions", page: "activity" },
+  { path: "/activity/verify", page: "activity/verify" },
+  { path: "/activity/:index", page: "activity/entry" },
+  { path: "/rules", page: "rules" },
+  { path: "/rules/history", page: "rules/history" },
+  { path: "/rules/history/:revision", page: "rules/revision" },
   { path: "/agents", page: "agents" },
 ];

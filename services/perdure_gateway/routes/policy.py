@@ -27,6 +27,7 @@ from perdure_contracts.policy_api import (
 )
 from perdure_contracts.rules import RuleChanges
 from perdure_contracts.tokens import Permission
+from perdure_gate.starter import STARTER_RULES
 from perdure_gateway.access import caller_of, router_for
 from perdure_gateway.bodies import JSON, documented_body, read_body, utf8
 from perdure_gateway.cluster import cluster_of
@@ -89,6 +90,12 @@ async def show_rules(request: Request, query: Annotated[OneRevision, Query()]) -
 async def list_rule_revisions(request: Request, query: Annotated[Page, Query()]) -> RulesHistory:
     """A page of the revisions, newest first."""
     return await ask(request, policy_api.RULES_HISTORY, query)
+
+
+@observe.get("/v1/rules/starter")
+async def show_starter_rules() -> RuleFile:
+    """The file that `perdure rules init` writes."""
+    return RuleFile(name="rules.yaml", text=STARTER_RULES.decode())
 
 
 @observe.get("/v1/rules/diff")

@@ -72,8 +72,15 @@ WHO_MAY = {
     ("GET", "/v1/record/entries/{index}"): HOLDERS,
     ("GET", "/v1/record/entries/{index}/proof"): HOLDERS,
     ("POST", "/v1/record/entries/{index}/corrections"): ADMINS,
+    ("GET", "/v1/mission"): HOLDERS,
+    ("POST", "/v1/mission/start"): OPERATORS,
+    ("POST", "/v1/mission/resume"): OPERATORS,
+    ("GET", "/v1/mission/runs"): HOLDERS,
+    ("GET", "/v1/mission/runs/{run}"): HOLDERS,
+    ("GET", "/v1/mission/runs/{run}/files/{name}"): OPERATORS,
     ("GET", "/v1/rules"): HOLDERS,
     ("GET", "/v1/rules/history"): HOLDERS,
+    ("GET", "/v1/rules/starter"): HOLDERS,
     ("GET", "/v1/rules/diff"): HOLDERS,
     ("POST", "/v1/rules/diff"): ADMINS,
     ("PUT", "/v1/rules"): ADMINS,
@@ -126,6 +133,16 @@ WHO_MAY = {
     ("DELETE", AGENT): OPERATORS,
 }
 
+REFUSED_FURTHER_IN = {
+    "/v1/models/names": 503,  # This stack has no model.
+    "/v1/backtests/{cursor}": 503,  # No replica has that name.
+    # Nor has any run of the mission.
+    "/v1/mission/start": 409,
+    "/v1/mission/resume": 409,
+    "/v1/mission/runs/{run}": 404,
+    "/v1/mission/runs/{run}/files/{name}": 404,
+}
+
 
 def test_the_table_has_every_route_and_all_but_the_consoles_files_are_described(web):
     served = {(verb, route.path_format) for route in build_api().routes for verb in route.methods}
@@ -155,7 +172,7 @@ def prepare(web):
     until(lambda: web.get(agent).is_success)
     web.post("/v1/machines", json={"name": name})
     machine = {"scope": "machine", "name": name}
-    return fields | {"index": 0, "email": f"{name}@example.com"}, {
+    return fields | {"index": 0, "run": "20000101-000000-0000", "email": f"{name}@example.com"}, {
         ("GET", "/v1/record/consistency"): {"params": {"size": 1}},
         ("GET", "/v1/record/table"): {"params": {"kind": "key"}},
         ("POST", "/v1/record/entries/{index}/corrections"): {"json": {"text": "It was a test."}},
@@ -172,6 +189,8 @@ def prepare(web):
         ("POST", AGENT + "/fork"): {"params": {"into": fresh_name()}},
         ("POST", AGENT + "/cards"): {"json": {}},
         ("POST", "/v1/mcp"): {"json": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}},
+        ("POST", "/v1/mission/start"): {"params": {"after": "another"}},
+        ("POST", "/v1/mission/resume"): {"params": {"run": "another"}},
         # The stack is shared, so these leave its rules and settings as they are.
         ("POST", "/v1/rules/diff"): {"content": "rules: []"},
         ("POST", "/v1/backtests"): {
@@ -221,12 +240,10 @@ def test_every_route_admits_just_the_roles_that_it_should(stack, web, browser, r
             options = extras.get(route, {})
             responses.append(browser.request(route[0], path, follow_redirects=True, **options))
         expected = (200, 201, 202, 204) if role in allowed else (403,) if role else (401,)
-        if route[1] == "/v1/models/names" and role in allowed:
-            expected = (503,)  # This stack has no model.
+        if route[1] in REFUSED_FURTHER_IN and role in allowed:
+            expected = (REFUSED_FURTHER_IN[route[1]],)
         if route[1].startswith("/auth/oidc/"):
-            expected = (404,)  # Nor a provider.
-        if "{cursor}" in route[1] and role in allowed:
-            expected = (503,)  # No replica has that name.
+            expected = (404,)  # This stack has no provider.
         wrong += [
             (route, r.status_code, r.text) for r in responses if r.status_code not in expected
         ]
