@@ -35,7 +35,7 @@ USUAL = (
     "backtest",
     "jail",
 )
-LONG = ("scale", "cluster", "vm")
+LONG = ("scale", "cluster", "stages", "vm")
 
 
 def run_part(name: str, scale: float, path: Path | None) -> None:

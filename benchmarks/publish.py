@@ -71,6 +71,7 @@ def _setting(runs: Runs) -> str:
 _KINDS: dict[str, Callable[[Runs], str]] = {
     "figures": lambda runs: _noted(tables.table(_figures(runs)), runs),
     "columns": lambda runs: _noted(tables.side_by_side(_figures(runs)), runs),
+    "grid": lambda runs: _noted(tables.grid(_figures(runs)), runs),
     "headline": _headline,
     "setting": _setting,
 }

@@ -71,6 +71,16 @@ def side_by_side(figures: Sequence[Figure]) -> str:
     return markdown(("What", "perdure", *names, "Target"), [*map(row, figures)])
 
 
+def grid(figures: Sequence[Figure]) -> str:
+    """For figures of one unit that are named `row / column`."""
+    rows: dict[str, dict[str, str]] = {}
+    for figure in figures:
+        row, column = figure.name.split(" / ")
+        rows.setdefault(row, {})[column] = number(figure.value.median)
+    heads = (f"In {figures[0].unit}", *next(iter(rows.values())))
+    return markdown(heads, [(row, *cells.values()) for row, cells in rows.items()])
+
+
 def markdown(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Columns that are empty in every row are left out."""
     used = [place for place in range(len(heads)) if any(row[place] for row in rows)]

@@ -85,7 +85,7 @@ async def answer_directly(
     *,
     executor: str,
 ) -> None:
-    """Like `answer`, from now on and without FastStream, which adds a fifth to an invocation."""
+    """Like `answer`, from now on and without FastStream's layers, for a request on the hot path."""
     responder = _Responder(endpoint, handler)
     tasks: set[asyncio.Task[None]] = set()
 

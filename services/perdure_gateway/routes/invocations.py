@@ -30,7 +30,7 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"model": http.Returned},
     202: {"model": http.Accepted, "headers": {"Location": {"schema": {"type": "string"}}}},
 }
-# `invoke` reads its own path, since FastAPI's parameters would add a third to the gateway's work.
+# `invoke` reads its own path, since FastAPI's parameters cost more than the rest of the route.
 _INVOKE_PATH = [
     {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
     for name in ("app", "type", "name", "method")
