@@ -8,18 +8,18 @@ import os
 import sys
 
 if "perdure_bus.forkserver" in sys.orig_argv:
-    from nats.aio.client import Client
+    from perdure_bus.inbox import Inbox
 
-    request, appends = Client.request, itertools.count(1)
+    ask, appends = Inbox.ask, itertools.count(1)
 
-    async def request_lossily(self, subject, *args, headers=None, **options):
+    async def ask_lossily(self, subject, body, seconds, headers=None):
         is_append = subject.startswith("oplog.") and os.environ["PERDURE_NATS_USER"] == "executor"
         if is_append and os.environ.get("PYTHON_BLIND_APPENDS"):
             headers = dict(headers)
             del headers["Nats-Expected-Last-Subject-Sequence"]
-        reply = await request(self, subject, *args, headers=headers, **options)
+        reply = await ask(self, subject, body, seconds, headers)
         if is_append and next(appends) % 10 == 0:
             raise TimeoutError
         return reply
 
-    Client.request = request_lossily
+    Inbox.ask = ask_lossily
