@@ -1,5 +1,6 @@
 """RFC 8785 canonical JSON, and what becomes of the values that it cannot hold."""
 
+import contextlib
 import json
 import re
 from typing import Any
@@ -36,7 +37,7 @@ def canonical_body(body: dict[str, Any]) -> tuple[dict[str, Any], bytes]:
 
 
 def _if_plain(value: object) -> bytes | None:
-    """Written by orjson, which is thirty times as fast, if that is sure to give the same."""
+    """Written by orjson, which is many times as fast, if that is sure to give the same."""
     try:
         written = orjson.dumps(value, option=_EXACTLY)
     except TypeError:  # Such as a lone surrogate, or an integer that is too large.
@@ -125,6 +126,10 @@ def restored(value: Any) -> Any:
 
 def parse(text: str) -> Any:
     """Like json.loads, but a name given twice is a ValueError: readers differ on which counts."""
+    with contextlib.suppress(ValueError, TypeError):
+        # What is written back just as it came, as our own lines are, has no name twice.
+        if orjson.dumps(value := orjson.loads(text)) == text.rstrip("\n").encode():
+            return value
     try:
         return _decode(text)
     except RecursionError:
