@@ -165,6 +165,10 @@ class AgentState:
         identity = f"{self.incarnation} {start.index} {start.at}"
         return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
+    def labels_against(self, call: OpenCall) -> tuple[str, ...]:
+        """What the agent's other calls have earned."""
+        return self.labels and tuple(sorted(set(self.labels) - call.own_labels))
+
     def _is_active(self, call: OpenCall) -> bool:
         if call.promise is not None:
             return call.abandoned or call.promise in self.promises

@@ -10,6 +10,6 @@ async def test_the_parcel_is_cut_once(perdure_app):
 
 from perdure.testing._app import App
 from perdure.testing._errors import Diverged, Hang, NotCrashProof
-from perdure.testing._views import LoggedCall
+from perdure.testing._views import HeldCall, LoggedCall
 
-__all__ = ["App", "Diverged", "Hang", "LoggedCall", "NotCrashProof"]
+__all__ = ["App", "Diverged", "Hang", "HeldCall", "LoggedCall", "NotCrashProof"]

@@ -21,12 +21,14 @@ from perdure.testing import _crashes, _requests, _views
 from perdure.testing._code import Code
 from perdure.testing._door import Door
 from perdure.testing._resident import Resident
-from perdure.testing._views import LoggedCall
+from perdure.testing._views import HeldCall, LoggedCall
 from perdure.testing._world import World
 from perdure_contracts.base import SECOND
 from perdure_contracts.entries import Entry, Report
 from perdure_contracts.manifest import MANIFEST_FILE
 from perdure_contracts.names import suggest
+from perdure_contracts.policy import RuleSet
+from perdure_contracts.problems import Refusal
 
 T = TypeVar("T")
 Args = Mapping[str, object] | None
@@ -39,14 +41,21 @@ class App:
     """An app that runs in this process. Its requests are those of `perdure.Client`.
 
     Each returns once everything waits. The clock starts at `now`, and moves only in `skip`, or
-    while the test waits for a result.
+    while the test waits for a result. `rules` is a file with the workspace's rules.
     """
 
-    def __init__(self, folder: str | os.PathLike[str], *, now: datetime | None = None) -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        rules: str | os.PathLike[str] | None = None,
+        now: datetime | None = None,
+    ) -> None:
         manifest = Path(folder, MANIFEST_FILE)
         if not manifest.is_file():
             raise DefinitionError(f"There is no {manifest}. Name the app's folder.")
         self._start = _views.instant_of(now or datetime.now(UTC))
+        self._rules = None if rules is None else _rule_set(Path(rules))
         self._scratch = tempfile.TemporaryDirectory(prefix="perdure-", ignore_cleanup_errors=True)
         self._code = Code(Path(folder).resolve(), Path(self._scratch.name).resolve())
         self._begin()
@@ -114,6 +123,19 @@ class App:
         with self._door.asking():
             _requests.complete(self._existing(agent), name, text)
         await self._door.settle()
+
+    # As an approver
+
+    def holds(self) -> list[HeldCall]:
+        """The calls that wait for a ruling, the oldest first."""
+        return _views.all_holds(self._world)
+
+    async def approve(self, hold: HeldCall) -> None:
+        await self._decide(hold, approved=True, note="")
+
+    async def deny(self, hold: HeldCall, note: str = "") -> None:
+        """The agent is told the `note`."""
+        await self._decide(hold, approved=False, note=note)
 
     # Fakes
 
@@ -196,9 +218,26 @@ class App:
         return cast(T, await _crashes.crash_everywhere(run, compare=compare))
 
     def _begin(self) -> None:
-        self._world = World(self._code, self._start)
+        self._world = World(self._code, self._start, self._rules)
         self._door = Door(self._world)
+
+    async def _decide(self, hold: HeldCall, *, approved: bool, note: str) -> None:
+        with self._door.asking() as world:
+            _requests.decide(world, hold.id, approved=approved, note=note)
+        await self._door.settle()
 
     def _existing(self, agent: str) -> Resident:
         with self._door.asking() as world:
             return _requests.existing(world, agent)
+
+
+def _rule_set(file: Path) -> RuleSet:
+    from perdure_gate.rules import read_rules  # A test without rules need not wait for CEL.
+
+    if not file.is_file():
+        raise DefinitionError(f"There is no {file}. Name a file of rules.")
+    try:
+        rules = read_rules(file.read_bytes(), str(file))
+    except Refusal as refusal:
+        raise DefinitionError(refusal.detail) from None
+    return RuleSet(by=_requests.BY, at=0, revision=1, text="", rules=rules)

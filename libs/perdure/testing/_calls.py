@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from perdure.testing import _requests
 from perdure.testing._context import CallContext
+from perdure.testing._gate import Gate
 from perdure.testing._resident import Resident
 from perdure.testing._tools import call_tool
 from perdure.testing._web import call_http
@@ -17,12 +18,12 @@ from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result
 from perdure_contracts.problems import Code, Refusal
 from perdure_gate.cards import Request, derive
-from perdure_replay import cycles
+from perdure_replay import cycles, judged_as
 from perdure_replay.state import OpenCall
 
 
 async def run(caller: Resident, call: OpenCall, *, inherited: bool) -> End:
-    context = CallContext(caller, call, inherited)
+    context = CallContext(caller, call, in_doubt=inherited and call.attempts > 0)
     try:
         result = await _RUNNERS[call.start.via](context)
     except Refusal as refusal:
@@ -38,6 +39,10 @@ async def _call_agent(context: CallContext) -> Result:
     assert target
     agent = AgentId.parse(target.agent)
     context.check(Request("agent", "invoke", target.method, f"{agent.app}/{agent.type}"))
+    gate = Gate(context, judged_as.agent(target), str(start.args))
+    if not context.tried and (refusal := await gate.let_through(may_have_run=False)):
+        return refusal
+    context.begin_attempt()
     request = InvokeRequest(
         agent=target.agent,
         key=key,
@@ -59,8 +64,8 @@ async def _call_agent(context: CallContext) -> Result:
         await callee.until(lambda: callee.finish_of(key))
     result = callee.finish_of(key) if isinstance(callee, Resident) else callee
     assert result
-    return Result(
-        outcome="error" if result.error else "ok", result=result.result, error=result.error
+    return await gate.screen(
+        Result(outcome="error" if result.error else "ok", result=result.result, error=result.error)
     )
 
 

@@ -10,6 +10,7 @@ from perdure_contracts.executor_api import InvokeRequest
 from perdure_contracts.names import AgentId, suggest
 from perdure_contracts.payloads import Failure, Result
 from perdure_contracts.problems import Code, Refusal
+from perdure_contracts.rules import Ruling
 from perdure_replay import admission
 
 if TYPE_CHECKING:
@@ -98,3 +99,15 @@ def complete(resident: Resident, name: str, value: str) -> None:
     elif json.loads(str(earlier)) != json.loads(value):
         detail = f"The promise {name!r} already has another value, which it keeps."
         raise Refusal(Code.CONFLICT, detail)
+
+
+def decide(world: "World", hold_id: str, *, approved: bool, note: str) -> None:
+    for resident in world.residents.values():
+        for hold in resident.holds:
+            if hold.id == hold_id:
+                return resident.rule(
+                    hold, Ruling(approved=approved, how="person", by=BY, note=note)
+                )
+    if hold_id in world.held:
+        raise Refusal(Code.CONFLICT, f"The hold {hold_id} is over: the first ruling stands.")
+    raise Refusal(Code.NOT_FOUND, f"There is no hold {hold_id}. app.holds() lists them.")

@@ -16,6 +16,7 @@ from perdure_contracts import entries as e
 from perdure_contracts.base import Instant
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result
+from perdure_contracts.rules import Ruling
 from perdure_gate.cards import Wallet
 from perdure_replay import attempts, divergence, schedules, transitions
 from perdure_replay.state import AgentState, Invocation
@@ -41,6 +42,9 @@ class Resident:
         self.definition = world.code.app.agents[agent.type]
         self.log: list[e.Entry] = []
         self.state = AgentState()
+        self.tried: set[int] = set()
+        """The Starts of the calls that have been attempted."""
+        self._holds_seen: set[int] = set()
         self._receipts: dict[str, Invocation] = {}
         self._watchers: list[asyncio.Future[None]] = []
         self._copy: LocalAgent | None = None
@@ -63,9 +67,16 @@ class Resident:
         return self._copy
 
     @property
+    def holds(self) -> list[e.Held]:
+        """Those that wait for a ruling."""
+        calls = self.state.calls.values()
+        return [call.hold for call in calls if call.hold and not (call.denial or call.abandoned)]
+
+    @property
     def due(self) -> Instant | None:
         times = [self._wake_at, self.state.snapshot_due(self.definition.snapshot)]
         times += [schedule.next for schedule in self.state.schedules.values()]
+        times += [hold.terms.until for hold in self.holds]
         return min((time for time in times if time is not None), default=None)
 
     @property
@@ -112,6 +123,12 @@ class Resident:
             self.kill()
         return True
 
+    def rule(self, hold: e.Held, ruling: Ruling) -> None:
+        try:
+            self._commit(e.Ruled(start=hold.start, hold=hold.id, ruling=ruling))
+        except Killed:
+            self.kill()
+
     def kill(self) -> None:
         while self._calls:
             self._calls.popitem()[1].cancel()
@@ -125,7 +142,7 @@ class Resident:
 
     def _step(self) -> bool:
         state, now = self.state, self.world.loop.clock
-        if self._catch_up():
+        if self._catch_up() or self._tend_holds():
             return True
         for entry in schedules.fall_due(state, now):
             self.add(entry)
@@ -161,6 +178,18 @@ class Resident:
                 self._take_up(getattr(output, "start", output.index), inherited=False)
         self._feed(copy)
         return bool(inherited or outputs)
+
+    def _tend_holds(self) -> bool:
+        """True if one has run out."""
+        for hold in self.holds:
+            if hold.index not in self._holds_seen:
+                self._holds_seen.add(hold.index)
+                tool = self.state.calls[hold.start].start.tool
+                self.world.may_crash(self, f"while {tool} was held")
+            if hold.terms.until <= self.world.loop.clock:
+                self.rule(hold, Ruling(approved=hold.terms.on_timeout == "allow", how="timeout"))
+                return True
+        return False
 
     def _commit(self, entry: e.Entry) -> None:
         self.add(entry)

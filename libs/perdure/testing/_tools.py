@@ -14,9 +14,11 @@ from perdure._hosting.local import surroundings_of
 from perdure._hosting.surroundings import confine_tool, confined_to
 from perdure._hosting.tools import run_link
 from perdure.testing._context import CallContext
+from perdure.testing._gate import Gate
 from perdure.testing._loop import surroundings
 from perdure.testing._web import Courier, secrets_for
 from perdure_contracts.base import SECOND
+from perdure_contracts.calls import Tool
 from perdure_contracts.entries import Admit, Attempt, Note, Remark, Report, Setback
 from perdure_contracts.files import Change
 from perdure_contracts.manifest import Authority
@@ -24,7 +26,8 @@ from perdure_contracts.payloads import Result
 from perdure_contracts.revisions import ToolOptions
 from perdure_contracts.worker import Run
 from perdure_gate.cards import Request
-from perdure_replay import attempts
+from perdure_replay import attempts, judged_as
+from perdure_replay.gate import NeedsRuling
 from perdure_sandbox.worker import is_scaffolding
 
 
@@ -36,37 +39,50 @@ async def call_tool(context: CallContext) -> Result:
         reason = f'The app has no tool "{tool}". Define it at the top of one of its modules.'
         return Result.failed("error", "UnknownTool", reason)
     has_middleware = bool(deployment.manifest.chain(caller.agent.type, tool))
-    if options.at_most_once and (call.admitted or (context.inherited and not has_middleware)):
-        return attempts.unknown(f'The tool "{tool}" was interrupted')
+    described = Tool(name=tool, kind=deployment.manifest.tool(caller.agent.type, tool).kind)
     while True:
         # A crash adds no entries here. Randomness and keys follow from indexes, and would differ
         # from those of the run that this one is compared with.
         if call.retry_at:
             await asyncio.sleep((call.retry_at - world.loop.clock) / SECOND)
             caller.add(Attempt(start=call.start.index, number=call.attempts + 1))
-        outcome = await _attempt(context, options)
+        gate = Gate(context, judged_as.tool(described, options), str(call.start.args))
+        may_have_run = call.admitted or (context.tried and not has_middleware)
+        if refusal := await gate.let_through(may_have_run=may_have_run):
+            return refusal
+        if options.at_most_once and (may_have_run or (context.in_doubt and not has_middleware)):
+            return attempts.unknown(f'The tool "{tool}" was interrupted')
+        outcome = await _attempt(context, gate, options)
         if isinstance(outcome, Result):
-            return outcome
-        caller.add(outcome)
+            return await gate.screen(outcome)
+        if outcome:
+            caller.add(await gate.screen_setback(outcome))
 
 
-async def _attempt(context: CallContext, options: ToolOptions) -> Result | Setback:
-    chain, call, loop = _Chain(context, options), context.call, context.caller.world.loop
+async def _attempt(
+    context: CallContext, gate: Gate, options: ToolOptions
+) -> Result | Setback | None:
+    """Nothing, if the call was held behind its middleware."""
+    context.begin_attempt()
+    chain, call, loop = _Chain(context, gate, options), context.call, context.caller.world.loop
     try:
         with context.attempting():
             async with asyncio.timeout(options.timeout):
                 result = await chain.link(0, str(call.start.args))
     except TimeoutError:
         return attempts.after_timeout(call, options, loop.clock)
+    except NeedsRuling:
+        return None
     if result.outcome == "ok" and chain.changes:
         context.changes = trees.encode(chain.changes)
     return attempts.after_result(call, options, result, loop.clock)
 
 
 class _Chain:
-    def __init__(self, context: CallContext, options: ToolOptions) -> None:
+    def __init__(self, context: CallContext, gate: Gate, options: ToolOptions) -> None:
         self.changes: list[Change] = []
         self._context = context
+        self._gate = gate
         self._options = options
         self._caller = caller = context.caller
         self._start = start = context.call.start
@@ -81,11 +97,22 @@ class _Chain:
 
     async def link(self, position: int, args: str) -> Result:
         agent, tool, key = self._caller.agent, self._start.tool, self._context.idempotency_key
-        run = Run(agent=str(agent), tool=tool, args=args, idempotency_key=key)
+        gate, has_run = self._gate, bool(self._tool_args)
+        if position and (refusal := await gate.readmit(args, args, may_have_run=has_run)):
+            return refusal
+        run = Run(
+            agent=str(agent),
+            tool=tool,
+            tool_kind=gate.tool.kind,
+            labels=self._caller.state.labels_against(self._context.call),
+            args=args,
+            judged=gate.has_judged,
+            idempotency_key=key,
+        )
         if position < len(self._middleware):
             run.middleware = self._middleware[position].name
             return await self._run_with(self._middleware[position], run, position)
-        if self._tool_args and self._options.at_most_once:
+        if has_run and self._options.at_most_once:
             return attempts.unknown(f'Middleware may not run the at_most_once "{tool}" again')
         if variant := self._tool_args.setdefault(args, len(self._tool_args)):
             run.idempotency_key = f"{key}-{variant}"
@@ -120,9 +147,15 @@ class _Chain:
             self._code.app, tools=self._code.app.tools | caller.world.fakes.tools
         )
 
+        held: asyncio.Future[Result] = caller.world.loop.create_future()
+
         async def proceed(args: str) -> Result:
             rest = self.link(position + 1, args)
-            return await asyncio.create_task(rest, context=contextvars.Context())
+            try:
+                return await asyncio.create_task(rest, context=contextvars.Context())
+            except NeedsRuling:  # It ends the attempt, past the middleware, which is cancelled.
+                held.cancel()
+                return await asyncio.Future[Result]()
 
         async def work() -> Result:
             result = await run_link(app, run, proceed)
@@ -141,7 +174,10 @@ class _Chain:
             inside.run(confine_tool, confined)
         task = asyncio.create_task(work(), context=inside)
         try:
-            return await asyncio.shield(task)
+            await asyncio.wait([task, held], return_when=asyncio.FIRST_COMPLETED)
+            if held.done():
+                raise NeedsRuling
+            return task.result()
         finally:
             task.cancel()
 

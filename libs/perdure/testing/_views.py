@@ -32,6 +32,19 @@ class LoggedCall:
     """Those of its retry policy. One that a crash causes is not counted."""
 
 
+@dataclass
+class HeldCall:
+    id: str
+    agent: str
+    """The caller, as `Type/name`."""
+    tool: str
+    args: dict[str, Any]
+    """As the rules saw them."""
+    rules: list[str]
+    """The ids of those that ask."""
+    until: datetime
+
+
 def calls_of(resident: Resident) -> dict[int, LoggedCall]:
     """By the index of their Starts."""
     calls: dict[int, LoggedCall] = {}
@@ -54,6 +67,22 @@ def all_calls(world: "World") -> list[LoggedCall]:
         for start in (entry for entry in resident.log if isinstance(entry, Start)):
             calls[world.started[resident.state.idempotency_key(start)]] = logged[start.index]
     return [calls[place] for place in sorted(calls)]
+
+
+def all_holds(world: "World") -> list[HeldCall]:
+    """The oldest first."""
+    pending = {
+        hold.id: (resident, hold.terms)
+        for resident in world.residents.values()
+        for hold in resident.holds
+    }
+    holds = []
+    for hold, (tool, args) in world.held.items():
+        if hold in pending:
+            resident, terms = pending[hold]
+            rules, until = [ask.rule for ask in terms.asks], moment_of(terms.until)
+            holds.append(HeldCall(hold, name_of(resident), tool, value_of(args), rules, until))
+    return holds
 
 
 def files_of(resident: Resident) -> dict[str, bytes]:

@@ -10,11 +10,13 @@ import httpx
 
 from perdure._hosting import results, web
 from perdure.testing._context import CallContext
+from perdure.testing._gate import Gate
 from perdure_contracts.manifest import Authority
 from perdure_contracts.payloads import Result
 from perdure_contracts.secrets import SecretAccess
 from perdure_contracts.web import HttpRequest, HttpResponse
 from perdure_gate.cards import Request
+from perdure_replay import judged_as
 from perdure_sandbox.hosts import endpoint
 
 if TYPE_CHECKING:
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
 async def call_http(context: CallContext) -> Result:
     request = web.request_of(context.caller.copy, context.call.start.index)
     assert request
+    gate = Gate(context, judged_as.HTTP, judged_as.http_args(request))
+    if refusal := await gate.let_through(may_have_run=context.tried):
+        return refusal
     url = httpx.URL(request.url)
     port = url.port or (443 if url.scheme == "https" else 80)
     context.check(Request("network", "connect", endpoint(url.raw_host.decode(), port)))
@@ -31,8 +36,9 @@ async def call_http(context: CallContext) -> Result:
         context.check(Request("secret", "hold", name))
     if not request.header("idempotency-key"):
         request.headers.append(("Idempotency-Key", context.idempotency_key))
+    context.begin_attempt()
     with context.attempting():
-        return await Courier(context.caller.world).fetch(request)
+        return await gate.screen(await Courier(context.caller.world).fetch(request))
 
 
 class Courier:

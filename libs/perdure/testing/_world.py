@@ -21,6 +21,8 @@ from perdure.testing._views import describe_waits
 from perdure_contracts import limits
 from perdure_contracts.base import SECOND, Instant
 from perdure_contracts.entries import End, Log
+from perdure_contracts.policy import RuleSet
+from perdure_gate.policy import Policy
 
 _POLL_SECONDS = 0.001
 _COURTESY_PASSES = 50
@@ -47,10 +49,15 @@ class _Waiter:
 
 
 class World:
-    def __init__(self, code: Code, start: Instant) -> None:
+    def __init__(self, code: Code, start: Instant, rules: RuleSet | None) -> None:
         self.code = code
         self.loop = SkippingLoop(start)
         self.fakes = Fakes()
+        self.policy = Policy()
+        if rules:
+            self.policy.apply(rules)
+        self.held: dict[str, tuple[str, str]] = {}
+        """The tool and the arguments that were judged, by the id of their hold."""
         self.residents: dict[tuple[str, str | None], Resident] = {}
         """By the agent's id and, for an ephemeral one, its invocation's key."""
         self.started: dict[str, int] = {}

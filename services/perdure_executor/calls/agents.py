@@ -11,7 +11,6 @@ from perdure_bus.patience import Patience, is_passing
 from perdure_contracts import executor_api as api
 from perdure_contracts import limits, traces
 from perdure_contracts.base import SECOND, now
-from perdure_contracts.calls import Tool
 from perdure_contracts.entries import Attempt, Lend, Target
 from perdure_contracts.holdings import HeldCard
 from perdure_contracts.names import AgentId
@@ -20,7 +19,7 @@ from perdure_contracts.problems import Code, Refusal
 from perdure_executor.calls.context import CallContext
 from perdure_executor.calls.gate import Gate
 from perdure_gate.cards import Request, derive
-from perdure_replay import attempts, holdings
+from perdure_replay import attempts, holdings, judged_as
 from perdure_replay.cycles import Edge, deadlock, find_cycle
 
 QUICK_SECONDS = 0.5
@@ -60,7 +59,7 @@ class _AgentCall:
         self._accepted = context.call.admitted or is_old
 
     async def run(self) -> Result:
-        tool = Tool(name=f"{self._callee.type}.{self._target.method}", server=str(self._callee))
+        tool = judged_as.agent(self._target)
         gate = Gate(self._context, tool, await self._journal.text(self._start.args))
         while True:
             if not self._accepted and (refusal := await self._refusal(gate)):

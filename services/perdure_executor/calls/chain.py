@@ -75,7 +75,7 @@ class Chain:
             agent=str(journal.agent),
             tool=start.tool,
             tool_kind=self._gate.tool.kind,
-            labels=self._context.labels,
+            labels=journal.state.labels_against(self._call),
             args=args,
             judged=self._gate.has_judged,
             idempotency_key=key,

@@ -12,13 +12,14 @@ from perdure._hosting.trees import Tree
 from perdure_contracts import limits
 from perdure_contracts.base import SECOND, Instant, now
 from perdure_contracts.entries import Attempt, Defer, Entry, Log, Wait
+from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result
 from perdure_executor.journal import Journal
 from perdure_executor.node import Node
 from perdure_executor.seat import Seat
 from perdure_gate.cards import Request, Wallet
 from perdure_replay import attempts
-from perdure_replay.state import OpenCall
+from perdure_replay.state import AgentState, OpenCall
 
 T = TypeVar("T")
 
@@ -81,10 +82,16 @@ class CallContext:
         return self.journal.state.idempotency_key(self.call.start)
 
     @property
-    def labels(self) -> tuple[str, ...]:
-        """What the agent's other calls have earned."""
-        labels = self.journal.state.labels
-        return labels and tuple(sorted(set(labels) - self.call.own_labels))
+    def agent(self) -> AgentId:
+        return self.journal.agent
+
+    @property
+    def state(self) -> AgentState:
+        return self.journal.state
+
+    @property
+    def durable(self) -> bool:
+        return self.journal.durable
 
     def add(self, entry: Entry) -> None:
         """From behind middleware, where a task hears of its cancelling only after the End."""

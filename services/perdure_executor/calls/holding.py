@@ -72,9 +72,3 @@ async def withdraw(node: Node, journal: Journal, hold: Held) -> None:
         await Patience(limits.UNAVAILABLE_SECONDS)(
             rpc.ask, node.nats, holds.WITHDRAW, HoldId(id=hold.id)
         )
-
-
-def explain(hold: Held, ruling: Ruling) -> str:
-    rules = ", ".join(ask.rule for ask in hold.terms.asks)
-    what = f"{ruling.by} denied it" if ruling.by else "nobody approved it in time"
-    return f"The call was held (rules: {rules}), and {what}. {ruling.note}".rstrip()

@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Awaitable
 
 from perdure_contracts.base import SECOND, now
-from perdure_contracts.calls import Tool
 from perdure_contracts.entries import Setback
 from perdure_contracts.payloads import Result
 from perdure_contracts.revisions import ToolOptions
 from perdure_executor.calls.chain import Chain
 from perdure_executor.calls.context import CallContext
-from perdure_executor.calls.gate import Gate, NeedsRuling
+from perdure_executor.calls.gate import Gate
 from perdure_executor.calls.plans import Plan, plan_of, request_for
 from perdure_executor.workers.process import WorkerLost
-from perdure_replay import attempts
+from perdure_replay import attempts, judged_as
+from perdure_replay.gate import NeedsRuling
 
 
 def call_tool(context: CallContext) -> Awaitable[Result]:
@@ -40,7 +40,7 @@ class _ToolCall:
         context, call = self._context, self._call
         while True:
             args, plan = await context.journal.text(call.start.args), self._plan
-            gate = Gate(context, _as_judged(plan), args)
+            gate = Gate(context, judged_as.tool(plan.tool, plan.options), args)
             if call.hold and (refusal := await gate.ruling(may_have_run=self._may_have_run(plan))):
                 return refusal
             if call.retry_at:
@@ -111,9 +111,3 @@ class _ToolCall:
             )
         self._context.changes = chain.changes
         return attempts.after_result(call, options, result, now())
-
-
-def _as_judged(plan: Plan) -> Tool:
-    if plan.options and plan.options.sandbox and plan.tool.name == "sandbox_open":
-        return Tool(name=plan.tool.name, kind="read")  # Of the files that it is given.
-    return plan.tool

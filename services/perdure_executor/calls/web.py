@@ -1,10 +1,8 @@
 """An agent's HTTP request. The log has only its digest, so each attempt asks the worker for it."""
 
-import pydantic_core
 import tenacity
 
 from perdure_contracts import limits
-from perdure_contracts.calls import Tool
 from perdure_contracts.entries import Log
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result
@@ -15,10 +13,9 @@ from perdure_executor.calls.context import CallContext
 from perdure_executor.calls.gate import Gate
 from perdure_executor.seat import Seat
 from perdure_gate.cards import Request
-from perdure_replay import attempts
+from perdure_replay import attempts, judged_as
 
 _KEY_HEADER = "Idempotency-Key"
-_TOOL = Tool(name="http", kind="fetch")
 
 
 async def call_http(context: CallContext) -> Result:
@@ -26,12 +23,7 @@ async def call_http(context: CallContext) -> Result:
         request = await _request_of(context)
     except Refusal as refusal:
         return Result.failed("error", "WriteError", refusal.detail)
-    args = {
-        "method": request.method,
-        "url": request.url,
-        "body": request.body.decode(errors="replace"),
-    }
-    gate = Gate(context, _TOOL, pydantic_core.to_json(args).decode())
+    gate = Gate(context, judged_as.HTTP, judged_as.http_args(request))
     may_have_run = context.tried
     while not (denial := await gate.ruling(may_have_run=may_have_run)):
         # Room first, which can take long, so that the request is judged just before it leaves.

@@ -10,7 +10,7 @@ from perdure_contracts import limits
 from perdure_contracts.calls import Call, Returned, Tool
 from perdure_contracts.payloads import Failure, storable
 from perdure_contracts.record import Event
-from perdure_executor.calls.cleaning import clean_failure
+from perdure_gate.cleaning import clean_failure
 from perdure_gate.events import redacted
 from perdure_gate.redaction import Redactor
 from perdure_gate.redaction.cuts import widened

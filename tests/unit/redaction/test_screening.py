@@ -10,7 +10,7 @@ from perdure_contracts.models_api import Score
 from perdure_contracts.policy import RuleSet
 from perdure_contracts.rules import Rule
 from perdure_contracts.web import HttpResponse
-from perdure_executor.calls import cleaning
+from perdure_gate import cleaning
 from perdure_gate.policy import Policy
 from perdure_gate.redaction import Redactor
 from perdure_gate.screening import screen
