@@ -33,6 +33,7 @@ USUAL = (
     "ledger",
     "record",
     "backtest",
+    "console",
     "jail",
 )
 LONG = ("scale", "cluster", "stages", "vm")

@@ -23,6 +23,7 @@ from perdure_bus.roster import Roster
 from perdure_cli.app_folder import read_app
 from perdure_cli.stack import LocalStack
 from perdure_cli.stack.home import Home
+from perdure_cli.stack.postgres import Postgres
 from perdure_contracts import executor_api as api
 from perdure_contracts import limits, record_api
 from perdure_contracts.endpoints import Endpoint
@@ -110,6 +111,11 @@ class Bench:
         status = self._stack.status()
         assert status
         return [each.pid for each in status.processes if each.role == role]
+
+    def database_url(self) -> str:
+        home = Home(self._stack.home)
+        password, port = home.secrets().postgres_password, home.state().ports["postgres"]
+        return f"postgresql://{Postgres.user}:{password}@127.0.0.1:{port}/postgres"
 
     def megabytes(self, role: str) -> float:
         return usage.megabytes(self.pids(role))

@@ -114,7 +114,7 @@ class Accepted(Contract):
 
 
 class AppView(Contract):
-    """An app's current revision. The manifest is left out, since its `env` may hold secrets."""
+    """A revision of an app. The manifest is left out, since its `env` may hold secrets."""
 
     app: str
     revision: str

@@ -58,7 +58,7 @@ class Census:
         known = self._replicas.pop(pulse.replica, None)
         # Twice what the span needs, since roll calls add some.
         loads = known.loads if known else deque(maxlen=2 * _SPAN // _STEP)
-        loads.append((at, Load() if pulse.state == "stopped" else pulse.load))
+        loads.append((at, pulse.load))
         self._replicas[pulse.replica] = _Replica(service, pulse, at, loads)
         if len(self._replicas) > limits.PULSE_REPLICAS:
             del self._replicas[next(iter(self._replicas))]
@@ -97,13 +97,15 @@ def _service_state(service: str, states: set[ReplicaState]) -> ServiceState:
 
 def _view(replica: _Replica, state: ReplicaState, times: Sequence[Instant]) -> ReplicaView:
     is_over = state in ("stopped", "lost")
+    # Or for a while its load would be counted beside that of the replica in its place.
+    ending = [(replica.heard_at + 1, Load())] if is_over else []
     return ReplicaView(
         **replica.pulse.model_dump(include={"replica", "host", "version", "started_at"}),
         heard_at=replica.heard_at,
         state=state,
         fault=None if is_over else replica.pulse.fault,
         load=Load() if is_over else replica.pulse.load,
-        history=_history(replica.loads, times),
+        history=_history([*replica.loads, *ending], times),
     )
 
 

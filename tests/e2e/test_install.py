@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,16 @@ def demo(perdure, cwd, env=os.environ, **options):
     result = run(perdure, "demo", "--json", cwd=cwd, env=env, **options)
     assert json.loads(result.stdout)["ok"] is True
     return result
+
+
+def test_the_wheel_holds_the_whole_console(from_wheel, folder):
+    source = CHECKOUT / "services"
+    console = [path for path in source.glob("perdure_gateway/console/**/*") if path.is_file()]
+    [wheel] = (folder / "dist").glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        held = {name for name in archive.namelist() if name.startswith("perdure_gateway/console/")}
+    assert held == {str(path.relative_to(source)) for path in console}
+    assert "perdure_gateway/console/vendor/LICENSES.txt" in held
 
 
 def test_the_wheel_runs_the_demo(from_wheel, tmp_path):

@@ -22,6 +22,7 @@ MARKUP = '<img src=x onerror="alert(1)"><script>alert(2)</script><b id="planted"
 
 _REPORT_BREACHES = """addEventListener("securitypolicyviolation", (event) =>
     reportError(new Error(`CSP: ${event.violatedDirective} refused ${event.blockedURI}`)))"""
+_RUN_AXE = "async (options) => ({violations: (await axe.run(options)).violations})"
 
 expect.set_options(timeout=waiting.SECONDS * 1000)
 
@@ -91,11 +92,14 @@ async def settled(page):
     await page.wait_for_selector("body:has(h1):not(:has([aria-busy=true]))")
 
 
-async def serious_faults(page):
-    """What axe holds to be serious or critical, a line for each element."""
+async def serious_faults(page, only=None):
+    """What axe holds to be serious or critical, a line for each element. `only` is one rule."""
     if not await page.evaluate("'axe' in window"):
         await page.evaluate(_axe())
-    report = await page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")
+    options = {"resultTypes": ["violations"], "preload": False}
+    if only:
+        options["runOnly"] = [only]
+    report = await page.evaluate(_RUN_AXE, options)
     return [
         f"{fault['id']}: {node['html'][:200]}: {node['failureSummary']}"
         for fault in report["violations"]

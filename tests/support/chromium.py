@@ -9,7 +9,7 @@ from pathlib import Path
 from perdure_cli.servers import debian
 from perdure_cli.servers.locate import cache_folder
 
-_PACKAGES = "^(chromium|fonts-dejavu-core)$"
+_PACKAGES = "^(chromium|chromium-common|fonts-dejavu-core)$"
 _FONTS = "<fontconfig><dir>{0}/usr/share/fonts</dir><cachedir>{0}/fonts</cachedir></fontconfig>"
 # It has no business with any other machine, and so cannot look one up.
 _FLAGS = (

@@ -25,6 +25,7 @@ RUNNERS: dict[Via, Callable[[CallContext], Awaitable[Result]]] = {
 
 _STEPS = Counter("perdure_steps", "Calls that have come to an End.", ["outcome"])
 _steps = functools.cache(_STEPS.labels)
+_steps("ok")  # So that an executor that has made no step says 0, and not nothing.
 
 
 class OpenCalls:

@@ -21,8 +21,8 @@ export const path = (parts, ...values) =>
   String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 
 /** Leaves out what is null or empty, and repeats the name for an array. */
-export function withQuery(url, query = {}) {
-  const pairs = Object.entries(query)
+export function withQuery(url, query) {
+  const pairs = Object.entries(query ?? {})
     .flatMap(([name, value]) => [value].flat().map((one) => [name, one]))
     .filter(([, value]) => value != null && value !== "");
   return pairs.length ? `${url}?${new URLSearchParams(pairs)}` : url;

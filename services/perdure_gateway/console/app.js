@@ -34,7 +34,7 @@ function App() {
 }
 
 function Page({ route, params }) {
-  const [fault, forget] = useErrorBoundary(reportError);
+  const [fault, forget] = useErrorBoundary((error) => reportError(error));
   const module = useLoad(() => import(`./pages/${route.page}.js`), [route.page]);
   const place = usePlace();
   useEffect(() => {
@@ -47,7 +47,7 @@ function Page({ route, params }) {
       <//>
     `;
   }
-  return html`<${Loaded} state=${module}>${(page) => html`<${page.default} ...${params} />`}<//>`;
+  return html`<${Loaded} state=${module}>${(page) => html`<${page.default} ...${route.props} ...${params} />`}<//>`;
 }
 
 function Lost() {

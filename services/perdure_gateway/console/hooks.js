@@ -48,9 +48,10 @@ export function useFollow(step, deps, { every = 0 } = {}) {
 
 /**
  * `{data, error, loading, reload}` of `load(signal)`, run again every `every` seconds if that is
- * given. While new `deps` load there is no data, unless `keep` asks for the old.
+ * given, and when `version` changes. While new `deps` load there is no data, unless `keep` asks for
+ * the old.
  */
-export function useLoad(load, deps, { every = 0, keep = false } = {}) {
+export function useLoad(load, deps, { every = 0, keep = false, version } = {}) {
   const subject = useMemo(() => ({}), deps);
   const [loaded, setLoaded] = useState({});
   const [round, setRound] = useState(0);
@@ -60,7 +61,7 @@ export function useLoad(load, deps, { every = 0, keep = false } = {}) {
       if (!signal.aborted) setLoaded({ subject, data });
       return every > 0;
     },
-    [subject, round, every],
+    [subject, round, every, version],
     { every },
   );
   const isCurrent = loaded.subject === subject;

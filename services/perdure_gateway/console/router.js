@@ -35,10 +35,18 @@ export function match(pattern, path) {
   if (wanted.length !== given.length) return null;
   const params = {};
   for (const [at, part] of wanted.entries()) {
-    if (part.startsWith(":") && given[at]) params[part.slice(1)] = decodeURIComponent(given[at]);
+    if (part.startsWith(":") && given[at]) params[part.slice(1)] = unescaped(given[at]);
     else if (part !== given[at]) return null;
   }
   return params;
+}
+
+function unescaped(part) {
+  try {
+    return decodeURIComponent(part);
+  } catch {
+    return part; // A "%" that was typed into the address as it stands.
+  }
 }
 
 addEventListener("popstate", () => place.set(read()));

@@ -1,4 +1,4 @@
-// Every view. A page is its module's default export, and gets the path's `:names` as props.
+// Every view. A page is its module's default export, and gets `props` and the path's `:names`.
 // `open` shows it without a sign-in, and `alone` without the frame. A path's first part says which
 // section it is in.
 
@@ -38,4 +38,11 @@ export const ROUTES = [
   { path: "/rules/history", page: "rules/history" },
   { path: "/rules/history/:revision", page: "rules/revision" },
   { path: "/agents", page: "agents" },
+  { path: "/agents/:app/:type/:name", page: "agent" },
+  { path: "/agents/:app/:type/:name/invoke", page: "agent", props: { tab: "invoke" } },
+  { path: "/agents/:app/:type/:name/files", page: "agent", props: { tab: "files" } },
+  { path: "/agents/:app/:type/:name/card", page: "agent", props: { tab: "card" } },
+  { path: "/agents/:app/:type/:name/logs", page: "agent", props: { tab: "logs" } },
+  { path: "/agents/:app/:type/:name/entries", page: "agent", props: { tab: "entries" } },
+  { path: "/cluster", page: "cluster" },
 ];

@@ -21,6 +21,8 @@ from perdure_gateway.views import app_view
 observe = router_for(Permission.OBSERVE)
 deploy = router_for(Permission.DEPLOY)
 
+_REVISION = "^[0-9a-f]{1,64}$"
+
 
 @deploy.post("/v1/apps", openapi_extra=documented_body("application/zip", {}, required=True))
 async def deploy_app(request: Request, query: Annotated[Activation, Query()]) -> AppView:
@@ -46,10 +48,15 @@ async def list_apps(request: Request) -> AppList:
 
 
 @observe.get("/v1/apps/{app}")
-async def show_app(request: Request, app: str) -> AppView:
-    """An app's agent types, with their methods' descriptions and JSON Schemas."""
-    apps = cluster_of(request).storage.apps
-    if re.fullmatch(APP_NAME, app) and (revision := await apps.get(app)):
-        return app_view(revision)
-    hint = suggest(app, (revision.manifest.app for revision in await apps.values()))
-    raise Refusal(Code.NOT_FOUND, f"There is no app named {app!r}. {hint}")
+async def show_app(
+    request: Request, app: str, revision: Annotated[str | None, Query(pattern=_REVISION)] = None
+) -> AppView:
+    """An app's agent types, with their methods' schemas, now or at an earlier `revision`."""
+    storage = cluster_of(request).storage
+    if not (re.fullmatch(APP_NAME, app) and (current := await storage.apps.get(app))):
+        hint = suggest(app, (known.manifest.app for known in await storage.apps.values()))
+        raise Refusal(Code.NOT_FOUND, f"There is no app named {app!r}. {hint}")
+    if wanted := await storage.revisions.get(f"{app}.{revision}") if revision else current:
+        return app_view(wanted)
+    detail = f"The app {app} has no revision {revision}. Its current one is {current.id}."
+    raise Refusal(Code.NOT_FOUND, detail)

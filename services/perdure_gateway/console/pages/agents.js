@@ -9,8 +9,10 @@ import { Pager, Table } from "../parts/table.js";
 import { Time } from "../parts/time.js";
 import { visible } from "../parts/viewer.js";
 import { href, useQuery } from "../router.js";
+import { useMay } from "../session.js";
 import { html } from "../ui.js";
 import { agentHref, splitId } from "./agent/names.js";
+import { NewAgent } from "./agent/new.js";
 import { STATUSES, Status } from "./agent/status.js";
 
 const PAGE = 50;
@@ -36,8 +38,9 @@ export default function Agents() {
   const filters = { app, type, status, name };
   const page = useGet("/v1/agents", { ...filters, cursor, limit: PAGE }, { every: 3, keep: true });
   const apps = useGet("/v1/apps").data?.apps ?? [];
+  const mayOperate = useMay("operate");
   const filter = (changes) => change({ ...changes, cursor: null }, { replace: true });
-  const types = apps.filter((one) => !app || one.app === app).flatMap((one) => Object.keys(one.agents ?? {}));
+  const types = apps.filter((one) => !app || one.app === app).flatMap((one) => Object.keys(one.agents));
   const menu = (all, values, chosen) => [["", all], ...new Set([...values, chosen].filter(Boolean))];
 
   const empty = Object.values(filters).some(Boolean)
@@ -50,7 +53,9 @@ export default function Agents() {
       <//>`;
 
   return html`
-    <${PageHeader} title="Agents" description="Every durable agent, with the state that its log gives it." />
+    <${PageHeader} title="Agents" description="Every durable agent, with the state that its log gives it.">
+      ${mayOperate && apps.length > 0 && html`<${NewAgent} apps=${apps} />`}
+    <//>
     <div class="filters" role="search">
       <${Search} label="Search by name" value=${name} onChange=${(name) => filter({ name })} />
       <${Field} unlabelled label="App" value=${app ?? ""} onChange=${(app) => filter({ app, type: null })}

@@ -9,10 +9,11 @@ const LABEL_PIXELS = 110;
  * Lines, or with `bars` stacked bars. `labels` has one for each step along the bottom, which
  * `formatLabel` writes out. A series is `{name, values, tone}`, where a null value is a gap. The
  * pointer and the arrow keys choose a step, whose values the legend shows, and a click or Enter
- * gives its position to `onPick`. `binary` puts the grid at round numbers of KiB, MiB and so on.
+ * gives its position to `onPick`. `binary` puts the grid at round numbers of KiB, MiB and so on,
+ * and the axis reaches at least to `least`.
  */
 export function Chart(props) {
-  const { title, labels, series, bars, height = 160, onPick } = props;
+  const { title, labels, series, bars, height = 160, least = 2, onPick } = props;
   const { format = compact, formatLabel = (at) => clock(at) } = props;
   const [box, width] = useWidth();
   const [chosen, choose] = useState(null);
@@ -21,7 +22,7 @@ export function Chart(props) {
 
   const stacked = (step, upTo) => sum(series.slice(0, upTo).map((one) => one.values[step]));
   const peaks = bars ? labels.map((_, step) => stacked(step)) : series.flatMap((one) => one.values);
-  const top = roundUp(Math.max(0, ...peaks), props.binary);
+  const top = roundUp(Math.max(least, ...peaks), props.binary);
   const pitch = Math.max(width - MARGIN.left - MARGIN.right, 1) / Math.max(labels.length, 1);
   const x = (step) => MARGIN.left + (step + 0.5) * pitch;
   const y = (value) => MARGIN.top + (1 - value / top) * (height - MARGIN.top - MARGIN.bottom);
@@ -54,13 +55,13 @@ export function Chart(props) {
     runs(values).map((steps) => {
       const line = steps.map((step) => `${x(step)},${y(values[step])}`).join(" ");
       return html`
-        <path class="area" d=${`M${x(steps[0])},${y(0)} ${line} V${y(0)}`} />
+        ${series.length <= 3 && html`<path class="area" d=${`M${x(steps[0])},${y(0)} ${line} V${y(0)}`} />`}
         <path class="line" d=${`M${line} h0`} />
       `;
     });
 
   function shown({ values }) {
-    const value = at !== null ? values[at] : bars ? sum(values) : values.findLast((one) => one != null);
+    const value = at !== null ? values[at] : bars ? sum(values) : values.at(-1);
     return value == null ? "—" : format(value);
   }
 
@@ -103,7 +104,6 @@ const sum = (values) => values.reduce((total, value) => total + (value ?? 0), 0)
 
 /** A round number at or above `value`, whose half is round too. */
 function roundUp(value, binary) {
-  if (value <= 0) return 2;
   const unit = binary ? 1024 ** Math.floor(Math.log2(value) / 10) : 1;
   const power = unit * 10 ** Math.floor(Math.log10(value / unit));
   return power * [2, 4, 6, 8, 10].find((step) => step * power >= value * (1 - 1e-9));

@@ -1,8 +1,11 @@
 // What pages are laid out with.
 import { classes, html, useEffect, useId } from "../ui.js";
 
-/** `trail` is `[{name, href}]`, the views above this one. The children are its actions. */
-export function PageHeader({ title, badge, description, trail, children }) {
+/**
+ * `title` is text, and `heading` stands in for it on the page. `trail` is `[{name, href}]`, the views
+ * above this one. The children are its actions.
+ */
+export function PageHeader({ title, heading = title, badge, description, trail, children }) {
   useEffect(() => {
     document.title = `${title} · perdure`;
   }, [title]);
@@ -13,7 +16,7 @@ export function PageHeader({ title, badge, description, trail, children }) {
         html`<nav class="trail" aria-label="Breadcrumbs">
           ${trail.map((step) => html`<a href=${step.href}>${step.name}</a>`)}
         </nav>`}
-        <div class="page-title"><h1>${title}</h1>${badge}</div>
+        <div class="page-title"><h1>${heading}</h1>${badge}</div>
         ${description && html`<p class="muted">${description}</p>`}
       </div>
       ${children && html`<div class="row">${children}</div>`}
