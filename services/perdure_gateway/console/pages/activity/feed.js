@@ -45,8 +45,8 @@ async function fill(feed, read, limit) {
 
 async function follow(feed, read, limit) {
   const page = await read({ after: feed.newest, wait: WAIT_SECONDS });
-  if (page.more && page.entries.length === limit) {
-    // More has come than is shown. Rather than read it all, go straight to the newest.
+  if (page.more && page.entries.length) {
+    // More has come than fits in a page. Rather than read it all, go straight to the newest.
     const fresh = { entries: [], older: null, newest: null, pages: 0 };
     await fill(fresh, read, limit);
     Object.assign(feed, fresh);

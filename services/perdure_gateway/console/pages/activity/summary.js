@@ -1,10 +1,10 @@
 // An entry of the record in a few words.
+import { day } from "../../format.js";
 import { Badge } from "../../parts/badge.js";
 import { Table } from "../../parts/table.js";
 import { Time } from "../../parts/time.js";
 import { Verdict } from "../../parts/verdict.js";
 import { Brief, visible } from "../../parts/viewer.js";
-import { day } from "../../format.js";
 import { href } from "../../router.js";
 import { html } from "../../ui.js";
 
@@ -55,7 +55,6 @@ const COLUMNS = [
   { name: "Entry", kind: "number optional", cell: ({ index }) => html`<span class="muted">${index}</span>` },
   {
     name: "Time",
-    kind: "optional",
     cell: ({ time }) => html`<span class="muted"><${Time} at=${time} as=${day(time) === day(Date.now()) ? "clock" : "full"} /></span>`,
   },
   { name: "Event", kind: "wide", cell: (entry) => html`<${What} ...${entry} />` },
