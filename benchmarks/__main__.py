@@ -75,6 +75,13 @@ def run_part(name: str, scale: float, path: Path | None) -> None:
     print(f"{name} took {run.seconds:.0f} s{busy}.", flush=True)
 
 
+def _succeeds(name: str, scale: float, path: Path | None) -> bool:
+    process = multiprocessing.get_context("fork").Process(target=run_part, args=(name, scale, path))
+    process.start()
+    process.join()
+    return process.exitcode == 0
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__.splitlines()[0])
     parser.add_argument(
@@ -91,14 +98,11 @@ def main() -> None:
         parser.error(f"there is no part {unknown[0]!r}. Choose from {', '.join(USUAL + LONG)}.")
     if options.scale <= 0:
         parser.error("--scale must be above 0.")
-    path, failed = None if options.prepare else options.results, []
+    failed = []
     for name in options.parts or USUAL:
-        process = multiprocessing.get_context("fork").Process(
-            target=run_part, args=(name, options.scale, path)
-        )
-        process.start()
-        process.join()
-        if process.exitcode:
+        # Installing has a process of its own, since it needs the network and leaves threads.
+        paths = [None] if options.prepare else [None, options.results]
+        if not all(_succeeds(name, options.scale, path) for path in paths):
             failed.append(name)
     if failed:
         sys.exit(f"These parts failed, and keep their earlier results: {', '.join(failed)}.")

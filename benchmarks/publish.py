@@ -73,6 +73,7 @@ _KINDS: dict[str, Callable[[Runs], str]] = {
     "columns": lambda runs: _noted(tables.side_by_side(_figures(runs)), runs),
     "grid": lambda runs: _noted(tables.grid(_figures(runs)), runs),
     "headline": _headline,
+    "chart": lambda _: f"![perdure beside its peers]({Path(_CHART).name})",
     "setting": _setting,
 }
 

@@ -46,5 +46,7 @@ async def figures(scale: float) -> AsyncIterator[Figure]:
             for each in (size, TENFOLD * size):
                 seconds.append(await workload(runner, each))
                 added.append(max(usage.megabytes(runner.pids()) - before, _LEAST_MEGABYTES))
-        yield growth(f"Time for {name.format(size)}", *seconds)
+            # The short run is the noisier, and its first was on a cold stack.
+            once = [seconds[0], await workload(runner, size), await workload(runner, size)]
+        yield growth(f"Time for {name.format(size)}", once, seconds[1])
         yield growth(f"Memory added by {name.format(size)}", *added)

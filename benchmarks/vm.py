@@ -1,5 +1,7 @@
-"""How long a VM takes to open, and to run a command. It needs `perdure sandbox build`."""
+"""How long a VM takes to open, and to run a command."""
 
+import subprocess
+import sys
 import time
 from collections.abc import AsyncIterator
 
@@ -9,6 +11,11 @@ from perdure_contracts.sandbox import Run
 from perdure_sandbox.vm.sandboxes import Sandboxes
 
 _COMMANDS = ("true", "python -c pass")
+
+
+def prepare() -> dict[str, str]:
+    subprocess.run([sys.executable, "-m", "perdure_cli", "sandbox", "build"], check=True)
+    return {}
 
 
 async def figures(scale: float) -> AsyncIterator[Figure]:

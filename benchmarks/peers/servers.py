@@ -13,7 +13,7 @@ from pathlib import Path
 import tenacity
 
 from benchmarks.harness import Bench, scratch_stack
-from benchmarks.peers import install, runners
+from benchmarks.peers import install, network, runners
 from benchmarks.peers.client import Connection
 from benchmarks.peers.runners import Runner, over_http
 from perdure_cli import servers
@@ -69,6 +69,7 @@ class Field(contextlib.AsyncExitStack):
 
     def __init__(self) -> None:
         super().__init__()
+        network.leave_the_hosts()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="perdure-bench-")))
         self.ports = self.enter_context(Ports())
 
@@ -120,6 +121,7 @@ class Field(contextlib.AsyncExitStack):
         port = self.ports.claim()
         command = [install.temporal(), "server", "start-dev", "--headless", "--log-level", "error"]
         command += ["--ip", LOOPBACK, "--port", port, "--db-filename", self.folder / "temporal.db"]
+        command += ["--sqlite-pragma", "journal_mode=WAL"]  # For fewer syncs to a commit.
         for setting in (
             "frontend.enableServerVersionCheck=false",
             "system.enableEagerWorkflowStart=true",
