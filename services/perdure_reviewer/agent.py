@@ -3,6 +3,7 @@
 They only ask the model. What the answer may lead to is for the service to say.
 """
 
+import asyncio
 from typing import Any, Literal
 
 import httpx
@@ -10,7 +11,12 @@ from pydantic import BaseModel
 
 import perdure
 
-_MAX_TOKENS = 1024
+_MAX_TOKENS = 8192
+"""Thinking counts too, and some models think unasked."""
+_PAUSES = (1, 4)
+"""Seconds before each further try, unless the server names its own."""
+_LONGEST_PAUSE = 60
+_BUSY = (408, 429, 500, 502, 503, 504, 529)
 
 
 class Question(BaseModel):
@@ -85,8 +91,16 @@ async def _post(base: str, route: tuple[str, str], headers: dict[str, str], body
     """`base` may already end in the route, or in its first part."""
     url, (first, second) = httpx.URL(base), route
     path = url.path.rstrip("/").removesuffix(f"/{second}").removesuffix(f"/{first}")
+    url = url.copy_with(path=f"{path}/{first}/{second}")
     async with httpx.AsyncClient(timeout=None, headers=headers) as client:
-        response = await client.post(url.copy_with(path=f"{path}/{first}/{second}"), json=body)
+        response = await client.post(url, json=body)
+        for usual in _PAUSES:
+            asked = response.headers.get("retry-after", "")
+            pause = float(asked) if asked.isdecimal() else usual
+            if response.status_code not in _BUSY or pause > _LONGEST_PAUSE:
+                break
+            await asyncio.sleep(pause)
+            response = await client.post(url, json=body)
     if not response.is_success:
         raise NoAnswer(f"The model's server answered {response.status_code}.")
     return response.json()

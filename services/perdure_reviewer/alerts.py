@@ -84,11 +84,12 @@ class Alerts:
         if not (claim := await self._watch.write(place, put_off(_CLAIM_SECONDS, failures))):
             return
         body = alert_body(found, self._form)
-        outcome, why = await self._receiver.post(client, alert_name(found), body)
+        outcome, why, retry_after = await self._receiver.post(client, alert_name(found), body)
         _ATTEMPTS.labels(outcome).inc()
         if why:
             log.warning("Announcing %s %d: %s, as %s.", self._kind, found.index, outcome, why)
         if outcome == "failed":
-            await self._watch.write(claim, put_off(pause_after(failures + 1), failures + 1))
+            pause = pause_after(failures + 1, retry_after)
+            await self._watch.write(claim, put_off(pause, failures + 1))
         else:
             await self._watch.write(claim, Bookmark(after=found.index))

@@ -20,11 +20,14 @@ _UNACCEPTABLE = (
     HTTPStatus.UNPROCESSABLE_ENTITY,
 )
 
+Outcome = Literal["sent", "failed", "dropped"]
+
 
 class Attempt(NamedTuple):
-    outcome: Literal["sent", "failed", "dropped"]
+    outcome: Outcome
     why: str = ""
     """In words that hold nothing of the URL."""
+    retry_after: float = 0
 
 
 class Receiver:
@@ -50,7 +53,9 @@ class Receiver:
         if response.is_success:
             return Attempt("sent")
         why = f"{self._setting} answered {status}"
-        return Attempt("dropped" if status in _UNACCEPTABLE else "failed", why)
+        outcome: Outcome = "dropped" if status in _UNACCEPTABLE else "failed"
+        asked = response.headers.get("retry-after", "")
+        return Attempt(outcome, why, float(asked) if asked.isdecimal() else 0)
 
     def _headers(self, name: str, body: bytes) -> dict[str, str]:
         """As Standard Webhooks has them, so that its libraries can check the signature."""
@@ -62,5 +67,6 @@ class Receiver:
         return headers | {"Content-Type": "application/json"}
 
 
-def pause_after(failures: int) -> float:
-    return min(_FIRST_PAUSE_SECONDS * 2.0 ** min(failures - 1, 20), limits.ANNOUNCE_PAUSE_SECONDS)
+def pause_after(failures: int, retry_after: float) -> float:
+    doubled = _FIRST_PAUSE_SECONDS * 2.0 ** min(failures - 1, 20)
+    return min(max(doubled, retry_after), limits.ANNOUNCE_PAUSE_SECONDS)

@@ -68,12 +68,12 @@ class Webhook:
         if event.kind == "delivered":
             await message.ack()
             return
-        outcome, why = await self._post(event, client)
+        outcome, why, retry_after = await self._post(event, client)
         _ATTEMPTS.labels(outcome).inc()
         if why:
             log.warning("Announcing hold %s: %s, as %s.", event.hold.id, outcome, why)
         if outcome == "failed":
-            await message.nak(pause_after(message.metadata.num_delivered))
+            await message.nak(pause_after(message.metadata.num_delivered, retry_after))
         else:
             await message.ack()
 

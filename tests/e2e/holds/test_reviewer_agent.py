@@ -108,7 +108,7 @@ async def test_the_service_limits_what_any_answer_can_do(desk, model, web):
         (also_team, {"say": "approve"}, "pending", "would approve"),
         ((TRUSTED,), {"text": "Approved!"}, "pending", "could not be read"),
         ((TRUSTED,), {"say": "approve", "cut": True}, "pending", "did not finish"),
-        ((TRUSTED,), {"status": 500}, "pending", "answered 500"),
+        ((TRUSTED,), {"status": 401}, "pending", "answered 401"),
         ((TRUSTED,), {"status": 200}, "pending", "failed"),
     ]
     ids = [await hold(desk, asks, **args) for asks, args, _, _ in cases]
@@ -126,6 +126,20 @@ async def test_the_service_limits_what_any_answer_can_do(desk, model, web):
         await eventually(lambda: desk.is_settled(hold_id))  # noqa: B023
         agent = f"/v1/apps/{REVIEWER_APP}/agents/Reviewer/{(await desk.show(hold_id)).review}"
         assert (await web.get(f"{agent}/oplog")).status_code == 404
+
+
+async def test_a_busy_model_is_asked_again_but_not_without_end(desk):
+    def busy(status, seconds):
+        return Answer(status=status, headers=[("Retry-After", seconds)])
+
+    script = [busy(529, "0"), busy(429, "1"), None, *[busy(503, "0")] * 3, busy(429, "3600")]
+    async with run_site(lambda visit: script.pop(0) or obey(visit)) as model:
+        await use(desk, model, "anthropic")
+        assert (await reviewed(desk, await hold(desk, say="approve"))).state == "approved"
+        for status in (503, 429):
+            held = await reviewed(desk, await hold(desk, say="approve"))
+            assert f"answered {status}" in held.passed
+    assert script == []
 
 
 async def test_a_review_outlives_its_service_and_only_admins_can_reach_it(
