@@ -5,7 +5,7 @@ A secret can straddle two events, so only the whole text can be redacted.
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -81,12 +81,23 @@ def _anthropic(reply: Reply, event: Json) -> None:
     if "partial_json" in delta and index in reply.tools:
         reply.tools[index].pieces.append(_text(delta["partial_json"]))
 
-    usage = part(message, "usage")
-    cached = usage.get("cache_read_input_tokens")
-    reply.count(output_tokens=usage.get("output_tokens"), cached_tokens=cached)
-    if type(fresh := usage.get("input_tokens")) is int:
+    _anthropic_usage(reply, part(message, "usage"))
+
+
+def _anthropic_usage(reply: Reply, usage: Json) -> None:
+    # What the server spent on compacting the context is billed, and is not in the totals.
+    compactions = [
+        each for each in _objects(usage, "iterations") if each.get("type") == "compaction"
+    ]
+
+    def spent(name: str) -> int | None:
+        return _sum(each.get(name) for each in (usage, *compactions))
+
+    cached = spent("cache_read_input_tokens")
+    reply.count(output_tokens=spent("output_tokens"), cached_tokens=cached)
+    if (fresh := spent("input_tokens")) is not None:
         # The other providers count cached input as input. A stream's last event may repeat a part.
-        total = fresh + _number(cached) + _number(usage.get("cache_creation_input_tokens"))
+        total = fresh + _number(cached) + _number(spent("cache_creation_input_tokens"))
         reply.count(input_tokens=max(total, reply.usage.input_tokens or 0))
 
 
@@ -94,6 +105,8 @@ def _openai(reply: Reply, event: Json) -> None:
     response = part(event, "response") or event
     reply.about(response.get("model"))
     reply.error = response.get("error") or reply.error
+    if event.get("type") == "error":
+        reply.error = event.get("error") or event
     for choice in _objects(event, "choices"):
         _chat_choice(reply, choice)
     if event.get("type") == "response.output_text.delta":
@@ -143,7 +156,7 @@ def _response_item(reply: Reply, place: int, item: Json) -> None:
 
 def _gemini(reply: Reply, event: Json) -> None:
     response = part(event, "response") or event
-    reply.about(response.get("modelVersion"))
+    reply.about(response.get("modelVersion"), part(response, "promptFeedback").get("blockReason"))
     for candidate in _objects(response, "candidates"):
         reply.about(stop=candidate.get("finishReason"))
         for piece in _objects(part(candidate, "content"), "parts"):
@@ -157,7 +170,7 @@ def _gemini(reply: Reply, event: Json) -> None:
     # The other providers count thinking as output.
     output = _number(usage.get("candidatesTokenCount")) + _number(usage.get("thoughtsTokenCount"))
     reply.count(
-        input_tokens=usage.get("promptTokenCount"),
+        input_tokens=_sum(map(usage.get, ("promptTokenCount", "toolUsePromptTokenCount"))),
         output_tokens=output or None,
         cached_tokens=usage.get("cachedContentTokenCount"),
     )
@@ -186,6 +199,8 @@ def results_in(request: Json) -> Iterator[str]:
         if message.get("role") in ("assistant", "model") or is_call:
             return
         yield _text(message.get("tool_call_id") or message.get("call_id"))
+        if message.get("type") == "local_shell_call_output" and "call_id" not in message:
+            yield _text(message.get("id"))
         for block in (*_objects(message, "content"), *_objects(message, "parts")):
             yield _text(block.get("tool_use_id"))
             yield from (_text(part(block, "functionResponse").get(key)) for key in ("id", "name"))
@@ -202,3 +217,8 @@ def _text(value: object) -> str:
 
 def _number(value: object) -> int:
     return value if type(value) is int else 0
+
+
+def _sum(values: Iterable[object]) -> int | None:
+    numbers = [value for value in values if type(value) is int]
+    return sum(numbers) if numbers else None
