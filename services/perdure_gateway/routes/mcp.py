@@ -45,12 +45,13 @@ async def serve_mcp(request: Request, app: str | None = None) -> Response:
     batch = isinstance(body, list) and 0 < len(body) <= limits.MCP_BATCH_MESSAGES
     status, answers = HTTPStatus.OK, []
     for message in body if batch else [body]:
+        is_sound = False
         try:
-            if _is_request(request, message):
+            if is_sound := _is_request(request, message):
                 answers.append(await _answer(request, message, app))
         except Fault as fault:
             answers.append(fault.answer(message))
-            status = status if batch else _status_of(fault, message)
+            status = status if batch else _status_of(fault, message, is_sound=is_sound)
     if not answers:
         return Response(status_code=HTTPStatus.ACCEPTED)
     return Response(mcp.encode(answers if batch else answers[0]), status, media_type=JSON)
@@ -71,6 +72,7 @@ def _is_request(request: Request, message: object) -> bool:
             assert isinstance(message, dict)
             mcp.check_headers(message, request.headers, required=mcp.is_current(message))
             mcp.check_revision(message)
+            _check_stated_revision(request, message)
             return True
         case {"jsonrpc": "2.0", "method": str(method), **rest} if "id" not in rest:
             if method != mcp.CALL:
@@ -79,8 +81,20 @@ def _is_request(request: Request, message: object) -> bool:
     raise Fault(ErrorCode.INVALID_REQUEST, text)
 
 
-def _status_of(fault: Fault, message: object) -> HTTPStatus:
-    if fault.code == ErrorCode.INVALID_PARAMS:
+def _check_stated_revision(request: Request, message: Json) -> None:
+    stated = request.headers.get("MCP-Protocol-Version")
+    if mcp.is_current(message) or message["method"] == "initialize":
+        return
+    if stated not in (None, *mcp.WITH_HANDSHAKE):
+        raise Fault(
+            ErrorCode.INVALID_PARAMS,
+            f"params._meta lacks {mcp.VERSION_META}. Add it, or send in MCP-Protocol-Version the "
+            "revision that `initialize` agreed on.",
+        )
+
+
+def _status_of(fault: Fault, message: object, *, is_sound: bool) -> HTTPStatus:
+    if fault.code == ErrorCode.INVALID_PARAMS and is_sound:
         return HTTPStatus.OK
     if fault.code == ErrorCode.NO_SUCH_METHOD:
         # To a client of an earlier revision, 404 would say that its session has ended.

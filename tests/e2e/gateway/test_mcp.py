@@ -109,6 +109,8 @@ def current(method, revision="2026-07-28"):
         (current("prompts/list"), 404, -32601),
         ({"json": {"jsonrpc": "2.0", "id": 1, "method": "prompts/list"}}, 200, -32601),
         ({"json": call("a b")}, 200, -32602),
+        ({"json": call("echo"), "headers": {"MCP-Protocol-Version": "1999-01-01"}}, 400, -32602),
+        ({"json": call("echo"), "headers": {"MCP-Protocol-Version": "2026-07-28"}}, 400, -32602),
     ],
 )
 def test_a_request_that_breaks_the_protocol_gets_its_error(web, sent, status, code):
