@@ -7,6 +7,7 @@ incomplete or of another version is created anew, empty, and its service fills i
 import asyncio
 import contextlib
 import logging
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Self, TypeVar
@@ -64,15 +65,21 @@ _UNUSABLE = (
     asyncpg.InsufficientPrivilegeError,
     asyncpg.InvalidAuthorizationSpecificationError,
     asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.UndefinedObjectError,  # A parameter of the URL that only libpq knows.
 )
 
 _TABLES = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()"
+_HOST = r"(\[[\w:.%]+\]|[\w.%-]*)(:\d{1,5})?"
+_URL = re.compile(rf"postgres(ql)?://([^@/?#\[\]]*@)?{_HOST}(,{_HOST})*/[^@?#]+(\?.*)?")
 
 
 def _checked_url(url: SecretStr) -> SecretStr:
-    parts = urlsplit(url.get_secret_value())
-    if parts.scheme not in ("postgres", "postgresql") or len(parts.path) < 2:
-        raise ValueError("write postgresql://USER:PASSWORD@HOST:PORT/DATABASE")
+    """asyncpg would take part of a password for a host or a port, and quote it in its error."""
+    if not _URL.fullmatch(url.get_secret_value().rstrip("\r\n")):
+        raise ValueError(
+            "write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+            "and percent-encode any of @ / ? # [ ] in the user or the password"
+        )
     return url
 
 

@@ -3,9 +3,9 @@ import dataclasses
 
 import psutil
 import pytest
-from pydantic import SecretStr
+from pydantic import SecretStr, TypeAdapter, ValidationError
 
-from perdure_bus.postgres import Database, Schema
+from perdure_bus.postgres import Database, DatabaseUrl, Schema
 from perdure_contracts import limits
 from perdure_contracts.problems import Code, Refusal
 from tests.support.waiting import eventually
@@ -99,3 +99,25 @@ async def test_a_wrong_password_is_a_clear_refusal_that_does_not_repeat_it(postg
             await count(database)
     assert raised.value.code is Code.UNAVAILABLE
     assert "hunter2" not in raised.value.detail
+
+
+async def test_a_parameter_that_only_libpq_knows_is_named(url):
+    given = SecretStr(f"{url.get_secret_value()}?channel_binding=require")
+    async with Database.open(given, FIRST) as database:
+        with pytest.raises(Refusal, match=r"channel_binding.*PERDURE_DATABASE_URL"):
+            await count(database)
+
+
+@pytest.mark.parametrize("password", ["ab/cd", "12/cd", "ab@cd", "ab#cd", "ab?cd", "a[bc]d"])
+def test_a_password_that_would_be_taken_for_a_host_is_refused_and_not_repeated(password):
+    with pytest.raises(ValidationError) as refused:
+        TypeAdapter(DatabaseUrl).validate_python(f"postgresql://ada:{password}@db/index")
+    assert "percent-encode" in refused.value.errors()[0]["msg"]
+
+
+@pytest.mark.parametrize(
+    "place", ["ada:a%2F:!$b@db-1.example:5432", "a:1,b:2", "[::1]:5432", "%2Frun%2Fpostgresql", ""]
+)
+def test_the_forms_of_url_that_asyncpg_reads_are_taken(place):
+    url = f"postgresql://{place}/index?sslmode=require\n"
+    assert TypeAdapter(DatabaseUrl).validate_python(url).get_secret_value() == url
