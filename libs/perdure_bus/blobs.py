@@ -7,6 +7,7 @@ The format is the object store's, but nats-py's client for it is not used. That 
 compare-and-set, needs the right to purge in order to put, and opens a consumer in order to get.
 """
 
+import asyncio
 import base64
 import json
 import uuid
@@ -46,6 +47,7 @@ class Blobs:
         self._messages = messages
         self._name = name
         self._stream, self._listings, self._chunks = f"OBJ_{name}", f"$O.{name}.M.", f"$O.{name}.C."
+        self._downloading = asyncio.Semaphore(limits.CHUNKS_AT_ONCE)
 
     async def put(self, data: bytes) -> Blob:
         """An upload that fails, or loses to another, is left for the collector."""
@@ -112,8 +114,8 @@ class Blobs:
 
     async def uploads(self) -> set[str]:
         """The ids under which there are bytes. A listing names one, as its `nuid`."""
-        info = await self._jetstream.stream_info(self._stream, f"{self._chunks}>")
-        return {subject.removeprefix(self._chunks) for subject in info.state.subjects or ()}
+        subjects = await self._messages.subjects(self._stream, f"{self._chunks}>")
+        return {subject.removeprefix(self._chunks) for subject in subjects}
 
     async def remove_upload(self, nuid: str) -> None:
         await self._jetstream.purge_stream(self._stream, subject=self._chunks + nuid)
@@ -127,7 +129,9 @@ class Blobs:
             return None
         subject, chunks, after = self._chunks + listing.info.nuid, [], 0
         for _ in range(listing.info.chunks or 0):
-            if (chunk := await self._messages.next(self._stream, subject, after)) is None:
+            async with self._downloading:
+                chunk = await self._messages.next(self._stream, subject, after)
+            if chunk is None:
                 return None
             chunks.append(chunk.body)
             after = chunk.sequence

@@ -1,5 +1,6 @@
 """Key-value buckets that hold contracts."""
 
+import asyncio
 from typing import Generic, Self, TypeVar
 
 from nats.js import JetStreamContext
@@ -7,7 +8,9 @@ from nats.js.errors import NotFoundError, ServiceUnavailableError
 from nats.js.kv import KV_DEL, KV_OP, KeyValue
 
 from perdure_bus.messages import NO_MESSAGE, from_leader
+from perdure_contracts import limits
 from perdure_contracts.base import Contract, now
+from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.streams import AT_HEADER, BY_HEADER
 
 _FROM_DIRECT_GET = "Nats-Stream"
@@ -23,6 +26,7 @@ class Bucket(Generic[Value]):
         self._jetstream = jetstream
         self._name = name
         self._type = value_type
+        self._getting = asyncio.Semaphore(limits.VALUES_AT_ONCE)
 
     @classmethod
     async def open(cls, jetstream: JetStreamContext, name: str, value_type: type[Value]) -> Self:
@@ -32,7 +36,8 @@ class Bucket(Generic[Value]):
         """From the stream's leader, so it is not stale."""
         subject = f"$KV.{self._name}.{key}"
         try:
-            message = await self._jetstream.get_last_msg(f"KV_{self._name}", subject)
+            async with self._getting:
+                message = await self._jetstream.get_last_msg(f"KV_{self._name}", subject)
         except NotFoundError as error:
             if error.err_code == NO_MESSAGE:
                 return None
@@ -45,7 +50,14 @@ class Bucket(Generic[Value]):
         return self._type.model_validate_json(message.data) if message.data else None
 
     async def put(self, key: str, value: Value) -> None:
-        await self.store.put(key, value.model_dump_json().encode())
+        body = value.model_dump_json().encode()
+        if len(body) > limits.MESSAGE_BYTES:
+            raise Refusal(
+                Code.TOO_LARGE,
+                f"{key} takes {len(body):,} bytes among the {self._name}, and the limit is "
+                f"{limits.MESSAGE_BYTES:,}. Make it smaller.",
+            )
+        await self.store.put(key, body)
 
     async def delete(self, key: str) -> None:
         await self.store.delete(key)
@@ -60,7 +72,7 @@ class Bucket(Generic[Value]):
         return [value for key in await self.keys(">") if (value := await self.get(key))]
 
     async def keys(self, pattern: str) -> list[str]:
-        """Those that match, deleted ones included."""
+        """The first 100,000 that match, deleted ones included."""
         # nats-py's `keys()` says that there are none if they are all still on their way to it.
         prefix = f"$KV.{self._name}."
         info = await self._jetstream.stream_info(

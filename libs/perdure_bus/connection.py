@@ -74,6 +74,20 @@ async def _open(settings: NatsSettings) -> Client:
     return client
 
 
+def shortfall(client: Client) -> str | None:
+    """The cause and the fix, if the server would do for a while and then fail us."""
+    version = client.connected_server_version
+    if (version.major, version.minor) < limits.OLDEST_NATS:
+        oldest = ".".join(map(str, limits.OLDEST_NATS))
+        return f"The NATS server is {version.major}.{version.minor}. Run {oldest} or later."
+    if client.max_payload < limits.MESSAGE_BYTES:
+        return (
+            f"The NATS server takes messages of up to {client.max_payload} bytes. "
+            f"Set `max_payload: {limits.MESSAGE_BYTES}` in its configuration."
+        )
+    return None
+
+
 def misconfiguration(error: Exception) -> str | None:
     """The cause and the fix, for an error that will not pass by itself."""
     text = str(error).removeprefix("nats: ")

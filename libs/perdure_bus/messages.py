@@ -1,5 +1,6 @@
 """Getting a stream's stored messages, with JetStream's request API and no consumers."""
 
+import asyncio
 import base64
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -44,6 +45,9 @@ class Messages:
     def __init__(self, nats: Client) -> None:
         self._nats = nats
         self.inbox = Inbox(nats)
+        self._batching = asyncio.Semaphore(limits.BATCHES_AT_ONCE)
+        self._room = limits.BATCHES_BYTES
+        """What the batches that are on their way have left for others."""
 
     async def last(self, stream: str, subject: str) -> Stored | None:
         return await self._from_leader(stream, {"last_by_subj": subject})
@@ -80,9 +84,22 @@ class Messages:
     ) -> list[Stored]:
         """Some of the messages after a sequence. Only the leader is believed that there is none."""
         query = {"seq": after + 1, "next_by_subj": subject, "batch": count}
-        if messages := await self._direct(stream, query):
-            return messages
-        return [message] if (message := await self.next(stream, subject, after)) else []
+        async with self._batching:
+            if messages := await self._direct(stream, query):
+                return messages
+            return [message] if (message := await self.next(stream, subject, after)) else []
+
+    async def subjects(self, stream: str, pattern: str) -> set[str]:
+        """They come 100,000 to a page, so one may be missed while others are being removed."""
+        found: list[str] = []
+        while True:
+            query = {"subjects_filter": pattern, "offset": len(found)}
+            page = await self._ask(f"STREAM.INFO.{stream}", query, STORE_SECONDS)
+            if error := page.get("error"):
+                APIError.from_error(error)
+            found += (listed := page["state"].get("subjects", ()))
+            if not listed or len(found) >= page["total"]:
+                return set(found)
 
     async def insist(self, find: Callable[[], Awaitable[T | None]]) -> T | None:
         """Look for what should be there. One answer that it is not may be a former leader's."""
@@ -100,11 +117,12 @@ class Messages:
 
         return await retrying(look)
 
+    async def _ask(self, operation: str, query: dict[str, Any], seconds: float) -> Any:
+        request = json.dumps(query).encode()
+        return json.loads(await self.inbox.ask(f"$JS.API.{operation}", request, seconds))
+
     async def _from_leader(self, stream: str, query: dict[str, Any]) -> Stored | None:
-        subject = f"$JS.API.STREAM.MSG.GET.{stream}"
-        answer = json.loads(
-            await self.inbox.ask(subject, json.dumps(query).encode(), ANSWER_SECONDS)
-        )
+        answer = await self._ask(f"STREAM.MSG.GET.{stream}", query, ANSWER_SECONDS)
         if error := answer.get("error"):
             if error.get("err_code") == NO_MESSAGE:
                 return None
@@ -117,9 +135,16 @@ class Messages:
 
     async def _direct(self, stream: str, query: dict[str, Any]) -> list[Stored]:
         """As many as come from one replica without a gap. It may be behind, or die meanwhile."""
-        request = json.dumps(query | {"max_bytes": limits.MESSAGE_BYTES}).encode()
+        # A direct get has no flow control: the server queues all of it, and hangs up if it must.
+        share = max(self._room // 2, limits.SMALLEST_BATCH_BYTES)
+        request = json.dumps(query | {"max_bytes": share}).encode()
         subject = f"$JS.API.DIRECT.GET.{stream}"
-        return _gapless(await self.inbox.gather(subject, request, STORE_SECONDS, query["batch"]))
+        self._room -= share
+        try:
+            replies = await self.inbox.gather(subject, request, STORE_SECONDS, query["batch"])
+        finally:
+            self._room += share
+        return _gapless(replies)
 
 
 def from_leader(info: StreamInfo) -> StreamInfo:

@@ -160,6 +160,8 @@ async def _serve(name: str, settings: Settings, wiring: Wiring[Settings]) -> Non
         with serve_health(settings, unready, remarks):
             async with asyncio.TaskGroup() as tasks:
                 service = Service(name, settings, broker, await broker.connect(), tasks)
+                if fault := connection.shortfall(service.nats):
+                    raise CannotStart(fault)
                 service.spawn(_end_with_connection(service.nats))
                 await enrol(service.nats)
                 heart = Heart(service.nats, name, service.replica, unready)

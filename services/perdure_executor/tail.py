@@ -6,6 +6,7 @@ headers say when its agent is next due, so only headers are read, and only since
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Callable, Collection
 
 from nats.aio.client import Client
@@ -13,8 +14,11 @@ from nats.aio.client import Client
 from perdure_bus.headers import Seen, follow_headers
 from perdure_bus.patience import Patience
 from perdure_bus.storage import Storage
+from perdure_contracts.problems import Refusal
 from perdure_contracts.streams import Checkpoint, shard_subjects
 from perdure_executor.agenda import Agenda
+
+log = logging.getLogger(__name__)
 
 _CHECKPOINT_SECONDS = 5
 _CHECKPOINT_LAG = 500
@@ -65,7 +69,13 @@ class Tail:
             for shard in list(self._shards):
                 if shard in self._shards and self._sequence - self._saved[shard] >= _CHECKPOINT_LAG:
                     self._saved[shard] = self._sequence
-                    await Patience()(self._checkpoints.put, str(shard), self._checkpoint(shard))
+                    await self._save(shard)
+
+    async def _save(self, shard: int) -> None:
+        try:
+            await Patience()(self._checkpoints.put, str(shard), self._checkpoint(shard))
+        except Refusal:  # The last one still holds, with more to read after it.
+            log.warning("Shard %d has too many agents with work ahead for a checkpoint", shard)
 
     def _checkpoint(self, shard: int) -> Checkpoint:
         known = self._shards[shard]

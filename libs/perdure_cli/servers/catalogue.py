@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from perdure_contracts import limits
+
 
 @dataclass(frozen=True)
 class Server:
@@ -30,7 +32,7 @@ class Server:
 NATS = Server(
     title="nats-server",
     program="nats-server",
-    oldest=(2, 12),
+    oldest=limits.OLDEST_NATS,
     usual_folders=("/usr/local/bin", "/usr/local/sbin", "/usr/sbin"),
     conda_package="nats-server",
     # Debian 12 and 13 have one that is too old. This one needs nothing but libc.

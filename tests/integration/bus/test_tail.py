@@ -5,6 +5,7 @@ import contextlib
 
 import pytest
 
+from perdure_contracts import limits
 from perdure_contracts.frames import DUE_HEADER
 from perdure_executor import tail
 from perdure_executor.agenda import Agenda
@@ -116,3 +117,13 @@ async def test_one_consumer_serves_pull_after_pull(nats, storage, agents, new_ow
             last = await append(storage, agent, due=False)
             await eventually(lambda last=last: last in [seen.sequence for seen in owner.read])
     assert created.pending_msgs == 1
+
+
+async def test_a_checkpoint_too_large_for_a_message_stops_nothing(
+    storage, agents, new_owner, monkeypatch, caplog
+):
+    monkeypatch.setattr(tail, "_CHECKPOINT_SECONDS", 0.01)
+    monkeypatch.setattr(tail, "_CHECKPOINT_LAG", 0)
+    monkeypatch.setattr(limits, "MESSAGE_BYTES", 1)
+    async with new_owner().owning(*agents):
+        await eventually(lambda: caplog.text.count("too many agents") > len(agents))
