@@ -6,7 +6,7 @@ from html import escape
 from benchmarks.figures import Figure, Spread
 from benchmarks.tables import number
 
-_PANEL, _LABELS, _BARS, _ROW, _HEAD, _MARGIN = 450, 160, 215, 22, 48, 20
+_PANEL, _LABELS, _BARS, _ROW, _HEAD, _MARGIN = 450, 175, 200, 22, 48, 20
 # It paints its own ground, since a page's theme need not be the one that the browser prefers.
 _STYLE = """
 svg { font: 13px system-ui, sans-serif; fill: #1f2328 }

@@ -99,7 +99,7 @@ def main() -> None:
         page.write_text(filled(page.read_text("utf-8"), taken), "utf-8")
     if races := {name: run for name, run in taken.parts.items() if name in ("race", "kill")}:
         figures = _contested(dict(sorted(races.items(), reverse=True)))
-        footnote = f"Bars are medians, and lines the range of the rounds. {caveat(races)}"
+        footnote = f"Medians, with the range of the rounds. {caveat(races)}"
         (_ROOT / _CHART).write_text(chart(figures, footnote.strip()), "utf-8")
 
 
