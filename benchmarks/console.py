@@ -54,8 +54,12 @@ async def figures(scale: float) -> AsyncIterator[Figure]:
                 (await http.get(path)).raise_for_status()
 
             for name, path in requests.items():
+                before = bench.cpu_seconds("postgres")
                 times = [1000 * await timed(get(path)) for _ in range(_ROUNDS)]
-                yield figure(name, times, "ms", _QUICK)
+                spent = 1000 * (bench.cpu_seconds("postgres") - before) / _ROUNDS
+                # The kernel counts in ticks, so a quick query may seem to cost nothing.
+                beside = {"PostgreSQL's CPU time": spent} if spent > 0 else None
+                yield figure(name, times, "ms", _QUICK, beside)
 
 
 async def _fill(url: str, agents: int, entries: int) -> None:

@@ -8,6 +8,7 @@ from perdure_contracts import limits
 from tests.e2e.console.shopping import approve_and_kill, hold_a_refund, page_of
 from tests.support.apps import Remote, unique
 from tests.support.browser import MARKUP, assert_inert, open_console, serious_faults
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.full
 
@@ -69,9 +70,14 @@ async def test_a_hold_a_crash_and_the_move_appear_as_they_happen(new_stack, outs
         await expect(executors.filter(has_text=heir)).to_contain_text("ready256")
         await page.get_by_role("link", name="record", exact=True).click()
         await expect(page.get_by_role("table", name="Replicas")).to_contain_text("ready")
-        await page.get_by_role("img", name="Memory").press("End")
-        legend = page.get_by_role("region", name="Memory").locator("figcaption")
-        await expect(legend).to_contain_text(re.compile(r"record-\w+ \d+ MiB\d\d:\d\d:\d\d"))
+
+        async def reads_out_the_newest_value():
+            chart = page.get_by_role("region", name="Memory", exact=True)
+            await chart.get_by_role("img").press("End")
+            legend = await chart.locator("figcaption").text_content()
+            return re.fullmatch(r"record-\w+ \d+ MiB\d\d:\d\d:\d\d", legend)
+
+        await eventually(reads_out_the_newest_value)
 
 
 async def test_the_form_invokes_a_new_agent_with_just_what_was_typed(console, agent):

@@ -38,7 +38,7 @@ function Overview({ cluster }) {
       <${Stat} name="Executors" value=${executors.filter(isAlive).length} tone=${!owned && "bad"}
         note=${`${owned} of ${shards.length} shards owned`} />
       <${Stat} name="Steps a second" value=${compact(total(executors, "steps"))} note="Calls that came to an End" />
-      <${Stat} name="Agents in memory" value=${number(total(executors, "agents"))} note=${`In ${count(total(executors, "workers"), "worker")}`} />
+      <${Stat} name="Agents in memory" value=${number(total(executors, "agents"))} note=${`With ${count(total(executors, "workers"), "worker")}`} />
       <${Stat} name="Queued invocations" value=${number(total(executors, "queued"))} note="Accepted, and not begun" />
     </div>
     <${Executors} executors=${executors} shards=${shards} />

@@ -44,7 +44,7 @@ export function Cards({ id, agent }) {
 function Card({ id, card, by, derived }) {
   const grants = PARTS.flatMap((part) => card[part.bound][part.sign].map((grant) => ({ ...part, grant })));
   return html`
-    <${Panel} flush title=${`Card ${id}`} description=${html`${derived ? "Derived by" : "From"} ${visible(by)}`}>
+    <${Panel} flush title=${id === "initial" ? "The initial card" : `Card ${id}`} description=${html`${derived ? "Derived by" : "From"} ${visible(by)}`}>
       <${Table} label=${`Grants of the card ${id}`} columns=${GRANTS} rows=${grants} />
     <//>
   `;

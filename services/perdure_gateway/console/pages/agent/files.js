@@ -1,5 +1,5 @@
 import { send, withQuery } from "../../api.js";
-import { bytes, count } from "../../format.js";
+import { bytes } from "../../format.js";
 import { useGet, useLoad } from "../../hooks.js";
 import { Button } from "../../parts/button.js";
 import { Empty } from "../../parts/empty.js";
@@ -46,8 +46,9 @@ export function Files({ id, agent }) {
       <div class="columns files">
         <${Panel} flush>
           <${Table} label="Files" columns=${columns} rows=${found.slice(from, from + PAGE)}
-            rowKey=${(node) => node.path} isCurrent=${(node) => node === file} />
-          <${Pager} name="from" next=${from + PAGE < found.length ? from + PAGE : null}>${count(found.length, "path")}<//>
+            rowKey=${(node) => node.path} isCurrent=${(node) => node === file}
+            empty=${html`<${Empty} icon="search" title="No path matches">Try less text.<//>`} />
+          <${Pager} name="from" next=${from + PAGE < found.length ? from + PAGE : null} />
         <//>
         ${file
           ? html`<${File} id=${id} file=${file} version=${agent.entries} />`

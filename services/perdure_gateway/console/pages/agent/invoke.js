@@ -103,7 +103,7 @@ function Form({ id, name, method, isLogged, reload, children }) {
           <${ProblemNotice} error=${invoke.error} />
           ${answer
             ? html`<${Answer} id=${id} answer=${answer} />`
-            : !invoke.error && html`<p class="muted">${invoke.busy ? "Running…" : `It returns ${typeOf(method.returns)}.`}</p>`}
+            : !invoke.error && html`<p class="muted">${invoke.busy ? "Running…" : `It appears here. Its type is ${typeOf(method.returns)}.`}</p>`}
         </div>
       <//>
     </div>
