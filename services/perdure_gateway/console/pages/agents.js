@@ -36,7 +36,9 @@ const COLUMNS = [
 export default function Agents() {
   const [{ app, type, status, name, cursor }, change] = useQuery();
   const filters = { app, type, status, name };
-  const page = useGet("/v1/agents", { ...filters, cursor, limit: PAGE }, { every: 3, keep: true });
+  // These filters may have to read every agent's row.
+  const every = type || status || name ? 15 : 3;
+  const page = useGet("/v1/agents", { ...filters, cursor, limit: PAGE }, { every, keep: true });
   const apps = useGet("/v1/apps").data?.apps ?? [];
   const mayOperate = useMay("operate");
   const filter = (changes) => change({ ...changes, cursor: null }, { replace: true });
