@@ -37,6 +37,13 @@ class Holding:
     def is_approved(self) -> bool:
         return self.ruling is not None and self.ruling.approved
 
+    @property
+    def state(self) -> str:
+        """For the record, which must tell the retry that ran from the call that was held."""
+        if self.ruling:
+            return "approved" if self.is_approved else "denied"
+        return "held" if self.id else "refused"
+
     async def ask(self, wait: float = 0) -> None:
         """Opens the hold, or joins the one that an earlier attempt opened."""
         try:

@@ -45,9 +45,9 @@ class Inbox:
         self._is_sure = False
         """That nothing in the journal is in the record already."""
 
-    def has_room(self) -> bool:
-        """Whether the spool can take the events of another call."""
-        return not os.access(self._full_mark, os.F_OK)
+    def admits_calls(self) -> bool:
+        """With its spool full, only a machine that fails open does."""
+        return not (os.access(self._full_mark, os.F_OK) and self._home.fails_closed())
 
     async def put(self, event: Event, *, heavy: bool = False) -> None:
         """No kill loses it once this returns. It raises only on a machine that fails closed."""

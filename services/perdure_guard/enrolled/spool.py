@@ -1,7 +1,8 @@
 """This machine's signed log, from which the record takes its entries. Its methods block.
 
-Past its bound it leaves a mark, for which the gate refuses every call. Those refusals go into a
-reserve. Past that they are counted on disk, and the count enters the log as soon as there is room.
+Past its bound it leaves a mark, for which a machine that fails closed refuses every call. Events
+then go into a reserve. Past that they are counted on disk, and the count enters the log as soon as
+there is room.
 """
 
 import logging
@@ -24,7 +25,6 @@ log = logging.getLogger(__name__)
 
 _OWN_ALERTS = 8
 """More than the spool puts among, or after, the events of one batch."""
-_FULL = "This machine's spool is full. Calls are refused until its entries have been sent."
 
 
 class Dropped(Contract):
@@ -57,19 +57,25 @@ class Spool:
     def is_full(self) -> bool:
         return os.path.exists(self._folder.full_mark)
 
+    def explain_full(self) -> str:
+        if self._folder.home.fails_closed():
+            return "The spool is full, so calls are refused until its entries have been sent."
+        return "The spool is full. Calls are still judged, but may go unrecorded until it is sent."
+
     def dropped(self) -> Dropped | None:
         return stored.read(Dropped, self._folder.dropped)
 
     def keep(self, bodies: Sequence[Body]) -> None:
         with self._turn:
             has_room = self._size() < limits.SPOOL_BYTES + limits.SPOOL_RESERVE_BYTES
-            kept = bodies if has_room else [body for body in bodies if _must_be_kept(body)]
+            is_closed = self._folder.home.fails_closed()
+            kept = [body for body in bodies if has_room or _must_be_kept(body, is_closed)]
             self._count(len(bodies) - len(kept))
             for run in _runs(kept):
                 self.log.append(run)
             if self._size() >= limits.SPOOL_BYTES and not self.is_full:
                 self._folder.home.write(self._folder.full_mark, b"")
-                self.alert("spool-full", _FULL)
+                self.alert("spool-full", self.explain_full())
 
     def alert(self, action: str, text: str, **details: object) -> None:
         """Whatever room there is."""
@@ -150,11 +156,12 @@ class Spool:
         return Event(kind=kind, action=action, at=now(), source="guard", machine=self._machine)
 
 
-def _must_be_kept(body: Body) -> bool:
-    """What ran before the mark was seen, of which there can be no more, and containment."""
+def _must_be_kept(body: Body, is_closed: bool) -> bool:
+    """Containment, and what ran before the mark was seen, if the mark lets no more run."""
     action = body.get("verdict", {}).get("action")
     is_let_through = body["kind"] in ("call", "verdict") and action not in ("block", "lockdown")
-    return is_let_through or body["kind"] in ("result", "containment")
+    has_run = is_let_through or body["kind"] == "result"
+    return body["kind"] == "containment" or (is_closed and has_run)
 
 
 def _runs(bodies: Sequence[Body]) -> Iterator[list[Body]]:

@@ -79,7 +79,7 @@ class Uplink:
                     Fault(kind="record-rewritten", detail=fitted(rewritten), fix=fitted(fix))
                 )
             if workspace.spool.is_full:
-                detail = "The spool is full, so calls are refused."
+                detail = workspace.spool.explain_full()
                 faults.append(Fault(kind="spool-full", detail=detail, fix="Reconnect."))
             unsent = self._sender.unsent()
         return unsent, faults

@@ -110,7 +110,7 @@ class Calls:
     ) -> Decision:
         policy = await self.workspace.policy()
         verdict = await self._verdict(policy, call)
-        if not self.inbox.has_room():
+        if not self.inbox.admits_calls():
             verdict = verdicts.without_room(verdict)
         await self.callers.act_on(call, verdict)
         call_id = answered.call_id if answered else _call_id(call, caller.call_id)
@@ -132,7 +132,7 @@ class Calls:
         try:
             await holding.ask()
         finally:
-            event.action, event.text = "held" if holding.id else "refused", holding.fault
+            event.action, event.text = holding.state, holding.fault
             event.hold = holding.id or ""
             await self.inbox.put(event, heavy=heavy)
         if not caller.retries or any(ask.decider == "reviewer" for ask in verdict.asks):

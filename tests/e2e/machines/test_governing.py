@@ -9,7 +9,7 @@ from perdure_contracts import limits, models_api
 from perdure_contracts.base import now
 from perdure_contracts.machines import Following
 from perdure_contracts.streams import REPORTS
-from perdure_guard import containing
+from perdure_guard import containing, holding
 from perdure_guard.gate import Caller, Gate
 from perdure_guard.survey.lookout import Lookout
 from tests.e2e.machines.workspace import RULES
@@ -17,6 +17,12 @@ from tests.support import planted
 from tests.support.transcripts import write_transcript
 from tests.support.waiting import eventually
 from tests.support.websites import as_json, run_site
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """A loaded machine must not pass for a workspace that is down."""
+    monkeypatch.setattr(holding, "_LEAST_SECONDS", 60)
 
 
 def held(admin, machine):
@@ -157,6 +163,12 @@ async def test_a_teams_approval_lets_one_retry_through(machine, admin):
     assert await machine.allows("deploy é\ud800")
     assert await machine.refuses("deploy é\ud800")
     assert [event.ruling.by for event in await machine.recorded("decision")] == ["admin"]
+
+    async def tells_which_ran():
+        actions = [event.action for event in await machine.recorded("call")]
+        return actions == ["held", "held", "held", "approved", "held"]
+
+    await eventually(tells_which_ran)
 
 
 async def test_a_call_that_waits_hears_its_denial_and_is_withdrawn_if_cancelled(machine, admin):

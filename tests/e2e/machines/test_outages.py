@@ -96,22 +96,30 @@ async def test_entries_survive_kills_and_lost_answers_and_arrive_once_in_order(
     assert await recorded() == commands
 
 
-async def test_a_full_spool_refuses_calls_and_loses_none(machine, line, monkeypatch):
+async def test_a_full_spool_stops_work_only_where_the_machine_fails_closed(
+    machine, line, monkeypatch
+):
     await eventually(lambda: machine.recorded("report"))
     line.set("cut")
     monkeypatch.setattr(limits, "SPOOL_BYTES", 1)
     assert await machine.allows("echo 1")
     await machine.seal()
-    assert not await machine.allows("echo 2")
+    assert "may go unrecorded" in machine.faults()["spool-full"]["detail"]
+    assert await machine.allows("echo 2")
+    assert await machine.refuses("git push --force")
+
+    machine.home.write(machine.home.closed_mark, b"")
+    assert "no room to record" in (await machine.judge("echo 3")).reason
     assert "calls are refused" in machine.faults()["spool-full"]["detail"]
     monkeypatch.setattr(limits, "SPOOL_BYTES", limits.MIB)
     line.set("whole")
-    await eventually(machine.gate.inbox.has_room)
-    assert await machine.allows("echo 3")
+    await eventually(machine.gate.inbox.admits_calls)
+    assert await machine.allows("echo 4")
     await machine.seal()
 
     async def has_all():
-        return await machine.commands() == ["echo 1", "echo 2", "echo 3"]
+        made = ["echo 1", "echo 2", "git push --force", "echo 3", "echo 4"]
+        return await machine.commands() == made
 
     await eventually(has_all)
     assert [each.action for each in await machine.recorded("alert")] == ["spool-full"]

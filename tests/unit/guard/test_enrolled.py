@@ -1,19 +1,23 @@
 """What an enrolled guard believes and keeps, whatever its gateway says."""
 
+import asyncio
 import contextlib
 from pathlib import Path
 
 import pytest
 
-from perdure_contracts import limits, policy
+from perdure_contracts import limits, machines, policy
 from perdure_contracts.machines import Relayed
 from perdure_contracts.policy import FormerKey, Keys, Signed
+from perdure_contracts.problems import Refusal
+from perdure_guard.enrolled import verbs
 from perdure_guard.enrolled.folder import Enrolment, Folder
 from perdure_guard.enrolled.link import Link, Unreachable
 from perdure_guard.enrolled.policy_copy import PolicyCopy
 from perdure_guard.enrolled.spool import Spool
 from perdure_ledger.key_files import KeyKind, new_key, signer_at
 from perdure_ledger.signing import signer_of
+from tests.support.certificates import self_signed
 from tests.support.policies import call, contain, rule_set
 
 PINNED, OTHER = signer_of(new_key()), signer_of(new_key())
@@ -121,12 +125,17 @@ def test_a_rotation_that_was_cut_short_leaves_a_key_that_can_sign(folder, has_si
         assert spool.log.state.key == keys[has_signed]
 
 
-def test_a_spool_stays_within_its_bound_and_every_event_is_sent_or_counted(folder, monkeypatch):
+@pytest.mark.parametrize("closed", [False, True])
+def test_a_spool_stays_within_its_bound_and_every_event_is_sent_or_counted(
+    home, folder, closed, monkeypatch
+):
+    if closed:
+        home.write(home.closed_mark, b"")
     for name, size in {"SPOOL": 20_000, "SPOOL_RESERVE": 5000, "RECORD_SEGMENT": 2000}.items():
         monkeypatch.setattr(limits, f"{name}_BYTES", size)
     with contextlib.closing(Spool(folder, "m")) as spool:
         for _ in range(200):
-            action = "block" if spool.is_full else "allow"  # As the gate has it.
+            action = "block" if closed and spool.is_full else "allow"  # As the gate has it.
             spool.keep([{"kind": "call", "verdict": {"action": action}}])
         assert sum(path.stat().st_size for path in folder.spool.glob("*.jsonl")) < 27_000
         sent = sum('"call"' in line for line in spool.run_from(1))
@@ -144,3 +153,68 @@ async def test_a_proxy_that_cannot_be_used_is_an_outage_that_keeps_its_password(
         with pytest.raises(Unreachable, match="HTTPS_PROXY") as raised:
             await link.send("GET /policy")
     assert "private" not in raised.value.detail
+
+
+def test_what_a_full_spool_keeps_past_its_reserve_depends_on_the_failure_mode(
+    home, folder, monkeypatch
+):
+    monkeypatch.setattr(limits, "SPOOL_BYTES", 0)
+    monkeypatch.setattr(limits, "SPOOL_RESERVE_BYTES", 0)
+    events = [{"kind": kind} for kind in ("call", "result", "exchange", "containment")]
+    with contextlib.closing(Spool(folder, "m")) as spool:
+        spool.keep(events)
+        home.write(home.closed_mark, b"")
+        spool.keep(events)
+        kept = [body["kind"] for body in spool.newest(10)]
+        assert kept == ["key", "containment", "alert", "call", "result", "containment"]
+        assert spool.dropped().events == 4
+
+
+@pytest.fixture
+def try_to_enrol(home, monkeypatch):
+    """With a gateway that is out of reach. Each try gives the draft that it would have sent."""
+    drafts = []
+
+    async def join(draft, enrolment, token):
+        drafts.append(draft)
+        raise Unreachable(enrolment.url, "it is down")
+
+    def try_to_enrol(**options):
+        with pytest.raises(Unreachable):
+            verbs.enrol(home, ENROLMENT.url, f"{machines.INVITATION}.m.token", **options)
+        return drafts[-1]
+
+    monkeypatch.setattr(verbs, "_join", join)
+    return try_to_enrol
+
+
+def test_a_retry_uses_the_earlier_key_unless_it_asks_for_another_kind(try_to_enrol, monkeypatch):
+    def make_once(path, kind):
+        if not path.exists():
+            path.write_text(f"{kind} {new_key()}")
+
+    monkeypatch.setattr(verbs, "signer_at", make_once)
+    first, in_tpm, again = (try_to_enrol(tpm=tpm).key.read_text() for tpm in (False, True, False))
+    assert (in_tpm.startswith(f"{KeyKind.TPM} "), again) == (True, first)
+
+
+def test_of_a_file_of_authorities_no_private_key_is_kept(try_to_enrol, home, tmp_path):
+    certificate, key = self_signed(tmp_path, "gateway")
+    (both := tmp_path / "both.pem").write_text(key.read_text() + certificate.read_text())
+    kept = Enrolment.model_validate_json(Path(try_to_enrol(ca=str(both)).enrolment).read_text())
+    assert kept.authorities == certificate.read_text().strip()
+    with pytest.raises(Refusal, match="holds no certificate"):
+        verbs.enrol(home, ENROLMENT.url, f"{machines.INVITATION}.m.token", ca=str(key))
+
+
+async def test_a_networks_sign_in_page_is_not_taken_for_the_gateways_answer():
+    async def portal(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/html\r\ncontent-length: 0\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(portal, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        async with Link(ENROLMENT.model_copy(update={"url": url}), "token") as link:
+            with pytest.raises(Unreachable, match="200, is not a perdure gateway"):
+                await link.send("DELETE /enrolment")
