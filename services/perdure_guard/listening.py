@@ -6,6 +6,7 @@ import hmac
 import logging
 import os
 import secrets
+import select
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
@@ -67,6 +68,8 @@ async def _serve(
             if length > limits.GUARD_FRAME_BYTES or len(requests) >= limits.REQUESTS_IN_FLIGHT:
                 return
             body = await reader.readexactly(length)
+            if _has_hung_up(writer):
+                return  # A hook that found us frozen has judged and recorded its call by itself.
             if kind != wire.CANCEL:
                 task = asyncio.create_task(_reply(answer, number, kind, body, writer))
                 requests[number] = task
@@ -79,6 +82,15 @@ async def _serve(
         for task in requests.values():
             task.cancel()
         writer.close()
+
+
+def _has_hung_up(writer: asyncio.StreamWriter) -> bool:
+    """The reader would say so only after the request has been taken up. Windows cannot tell."""
+    if writer.is_closing() or not hasattr(select, "poll"):
+        return writer.is_closing()
+    ends = select.poll()
+    ends.register(writer.get_extra_info("socket"), getattr(select, "POLLRDHUP", select.POLLHUP))
+    return bool(ends.poll(0))
 
 
 async def _reply(

@@ -35,18 +35,23 @@ class Porter:
         self._home = home
         self._listener = listener
         self._door = door
+        self._door_path = os.path.join(home.root, DOOR)
         self._daemon: subprocess.Popen[bytes] | None = None
         self._summoned_at: float | None = None
 
     def keep(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            ours = os.stat(DOOR)
-            while os.path.samestat(ours, os.stat(DOOR)):
-                self._attend()
+        """Until its door is gone, as when it is dismissed or the home is deleted or moved."""
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            ours = os.stat(self._door_path)
+            while True:
+                watched = [self._door] if self._summoned_at else [self._door, self._listener]
+                ready, _, _ = select.select(watched, [], [], _LOOK_SECONDS)
+                # After the wait, or a late caller would start a guard that was just stopped.
+                if not os.path.samestat(ours, os.stat(self._door_path)):
+                    return
+                self._attend(ready)
 
-    def _attend(self) -> None:
-        watched = [self._door] if self._summoned_at else [self._door, self._listener]
-        ready, _, _ = select.select(watched, [], [], _LOOK_SECONDS)
+    def _attend(self, ready: list[socket.socket]) -> None:
         has_ended = self._daemon is None or self._daemon.poll() is not None
         if self._door in ready:
             self._summoned_at = None

@@ -49,7 +49,7 @@ def uninstall(home: GuardHome, clients: list[str], dry_run: bool) -> dict[str, A
     if not dry_run:
         installation.state.clients = left
         installation.save()
-        if wired and not left:
+        if not left and (wired or not clients):
             control.stop(home)
     return report
 

@@ -1,6 +1,8 @@
 """A client that has only the guard's URL, while the daemon is down."""
 
+import contextlib
 import os
+import shutil
 import signal
 import socket
 import threading
@@ -22,10 +24,20 @@ def post(url, message):
 
 def porter_of(laptop, but=None):
     def found():
-        children = psutil.Process(laptop.pid).children()
-        return next((c for c in children if c != but and "perdure_guard.porter" in c.cmdline()), 0)
+        for child in psutil.Process(laptop.pid).children():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if child != but and "perdure_guard.porter" in child.cmdline():
+                    return child
+        return None
 
     return until(found, "the porter")
+
+
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def is_free(port):
@@ -98,3 +110,32 @@ def test_a_request_gets_the_reason_if_no_daemon_starts_and_waits_while_a_command
     Path(laptop.home.closed_mark).touch()
     assert "not made" in error_text(post(url, call(2, "ls")).json())
     assert "No rules can be read" in control.status(laptop.home)["rules_fault"]
+
+
+@pytest.mark.parametrize("end", ["uninstall", "delete", "move"])
+def test_no_process_outlives_an_uninstall_or_its_home(laptop, url, end):
+    processes, root = [psutil.Process(laptop.pid), porter_of(laptop)], Path(laptop.home.root)
+    if end == "uninstall":
+        laptop.verb("uninstall", clients=[], dry_run=False)
+    else:
+        # By way of a rename, or the daemon could add a file to a folder that is being deleted.
+        moved = root.rename(laptop.folder / "trash")
+        if end == "delete":
+            shutil.rmtree(moved)
+    until(lambda: all(map(has_ended, processes)), "the end of the daemon and the porter")
+    assert root.exists() == (end == "uninstall")
+
+
+def test_a_caller_just_after_a_stop_starts_no_daemon(laptop, url):
+    porter, address = porter_of(laptop), (routes.HOST, routes.port_of(laptop.home))
+    laptop.kill()
+    # Once it has turned a caller away, it is surely at its post.
+    damaged = laptop.put(".perdure/guard/workspace/enrolment.json", "damaged")
+    assert post(url, call(1, "ls")).status_code == 503
+    damaged.unlink()
+    control.stop(laptop.home)
+    os.unlink(laptop.home.log)  # Whoever starts a daemon makes it again.
+    with contextlib.suppress(ConnectionError):
+        socket.create_connection(address).close()
+    until(lambda: has_ended(porter), "the porter's end")
+    assert not os.path.exists(laptop.home.log)

@@ -122,6 +122,16 @@ def test_with_the_daemon_frozen_the_hook_decides_by_itself(laptop):
     assert "is locked down" in shell(laptop, "frozen", "ls").reason
 
 
+def test_a_daemon_that_thaws_does_not_record_what_a_hook_has_given_up_on(laptop):
+    os.kill(laptop.pid, signal.SIGSTOP)
+    try:
+        laptop.hook("codex", CODEX.call("thawed", "mcp", {"amount": 1})[1])
+    finally:
+        os.kill(laptop.pid, signal.SIGCONT)
+    laptop.hook("codex", CODEX.call("thawed", "mcp", {"amount": 2})[1])
+    assert [each["call"]["args"]["amount"] for each in laptop.record("thawed", "call")] == [1, 2]
+
+
 def test_stop_ends_a_frozen_daemon(laptop, monkeypatch):
     monkeypatch.setattr(limits, "PROCESS_STOP_SECONDS", 0.1)
     os.kill(laptop.pid, signal.SIGSTOP)
