@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import struct
 from typing import BinaryIO
 
@@ -15,10 +16,13 @@ from perdure_guard.browser.prompts import Answer, Prompt
 from perdure_guard.home import GuardHome
 from perdure_guard.own_gate import OwnGate
 
+log = logging.getLogger(__name__)
+
 _LENGTH = struct.Struct("=I")
 _PIECE_CHARS = 256 * limits.KIB
 """A browser takes no message over 1 MB, and escaping can double a piece."""
 _UNREADABLE = "perdure: The guard cannot read this prompt. Run `perdure guard pair` again."
+_FAULT = "perdure: The guard has a fault, and could not check this prompt."
 
 
 class _Message(Contract):
@@ -59,3 +63,6 @@ async def _answer(gate: OwnGate, prompt: object) -> Answer:
         return Answer(outcome="refuse", reason=_UNREADABLE)
     except (OSError, Refusal) as error:
         return Answer(outcome="unchecked", reason=str(error))
+    except Exception as error:  # noqa: BLE001 - a fault that a prompt causes is no way round a rule
+        log.error("A prompt met a %s.", type(error).__name__)  # Its text may quote the prompt.
+        return Answer(outcome="refuse", reason=_FAULT)
