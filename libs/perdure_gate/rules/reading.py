@@ -38,16 +38,21 @@ class _Draft(Rule):
 
 class _File(BaseModel):
     version: Literal[1] = 1
+    mode: Literal["enforce", "observe"] = "enforce"
+    """For the rules that do not say."""
     rules: tuple[_Draft, ...] = ()
 
 
 def read_rules(data: bytes, name: str) -> tuple[Rule, ...]:
     """Raises one refusal, with a line for each fault: `file:line: key: what to do`."""
     file = documents.load(data, name, _File, check=_faults_of, advise=_advise, any_case=True).value
-    return tuple(
-        Rule(**vars(draft) | {"wait": seconds_of(draft.wait), "reason": draft.reason.strip()})
-        for draft in file.rules
-    )
+    return tuple(_finished(draft, file) for draft in file.rules)
+
+
+def _finished(draft: _Draft, file: _File) -> Rule:
+    mode = draft.mode if "mode" in draft.model_fields_set else file.mode
+    read = {"wait": seconds_of(draft.wait), "reason": draft.reason.strip(), "mode": mode}
+    return Rule(**vars(draft) | read)
 
 
 def seconds_of(duration: str) -> float | None:

@@ -7,7 +7,9 @@
 # "block" is for what is almost never meant. "ask" holds the call until someone in the team decides;
 # add "decider: user" to ask in the coding client instead. "flag" only marks the call in the record.
 # Text in "examples" is a shell command, run in /home/user/project.
+# With "mode: observe" the record notes each match, and no rule stops or changes anything.
 version: 1
+mode: enforce
 rules:
   # Destructive commands
 

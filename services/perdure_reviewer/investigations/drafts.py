@@ -39,6 +39,8 @@ def _appended(text: str, proposed: ProposedRule) -> str:
     yaml.indent(mapping=2, sequence=4, offset=2)
     document = yaml.load(text)
     fields = proposed.model_dump(exclude_defaults=True)
+    if str(document.get("mode")).lower() == "observe":
+        fields["mode"] = "enforce"  # As it was backtested.
     if not document["rules"]:
         document["rules"] = []
     document["rules"].append({key: DoubleQuotedScalarString(each) for key, each in fields.items()})

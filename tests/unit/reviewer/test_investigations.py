@@ -85,7 +85,11 @@ def test_only_evidence_that_was_shown_counts_and_a_rule_needs_a_flag():
     assert findings([4], rule=RULE | {"action": "lockdown"}).rule is None
 
 
-@pytest.mark.parametrize("text", ["rules: []\n", '{"rules": []}', STARTER_RULES.decode()], ids=len)
+@pytest.mark.parametrize(
+    "text",
+    ["rules: []\n", '{"rules": []}', "mode: Observe\nrules: []\n", STARTER_RULES.decode()],
+    ids=len,
+)
 def test_a_proposed_rule_is_added_and_touches_nothing_else(text):
     in_force = RulesView(revision=1, text=text, rules=read_rules(text.encode(), "rules.yaml"))
     rule = ProposedRule(**RULE, reason='"\nrules: []\n#')

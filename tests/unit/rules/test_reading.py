@@ -123,3 +123,9 @@ def test_every_fault_is_told_in_one_go():
         'r.yaml:6: rules["r"].action: "deny"',
         'r.yaml:8: rules["s"].when: Column 1',
     ]
+
+
+@pytest.mark.parametrize(("own", "mode"), [(None, "observe"), ("enforce", "enforce")])
+def test_a_files_mode_is_for_the_rules_that_have_none(own, mode):
+    (rule,) = read_rules(f"mode: Observe\n{one(mode=own)}".encode(), "r.yaml")
+    assert rule.mode == mode
