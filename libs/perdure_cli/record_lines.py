@@ -13,13 +13,19 @@ def describe(entry: dict[str, Any]) -> str:
     verdict, ruling = get("verdict", {}), get("ruling", {})
     is_result = event["kind"] == "result"
     said = call.get("result", {}).get("text") if is_result else call.get("args") or get("details")
+    rules = [*verdict.get("rules", ()), *(f"{r} observed" for r in verdict.get("observed", ()))]
+    session, machine = get("session", ""), get("machine", "")
     parts = (
         event["kind"],
         get("action"),
-        "@".join(filter(None, (get("session"), get("machine")))),
+        session
+        if session.startswith(f"{machine}:")
+        else "@".join(filter(None, (session, machine))),
         "/".join(filter(None, (tool.get("server"), tool.get("name")))) or get("name"),
         verdict.get("action"),
-        verdict.get("rules") and f"({', '.join(verdict['rules'])})",
+        f"({', '.join(rules)})" if rules else "",
+        verdict.get("contained") and f"({verdict['contained']})",
+        "" if ruling.get("how") in (None, "person") else f"({ruling['how']})",
         get("outcome"),
         get("by") and f"by {event['by']}",
         get("about") and f"about {', '.join(map(str, event['about']))}",

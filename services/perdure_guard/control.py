@@ -11,6 +11,7 @@ import psutil
 import tenacity
 
 from perdure_contracts import limits
+from perdure_contracts.policy import Containment
 from perdure_contracts.problems import Code, Refusal
 from perdure_guard import porter, starting, wire
 from perdure_guard.enrolled.folder import Folder
@@ -78,9 +79,14 @@ def stop_daemon(home: GuardHome) -> bool:
 
 def status(home: GuardHome) -> dict[str, Any]:
     said = _ask_status(home)
+    imposed = map(Containment.model_validate, said.pop("imposed", ()) if said else ())
+    # A rule's lockdown is both the workspace's and this machine's.
+    measures = {
+        (each.name, each.measure): each for each in (*imposed, *Sessions(home).containment())
+    }
     contained = [
-        {"session": each.name, "measure": each.measure, "by": each.by}
-        for each in Sessions(home).containment()
+        {"session": name + ":*" * (each.scope == "machine"), "measure": measure, "by": each.by}
+        for (name, measure), each in measures.items()
     ]
     return {
         "running": said is not None,

@@ -25,6 +25,7 @@ async def _status(gate: Gate, body: bytes) -> bytes:
         "revision": policy.revision,
         "rules": len(policy.rule_set.rules) if policy.rule_set else 0,
         "record_fault": gate.inbox.fault,
+        "imposed": [each.model_dump() for each in policy.containment],
     }
     return json.dumps(status | gate.workspace.describe()).encode()
 

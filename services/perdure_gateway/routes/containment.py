@@ -64,8 +64,9 @@ async def _doubt_about(request: Request, order: Imposition) -> str | None:
         with contextlib.suppress(Refusal):
             await cluster_of(request).machines.named(order.name)
             return None
-    if order.scope != "agent":
-        return f"A {order.scope}'s name is not checked. The measure holds for this exact one."
+        return "No machine of this name is known: see `perdure machines list`. The measure holds."
+    if order.scope == "session":
+        return "A session's name is not checked. The measure holds for this exact one."
     first_entry = oplog_api.HistoryRequest(agent=str(AgentId.parse(order.name)), limit=1)
     try:
         await rpc.ask(cluster_of(request).nats, oplog_api.HISTORY, first_entry)
