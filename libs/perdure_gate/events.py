@@ -15,7 +15,8 @@ from perdure_gate.redaction.cuts import was_cut, widened
 
 Body = dict[str, Any]
 
-VALUES = ("/call/args", "/details")
+_ARGS = "/call/args"
+VALUES = (_ARGS, "/details")
 """The fields that hold any JSON. All others are ours, or are text."""
 RESULT = "/call/result/text"
 
@@ -36,7 +37,7 @@ def redacted(event: Event, redactor: Redactor) -> Event:
 
 def redacted_body(body: Body, redactor: Redactor) -> Body:
     """For what `Event.body` gives, which is left as it is."""
-    cleaning = _Cleaning(redactor, _PEOPLE + ("/name",) * (body.get("kind") == "person"))
+    cleaning = _Cleaning(redactor, body)
     cleaned: Body = cleaning.fields(body, "")
     for pointer, kinds in cleaning.changed.items():
         note_change(cleaned, pointer, kinds)
@@ -75,13 +76,14 @@ def _escaped(name: str) -> str:
 
 
 class _Cleaning:
-    def __init__(self, redactor: Redactor, people: tuple[str, ...]) -> None:
+    def __init__(self, redactor: Redactor, body: Body) -> None:
         self.changed: dict[str, tuple[str, ...]] = {}
         self.cut: dict[str, str] = {}
         """Each field's whole text, as it was redacted."""
         self._redactor = redactor
         self._harmless = _harmless_to(redactor)
-        self._people = people
+        self._body = body
+        self._people = _PEOPLE + ("/name",) * (body.get("kind") == "person")
 
     def fields(self, value: Any, pointer: str) -> Any:
         kind, harmless = type(value), self._harmless
@@ -135,7 +137,7 @@ class _Cleaning:
         self.changed.update(changes if is_few else [(pointer, kinds)])
         if not isinstance(cleaned, dict):
             return {"$value": cleaned}
-        if was_cut(text):
+        if was_cut(text) and (pointer != _ARGS or _may_have_cut_args(self._body)):
             cleaned = self._widened(cleaned, pointer)
             text = _to_json(cleaned)
         return cleaned if len(text) <= limits.RECORD_VALUE_CHARS else self._fitted(cleaned, pointer)
@@ -178,6 +180,13 @@ class _Cleaning:
             if field in earlier:
                 earlier[field] = {clean(pointer): said for pointer, said in earlier[field].items()}
         return earlier
+
+
+def _may_have_cut_args(body: Body) -> bool:
+    """A caller that makes up the mark of a cut must not have its command dropped with it."""
+    if body.get("source") == "agent":
+        return bool(body["call"]["tool"].get("kind") != "shell")
+    return any(pointer.startswith(_ARGS) for pointer in body.get("redaction", {}).get("cut", ()))
 
 
 def _is_ours(pointer: str) -> bool:

@@ -64,7 +64,8 @@ def test_no_piece_of_a_stored_secret_stays_in_what_a_guard_cut_without_knowing_i
     length = limits.RECORD_VALUE_CHARS
     for most, is_result in ((limits.RECORD_FIELD_CHARS, False), (length, True)):
         for text in across_the_cut(stored, most - 200, length):
-            call = Call(tool=Tool(name="t"), args={} if is_result else {"content": text})
+            args = {} if is_result else {"content": text}
+            call = Call(source="hook", tool=Tool(name="t"), args=args)
             call.result = Returned(text=text) if is_result else None
             sent = redacted(Event.of_call("result", call), Redactor("key"))
             assert pieces_in(sent.model_dump_json(), stored) or len(stored) < 4 * PIECE
@@ -99,3 +100,13 @@ def test_a_text_of_nothing_but_cuts_does_not_grow():
     text = "x [1 characters left out] y" * 10_000
     assert len(widened(text)) <= len(text)
     assert widened(widened(text)) == widened(text)
+
+
+@pytest.mark.parametrize(
+    ("source", "kind"), [("hook", "shell"), ("hook", "write"), ("mcp", "mcp"), ("agent", "shell")]
+)
+def test_a_made_up_cut_hides_no_argument(source, kind):
+    args = {"command": "rm -rf /srv # [1 characters left out] "}
+    call = Call(source=source, tool=Tool(name="t", kind=kind), args=args)
+    sent = redacted(Event.of_call("call", call), Redactor("key"))
+    assert redacted(sent, SERVICE).call.args == args
