@@ -25,6 +25,7 @@ from perdure_guard.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 0.2
+_SAFE_DEPTH = 500
 _ANSWERED = ("call", "verdict", "result")
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -101,7 +102,7 @@ class Inbox:
 
     def _write(self, event: Event, body_of: Callable[[Event, Redactor], Body]) -> None:
         try:
-            line = _to_json(body_of(event, self._workspace.redactor()))
+            line = _line_of(body_of(event, self._workspace.redactor()))
         except Exception as error:  # noqa: BLE001 - a refusal must not be lost with its entry
             line = _to_json(_stand_in(event, error).body())
         try:
@@ -119,6 +120,16 @@ class Inbox:
 
 def _body_of(event: Event, redactor: Redactor) -> Body:
     return redacted_body(event.body(), redactor)
+
+
+def _line_of(body: Body) -> str:
+    """What is nested nearly as deep as Python allows could be written here, and never read."""
+    line = _to_json(body)
+    if line.count("[") + line.count("{") <= _SAFE_DEPTH:
+        return line
+    from perdure_ledger.canonical import storable
+
+    return _to_json(storable(body))
 
 
 def _bodies(lines: list[bytes]) -> list[Body]:

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from perdure_contracts import limits
+from perdure_contracts.calls import Call, Tool
+from perdure_contracts.record import Event
 from perdure_guard.gate import Gate
 from perdure_guard.journal import Journal
 from tests.support.clients import CLIENTS
@@ -57,6 +59,17 @@ async def test_events_that_a_dying_daemon_had_signed_are_not_signed_again(hooks,
     hooks.gate = Gate(home)
     await hooks.gate.judge(by_mcp(amount=2), patience=1)
     assert [each["call"]["args"]["amount"] for each in await hooks.record()] == [1, 2]
+
+
+async def test_no_depth_of_nesting_stops_the_signing(hooks):
+    nested, most = [], sys.getrecursionlimit()
+    for depth in range(most):
+        nested = [nested]
+        if depth >= most - 30:
+            call = Call(source="mcp", tool=Tool(name="t"), args={"a": nested})
+            # A heavy event is written in a thread, whose stack has more room than its reader's.
+            await hooks.gate.inbox.put(Event.of_call("call", call), heavy=True)
+    assert len(await hooks.record("call")) == 30
 
 
 def test_lines_that_race_with_their_taker_all_arrive_once_in_order(tmp_path, monkeypatch):
