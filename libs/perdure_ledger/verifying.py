@@ -130,6 +130,7 @@ class _Verification:
             self._window.settle()
         if isinstance(entry.keys, Revoke):
             self._demand_signed([entry.keys.log])
+            self._demand_whole([entry.keys.log], index)
         while self._due and self._due[-1].size <= index + 1:
             self._compare(self._due.pop())
 
@@ -188,6 +189,15 @@ class _Verification:
             detail = f"From entry {first} on, no signature of {origin} covers its entries."
             raise Found(Fault(Kind.FORGED, first, self._state.size - 1, detail))
 
+    def _demand_whole(self, origins: Iterable[str], index: int) -> None:
+        """A run is stored whole, so a promise that was not kept shows that entries are gone."""
+        for origin in origins:
+            chain = self._state.sources.get(origin, self._state.own)
+            if chain.promised:
+                detail = f"The end of {origin} is cut off: its entry {chain.size - 1} promises "
+                detail += "another, which the record lacks."
+                raise Found(Fault(Kind.CUT_OFF, index, index, detail))
+
     def _finish(self) -> None:
         if self._due:
             size, longest = self._state.size, self._due[0]
@@ -200,6 +210,7 @@ class _Verification:
                 detail = f"The earlier checkpoint is of another record, {longest.origin}."
                 raise Found(Fault(Kind.BAD_CHECKPOINT, 0, 0, detail))
             raise Found(Fault(Kind.CUT_OFF, size, size, detail))
+        self._demand_whole([self._state.origin, *self._state.sources], self._state.size)
 
     def _with_doubt(self, fault: Fault) -> Fault:
         if self._reached_pinned or not fault.first:

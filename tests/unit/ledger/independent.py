@@ -128,8 +128,9 @@ def verify(lines, trusted, earlier=()):
         elif keys.get("action") == "revoke":
             assert sources[keys["log"]]["in force"]
             assert sources[keys["log"]]["signed"]
+            assert not sources[keys["log"]].get("promise")
             sources[keys["log"]]["in force"] = False
-    assert all(chain["signed"] for chain in (own, *sources.values()))
+    assert all(chain["signed"] and not chain.get("promise") for chain in (own, *sources.values()))
     assert trusted in key_after
     assert open_checkpoint(header["checkpoint"], own["key"]) == (log, len(leaves), root(leaves))
     for note in earlier:

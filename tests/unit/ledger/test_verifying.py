@@ -280,6 +280,29 @@ def test_whoever_mends_the_promises_too_has_changed_the_first_entry_of_the_run()
         assert found(rehashed(lines), log.first_key) == ("changed", index, index)
 
 
+def test_the_holder_of_the_key_cannot_end_the_record_inside_a_run():
+    log = Log()
+    short = copy.copy(log)
+    short.state = log.state.copy()
+    for entry in log.add(5)[:3]:
+        short.state.admit(entry)
+    short.sealed = log.sealed[:4]
+    assert found(short.lines(), log.first_key) == ("cut-off", 4, 4)
+
+
+@pytest.mark.parametrize("is_revoked", [False, True])
+def test_the_record_cannot_leave_out_the_end_of_a_guards_run(is_revoked):
+    log, guard = Log(), Log()
+    log.enrol(guard)
+    log.write(*(Draft(entry.body, source=entry) for entry in guard.add(5)[:3]))
+    if is_revoked:
+        log.revoke(guard)
+        log.add()
+    assert found(log.lines(), log.first_key) == ("cut-off", 5, 5)
+    with pytest.raises(AssertionError):
+        independent.verify(log.lines(), log.first_key)
+
+
 def test_taking_the_signatures_off_hides_nothing(log):
     lines = log.lines()
     lines[15:] = [edited(line, sig=None, next=None) for line in lines[15:]]
