@@ -31,16 +31,18 @@ _retry = Patience(when=is_away)
 class PolicyFollower:
     """The `Policy` that it gives is updated in place, so judge with it at once."""
 
-    def __init__(self, storage: Storage, public_key: str | None) -> None:
+    def __init__(self, storage: Storage, public_key: str | None, *, judges: bool = True) -> None:
+        """For one who never `judges` it follows the settings alone, and compiles nothing."""
         self._storage = storage
         self._public_key = public_key
         self._policy = Policy()
         self._takers = {
             policy.KEYS_SUBJECT: self._take_keys,
             policy.SETTINGS_SUBJECT: self._take_settings,
-            policy.CONTAINMENT_SUBJECTS: self._take_containment,
-            policy.RULES_SUBJECT: self._take_rules,
         }
+        if judges:
+            self._takers[policy.CONTAINMENT_SUBJECTS] = self._take_containment
+            self._takers[policy.RULES_SUBJECT] = self._take_rules
         # Each stands on a message that was read. With one position for all subjects, a former
         # leader that answers for one of them could hide a change for good.
         self._read_to = dict.fromkeys(self._takers, 0)

@@ -84,7 +84,7 @@ class Hosting:
 
     @cached_property
     def _follower(self) -> "PolicyFollower":
-        # Imported late: it brings the rule engine, and most workspaces never come here.
+        # Imported late: most workspaces never come here.
         from perdure_bus.policy import PolicyFollower
 
-        return PolicyFollower(self._storage, self._policy_key)
+        return PolicyFollower(self._storage, self._policy_key, judges=False)

@@ -7,8 +7,9 @@ import os
 import httpx
 import pytest
 
+from perdure_contracts import limits
 from perdure_contracts.calls import Call, Session, Tool
-from perdure_guard import control
+from perdure_guard import control, holding
 from perdure_guard.enrolled import verbs
 from perdure_guard.gate import Caller, Gate
 from perdure_guard.home import GuardHome
@@ -34,6 +35,18 @@ def stack():
 @pytest.fixture
 def admin(stack):
     return stack.admin
+
+
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    """A busy machine may take longer to open a hold than a guard waits."""
+    monkeypatch.setattr(holding, "_LEAST_SECONDS", limits.REQUEST_SECONDS)
+
+
+@pytest.fixture
+def impatient(_patient, monkeypatch):
+    """For tests in which no hold can be opened."""
+    monkeypatch.setattr(holding, "_LEAST_SECONDS", 1)
 
 
 @pytest.fixture

@@ -37,6 +37,7 @@ def frozen(stack, role):
 
 
 @pytest.mark.parametrize("state", ["cut", "silent"])
+@pytest.mark.usefixtures("impatient")
 async def test_without_the_gateway_rules_hold_and_held_calls_are_refused(machine, line, state):
     line.set(state)
     assert await machine.allows("ls")
@@ -47,6 +48,7 @@ async def test_without_the_gateway_rules_hold_and_held_calls_are_refused(machine
     await eventually(lambda: machine.faults() == {})
 
 
+@pytest.mark.usefixtures("impatient")
 async def test_without_the_reviewer_a_held_call_is_refused(machine, stack):
     with frozen(stack, "reviewer"):
         assert "needs approval, and was not made" in (await machine.judge("lenient")).reason

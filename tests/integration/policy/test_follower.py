@@ -197,3 +197,9 @@ async def test_a_stale_answer_hides_no_change_for_good(storage, follower, put, m
     await follower.latest()
     assert storage.messages.last == last
     assert (await follower.latest()).revision == 2
+
+
+async def test_one_who_never_judges_gets_the_settings_and_compiles_no_rules(storage, put):
+    await put(rule_set(1), settings(wait=7))
+    seen = await PolicyFollower(storage, SIGNER.public_key, judges=False).latest()
+    assert (seen.settings.wait, seen.revision) == (7, 0)
