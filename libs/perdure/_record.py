@@ -33,8 +33,11 @@ class Record:
     async def follow(self, recent: int, **filters: object) -> AsyncIterator[Document]:
         """The last few, oldest first, and then each new one, without end."""
         page = await self._api._get(f"{_PATH}/entries", limit=recent, **filters)
-        page["entries"].reverse()
         after = page["newest"]
+        if page["more"] and (lacking := recent - len(page["entries"])):
+            older = self.search(lacking, **filters | {"before": page["reached"]})
+            page["entries"] += [entry async for entry in older]
+        page["entries"].reverse()
         while True:
             for entry in page["entries"]:
                 yield entry

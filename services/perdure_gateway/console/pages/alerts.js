@@ -6,6 +6,7 @@ import { Pager } from "../parts/table.js";
 import { Tabs } from "../parts/tabs.js";
 import { href, useQuery } from "../router.js";
 import { html } from "../ui.js";
+import { useSearch } from "./activity/feed.js";
 import { Proposals } from "./alerts/proposals.js";
 import { Signals } from "./alerts/signals.js";
 
@@ -47,16 +48,16 @@ export default function Alerts() {
 
 function Feed({ kind, proposals }) {
   const [{ before }] = useQuery();
-  const page = useGet("/v1/record/entries", { kind, before, limit: PAGE }, { every: 5 });
+  const page = useSearch({ kind, before, limit: PAGE }, { every: 5 });
   return html`
     <${Panel} flush>
       <${Loaded} state=${page}>
         ${({ entries, more, reached }) => html`
-          ${entries.length || more || before
+          ${entries.length || before
             ? html`<${Signals} entries=${entries} proposals=${proposals} />`
             : EMPTY[kind]}
           <${Pager} name="before" next=${more ? reached : null}>
-            ${!entries.length && (more || before) ? "There are none in this part of the record." : null}
+            ${!entries.length && before ? "There are no older ones." : null}
           <//>
         `}
       <//>

@@ -9,6 +9,7 @@ import { Json, Text, visible } from "../../parts/viewer.js";
 import { href } from "../../router.js";
 import { html } from "../../ui.js";
 import { agentHref } from "../agent/names.js";
+import { useSearch } from "./feed.js";
 import { Proof } from "./proof.js";
 import { Entries, Outcome, entryHref, subjectOf, text } from "./summary.js";
 
@@ -79,7 +80,7 @@ function Event({ event }) {
 }
 
 function Related({ title, index, filters }) {
-  const { data } = useGet("/v1/record/entries", { ...filters, limit: RELATED });
+  const { data } = useSearch({ ...filters, limit: RELATED });
   if (!data?.entries.some((entry) => entry.index !== index)) return null;
   return html`
     <${Panel} flush class="activity activity-related" title=${title}

@@ -1,6 +1,6 @@
 // One screenful of the record. However large it is, and however fast it grows, no more is held.
 import { get } from "../../api.js";
-import { useFollow } from "../../hooks.js";
+import { useFollow, useLoad } from "../../hooks.js";
 import { useMemo, useState } from "../../ui.js";
 import { startOf } from "./periods.js";
 
@@ -32,6 +32,20 @@ export function useFeed(filters, { before, limit, isLive }) {
 
   const error = useFollow(step, [feed, isLive]);
   return { ...feed, error };
+}
+
+/** `useGet` for a search, which reads on past short pages. With no `query`, the data is null. */
+export function useSearch(query, options) {
+  async function load(signal) {
+    let page = await get(ENTRIES, query, { signal });
+    const entries = [...page.entries];
+    while (page.more && entries.length < query.limit) {
+      page = await get(ENTRIES, { ...query, before: page.reached, limit: query.limit - entries.length }, { signal });
+      entries.push(...page.entries);
+    }
+    return { ...page, entries };
+  }
+  return useLoad((signal) => (query ? load(signal) : null), [JSON.stringify(query)], options);
 }
 
 async function fill(feed, read, limit) {

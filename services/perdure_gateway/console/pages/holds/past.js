@@ -1,16 +1,16 @@
-import { useGet } from "../../hooks.js";
 import { Happenings } from "../../parts/happenings.js";
 import { Loaded } from "../../parts/loaded.js";
 import { Panel } from "../../parts/page.js";
 import { href } from "../../router.js";
 import { html } from "../../ui.js";
+import { useSearch } from "../activity/feed.js";
 
 const READ = 60;
 const SHOWN = 12;
 const AFTER_A_CALL = ["verdict", "hold", "decision", "result"];
 
 export function Past({ session }) {
-  const page = useGet(session && "/v1/record/entries", { session, limit: READ }, { every: 5 });
+  const page = useSearch(session && { session, limit: READ }, { every: 5 });
   const all = html`<a href=${href("/activity", { session })}><small>The whole session</small></a>`;
   return html`
     <${Panel} flush title="The session's recent past" actions=${session && all}>
