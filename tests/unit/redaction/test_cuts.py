@@ -20,11 +20,12 @@ PIECE = 8
 PROSE = "so it goes. " * 20_000
 
 
-def phrase(words):
-    return " ".join("".join(random.choices(string.ascii_uppercase, k=5)) for _ in range(words))
+def phrase(words, seed=0):
+    rng = random.Random(f"{words} {seed}")
+    return " ".join("".join(rng.choices(string.ascii_uppercase, k=5)) for _ in range(words))
 
 
-STORED = [phrase(4), phrase(300), "\n".join(phrase(8) for _ in range(30))]
+STORED = [phrase(4), phrase(300), "\n".join(phrase(8, n) for n in range(30))]
 SERVICE = Redactor("key", secrets=STORED)
 
 
@@ -43,7 +44,7 @@ def pieces_in(stored, value):
 
 
 def test_no_piece_of_any_secret_stays_in_a_long_error_or_where_an_agent_passes_it_on():
-    secrets = [*planted(), *(Planted("stored", each, each) for each in STORED)]
+    secrets = [*planted(seed=0), *(Planted("stored", each, each) for each in STORED)]
     left_by_the_search = set()
     for secret in secrets:
         for text in across_the_cut(secret.text, limits.ERROR_CHARS, limits.ERROR_CHARS):
@@ -75,7 +76,7 @@ def test_no_piece_of_a_stored_secret_stays_in_what_a_guard_cut_without_knowing_i
 
 
 def test_a_key_in_json_is_followed_past_its_escaped_line_ends():
-    key = next(each for each in planted() if each.value.startswith("-----"))
+    key = next(each for each in planted(seed=0) if each.value.startswith("-----"))
     body = "\n".join(line for line in key.value.splitlines()[1:-1] * 8)
     for written in (body, json.dumps(body), body.replace("\n", "\r\n    ")):
         text = f"It failed. [9 characters left out] {written}\n-----END"
