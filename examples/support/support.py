@@ -45,7 +45,7 @@ async def refund_limit(call: perdure.Call, underlying: perdure.Underlying) -> ob
 
 
 assistant = Agent(
-    OpenAIChatModel("gpt-5", provider=OpenAIProvider(api_key=perdure.secret("openai"))),
+    OpenAIChatModel("gpt-5.4", provider=OpenAIProvider(api_key=perdure.secret("openai"))),
     instructions="You help a shop's customers. Look an order up before you refund it.",
     tools=[look_up_order, refund],
 )

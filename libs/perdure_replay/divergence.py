@@ -9,6 +9,7 @@ from types import FrameType
 from perdure_contracts.entries import Abandon, Begin, Finish, Snapshot, Start
 from perdure_contracts.entries.base import BaseEntry
 from perdure_contracts.payloads import Blob, Payload, storable
+from perdure_contracts.web import RequestDigest
 
 _NOT_THE_APP = {"perdure", "perdure_cli", "perdure_replay", *sys.stdlib_module_names}
 
@@ -22,12 +23,17 @@ class Diverged(Exception):
             f"  The log:  {describe(logged)}",
             f"  The code: {describe(issued)}",
         ]
+        if differ_in_body(logged, issued):
+            lines.append(
+                "  The body differs, as it does with another prompt, model or set of tools. "
+                "`perdure replay AGENT --code DIR` shows how."
+            )
         if source:
             path, _, number = source.rpartition(":")
             text = linecache.getline(path, int(number)).strip()
             lines.append(f"  At {os.path.basename(path)}:{number}: {text}")
         super().__init__("\n".join(lines))
-        self.source = source
+        self.index, self.logged, self.issued, self.source = index, logged, issued, source
 
 
 def same_command(logged: BaseEntry, issued: BaseEntry) -> bool:
@@ -46,13 +52,25 @@ def same_command(logged: BaseEntry, issued: BaseEntry) -> bool:
     return False
 
 
+def differ_in_body(logged: BaseEntry | None, issued: BaseEntry | None) -> bool:
+    """Whether both are HTTP requests, alike but for their bodies."""
+    old, new = _request_in(logged), _request_in(issued)
+    return bool(old and new and (old.method, old.url) == (new.method, new.url) and old != new)
+
+
+def _request_in(entry: BaseEntry | None) -> RequestDigest | None:
+    if isinstance(entry, Start) and entry.via == "http" and isinstance(entry.args, str):
+        return RequestDigest.model_validate_json(entry.args)
+    return None
+
+
 def same_result(logged: Finish, issued: Finish) -> bool:
     return _same_payload(logged.result or "", issued.result or "")
 
 
 def describe_frame(frame: FrameType) -> str:
-    """`path:line`, or nothing for a frame of perdure or the standard library."""
-    if not _is_the_app(frame.f_globals.get("__name__", "")):
+    """`path:line`, or nothing for a frame of perdure, the standard library or a package."""
+    if not _is_the_app(frame.f_globals.get("__name__", ""), frame.f_code.co_filename):
         return ""
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
@@ -61,15 +79,16 @@ def calling_line() -> str:
     frame: FrameType | None = sys._getframe(1)
     # A task that runs a tool directly has only the loop beneath it, and then the worker.
     while frame and (module := frame.f_globals.get("__name__", "")) != "perdure_replay.loop":
-        if _is_the_app(module):
+        if _is_the_app(module, frame.f_code.co_filename):
             return f"{frame.f_code.co_filename}:{frame.f_lineno}"
         frame = frame.f_back
     return ""
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_the_app(module: str) -> bool:
-    return module.partition(".")[0] not in _NOT_THE_APP
+def _is_the_app(module: str, file: str) -> bool:
+    is_installed = "/site-packages/" in file or "/dist-packages/" in file
+    return not is_installed and module.partition(".")[0] not in _NOT_THE_APP
 
 
 def _same_payload(logged: Payload, issued: Payload) -> bool:
@@ -79,6 +98,9 @@ def _same_payload(logged: Payload, issued: Payload) -> bool:
 
 
 def describe(entry: BaseEntry | None) -> str:
+    if request := _request_in(entry):
+        body = f", with {request.body.size:,} bytes" if request.body.size else ""
+        return f"sends {request.method} {storable(request.url, 400)}{body}"
     match entry:
         case Start(args=Blob(size=size)):
             return f"calls {_callee(entry)} with {size} bytes of arguments"

@@ -164,7 +164,8 @@ class Machine:
         if not isinstance(event, Branch):
             for issued in self._unlogged:
                 if isinstance(issued.output, Command):
-                    raise Diverged(event.index, None, issued.output, issued.source)
+                    source = issued.source or self._whereabouts()
+                    raise Diverged(event.index, None, issued.output, source)
             self._unlogged.clear()
             self._notes = self._reports = 0
         self.loop.clock = max(self.loop.clock, event.at)
@@ -266,7 +267,9 @@ class Machine:
     def _mismatch(self, logged: Command) -> Diverged:
         for issued in self._unlogged:
             if isinstance(issued.output, Command):
-                return Diverged(logged.index, logged, issued.output, issued.source)
+                # A framework makes its calls from tasks of its own, with no frame of the app's.
+                source = issued.source or self._whereabouts()
+                return Diverged(logged.index, logged, issued.output, source)
         return Diverged(logged.index, logged, None, self._whereabouts())
 
     def _forget_note(self, logged: Note) -> None:

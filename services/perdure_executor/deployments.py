@@ -19,6 +19,7 @@ from perdure_executor.workers.pool import ImportFailed, Pool, Purpose
 from perdure_executor.workers.process import WorkerLost
 from perdure_gate import bundles
 from perdure_gate.manifest import load_manifest
+from perdure_sandbox.scaffolding import RESERVED
 
 _FRESH_SECONDS = 0.2
 """How long an executor takes an app's current revision as known."""
@@ -170,7 +171,14 @@ def _error_text(reply: FromWorker) -> str:
 
 
 def _explain_import(failed: ImportFailed, deployment: Deployment) -> str:
-    traceback = failed.error.traceback.replace(f"{deployment.folder}/", "")
+    traceback = failed.error.traceback
+    for folder in (deployment.folder, f"/{RESERVED}/code"):
+        traceback = traceback.replace(f"{folder}/", "")
     if failed.error.type == "ModuleNotFoundError":
         traceback += "Packages come from the executor's Python environment. Install it there."
+    elif "environ" in traceback or "API_KEY" in traceback:
+        traceback += (
+            "An app has none of your shell's variables. Put a setting under `env:` in "
+            f"{MANIFEST_FILE}, for each agent type, and pass a key as perdure.secret(NAME)."
+        )
     return f"The app cannot be imported.\n{traceback.rstrip()}"

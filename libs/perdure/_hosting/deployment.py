@@ -62,14 +62,22 @@ class Deployment:
         trees.apply(folder, changes)
 
     def environment(self, agent_type: str) -> dict[str, str]:
-        variables = self.manifest.agent(agent_type).env
-        wallet = self.wallet(agent_type)
+        """With no type, for the import that finds out which types there are."""
         return {
-            **{k: v for k, v in variables.items() if wallet.allows(Request("env", "read", k))},
+            **(self._variables(agent_type) if agent_type else self.common_variables()),
             "PERDURE_AGENT_TYPE": agent_type,
             "PERDURE_APP": self.manifest.app,
             "PERDURE_REVISION": self.revision,
         }
+
+    def common_variables(self) -> dict[str, str]:
+        """Those that every type in the manifest has, and so that a module may read at its top."""
+        first, *rest = [self._variables(name) for name in self.manifest.agents] or [{}]
+        return {name: value for name, value in first.items() if all(name in one for one in rest)}
+
+    def _variables(self, agent_type: str) -> dict[str, str]:
+        variables, wallet = self.manifest.agent(agent_type).env, self.wallet(agent_type)
+        return {k: v for k, v in variables.items() if wallet.allows(Request("env", "read", k))}
 
     def _file_tools(self, agent_type: str) -> tuple[str, ...]:
         """The tools whose calls work on the agent's files, themselves or in their middleware."""

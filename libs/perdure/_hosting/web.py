@@ -36,5 +36,8 @@ async def call(agent: "HostedAgent", request: HttpRequest) -> HttpResponse:
 
 def request_of(agent: "HostedAgent", start: int) -> HttpRequest | None:
     """The request behind a Start that has been fed back, while the agent still waits for it."""
-    issued = agent.machine.awaited.get(start)
+    return request_behind(agent.machine.awaited.get(start))
+
+
+def request_behind(issued: object) -> HttpRequest | None:
     return issued.request if isinstance(issued, _HttpStart) else None

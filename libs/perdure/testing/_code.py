@@ -1,9 +1,11 @@
 """An app's modules, in a process where tests and other apps import modules too."""
 
 import inspect
+import os
 import sys
 from pathlib import Path
 from types import ModuleType
+from unittest import mock
 
 from perdure._definitions import App
 from perdure._hosting.deployment import Deployment
@@ -59,6 +61,7 @@ class Code:
     def _load(self, scratch: Path) -> tuple[Deployment, App]:
         path = self._folder / MANIFEST_FILE
         loaded = load_manifest(path.read_bytes(), str(path))
+        deployment = Deployment("test", loaded.manifest, self._folder, scratch)
         self._displace_others()
         imported = {
             name: own for name, module in self._before.items() if (own := self._own_name(module))
@@ -68,13 +71,13 @@ class Code:
         try:
             for name, module in aliases.items():
                 sys.modules.setdefault(imported[name], module)
-            app = load_app(self._folder, loaded.manifest.modules)
+            with mock.patch.dict(os.environ, deployment.common_variables()):
+                app = load_app(self._folder, loaded.manifest.modules)
         finally:
             sys.modules.update(aliases)
         self.note_imports()
         for name in imported:
             _intercept_early_imports(self._before[name])
-        deployment = Deployment("test", loaded.manifest, self._folder, scratch)
         deployment.definitions = app.describe()
         loaded.check_definitions(deployment.definitions)
         return deployment, app

@@ -58,6 +58,10 @@ def deploy(
             output.say(f"  {name}: {', '.join(agent_type['methods'])}")
         if packages := [f"{name} {version}" for name, version in sorted(app["packages"].items())]:
             output.say(f"It uses {', '.join(packages)}.")
+        output.say(
+            "Agents that exist keep their code and their card until: "
+            f"perdure agent update --all --app {app['app']}"
+        )
 
 
 def _check_histories(app: str, revision: str, as_json: bool) -> None:

@@ -2,8 +2,8 @@
 
 import contextlib
 import shlex
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Awaitable, Callable, Iterator
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,11 @@ from perdure_cli import output
 from perdure_cli.arguments import Arguments, At, Method, Zone, read_json
 from perdure_cli.remote import Agent, ask
 from perdure_contracts.problems import Code
+
+if TYPE_CHECKING:
+    from perdure._api import Api
+
+_FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 2, 30
 
 commands = typer.Typer()
 
@@ -49,9 +54,9 @@ def invoke(
         elif no_wait:
             output.print_json(ask(lambda api: api.send(*call)))
         elif progress:
-            output.say(ask(lambda api: api.invoke_with_progress(*call, output.complain)))
+            output.say(_await(agent, lambda api: api.invoke_with_progress(*call, output.complain)))
         else:
-            output.say(ask(lambda api: api.invoke(*call)))
+            output.say(_await(agent, lambda api: api.invoke(*call)))
 
 
 @commands.command()
@@ -66,6 +71,34 @@ def cancel(
     ask(lambda api: api.cancel(agent, key))
     which = "The running invocation" if key is None else f"The invocation {key!r}"
     output.say(f"{which} of {agent} is cancelled.")
+
+
+def _await(agent: str, result: Callable[["Api"], Awaitable[str]]) -> str:
+    import asyncio  # Late, so that `perdure --help` does not wait for it.
+
+    async def work(api: "Api") -> str:
+        telling = asyncio.create_task(_tell_of_holds(api, agent))
+        try:
+            return await result(api)
+        finally:
+            telling.cancel()
+
+    return ask(work)
+
+
+async def _tell_of_holds(api: "Api", agent: str) -> None:
+    """A hold may last for days, and would look like a hang."""
+    import asyncio
+
+    told: set[str] = set()
+    pause = _FIRST_LOOK_SECONDS
+    while True:
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, _LAST_LOOK_SECONDS)
+        with contextlib.suppress(RequestError):
+            for hold in set((await api.inspect(agent, patient=False))["holds"]) - told:
+                told.add(hold)
+                output.complain(f"{agent} waits for an approval: perdure holds show {hold}")
 
 
 @contextlib.contextmanager

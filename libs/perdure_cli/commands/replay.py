@@ -28,7 +28,7 @@ def replay(
     from perdure_cli.replaying.fetching import fetch
     from perdure_cli.replaying.running import run
 
-    history = ask(lambda api: fetch(api, agent, with_code=code is None))
+    history = ask(lambda api: fetch(api, agent))
     raise typer.Exit(0 if run(history, code, post_mortem=pdb) else 1)
 
 

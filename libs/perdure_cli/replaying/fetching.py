@@ -15,13 +15,13 @@ AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
 class History(NamedTuple):
     revision: Revision
-    bundle: bytes | None
+    bundle: bytes
     base: Create | Snapshot
     entries: list[Entry]
     """Those after the base."""
 
 
-async def fetch(api: Api, agent: str, *, with_code: bool) -> History:
+async def fetch(api: Api, agent: str) -> History:
     exported = Exported.model_validate(await api.export(agent))
     stored = TypeAdapter(list[Entry]).validate_json(await api.read_blob(exported.history))
     first = next(n for n, entry in enumerate(stored) if isinstance(entry, Create | Snapshot))
@@ -35,7 +35,7 @@ async def fetch(api: Api, agent: str, *, with_code: bool) -> History:
     for entry in entries:
         if isinstance(entry, Invoke | End):
             await _inflate(api, entry)
-    bundle = await api.read_blob(exported.revision.bundle) if with_code else None
+    bundle = await api.read_blob(exported.revision.bundle)
     return History(exported.revision, bundle, base, entries)
 
 

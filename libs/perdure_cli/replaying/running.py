@@ -1,20 +1,24 @@
 """Feeds a history to a copy of its agent. No tool runs: every result comes from the log."""
 
 import bdb
+import contextlib
 import contextvars
 import pdb
+import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from types import TracebackType
 
 from perdure._definitions import App
-from perdure._hosting import printing, results
+from perdure._hosting import printing, results, web
 from perdure._hosting.agents import Unreadable
 from perdure._hosting.deployment import Deployment
 from perdure._hosting.loading import load_app
 from perdure._hosting.local import LocalAgent, surroundings_of
 from perdure_cli import output
 from perdure_cli.app_folder import load_manifest_in
+from perdure_cli.replaying import bodies
 from perdure_cli.replaying.fetching import History
 from perdure_cli.replaying.frames import waiting_at
 from perdure_contracts.entries import Command, Denial, Finish, Log, Remark
@@ -22,7 +26,7 @@ from perdure_contracts.names import AgentId
 from perdure_contracts.problems import Code, Refusal
 from perdure_gate import bundles
 from perdure_replay import transitions
-from perdure_replay.divergence import Diverged, describe
+from perdure_replay.divergence import Diverged, describe, differ_in_body
 from perdure_replay.state import AgentState
 
 
@@ -56,11 +60,25 @@ class _Replayed(LocalAgent):
 
 def run(history: History, code: Path | None, *, post_mortem: bool) -> bool:
     """Whether the code does what the history says."""
+    printing.redirect_output()
+    with _copy(history, code) as agent:
+        try:
+            return _feed(agent, history)
+        except Diverged as divergence:
+            output.complain(str(divergence))
+            if code and differ_in_body(divergence.logged, divergence.issued):
+                _show_bodies(history, code.resolve(), divergence)
+            if post_mortem:
+                _debug(agent, divergence)
+            return False
+
+
+@contextlib.contextmanager
+def _copy(history: History, code: Path | None) -> Iterator[_Replayed]:
     state = AgentState()
     for entry in (history.base, *history.entries):
         transitions.apply(state, entry)
     with tempfile.TemporaryDirectory(prefix="perdure-", ignore_cleanup_errors=True) as scratch:
-        printing.redirect_output()
         deployment = _deployment(history, code, Path(scratch).resolve())
         app = _import(deployment, AgentId.parse(state.agent))
         try:
@@ -68,17 +86,52 @@ def run(history: History, code: Path | None, *, post_mortem: bool) -> bool:
         except Unreadable as error:
             raise Refusal(Code.INVALID, f"Its snapshot cannot be restored. {error}") from None
         try:
-            return _feed(agent, history, post_mortem=post_mortem)
+            yield agent
         finally:
             agent.quiet = True  # Its `finally` blocks are about to run, as they never did.
             agent.close()
+
+
+def _show_bodies(history: History, code: Path, divergence: Diverged) -> None:
+    """The log has only the body's digest, so the deployed code builds it again."""
+    through = next(n for n, entry in enumerate(history.entries) if entry is divergence.logged)
+    try:
+        with _modules_set_aside(code), _copy(history, None) as deployed:
+            deployed.quiet = True
+            deployed.feed(history.entries[: through + 1])
+            sent = web.request_of(deployed, divergence.index)
+    except (Diverged, Refusal):
+        sent = None
+    if sent and (issued := web.request_behind(divergence.issued)):
+        output.complain(bodies.difference(sent.body, issued.body))
+    else:
+        output.complain("The deployed code does not build the logged body here either.")
+
+
+@contextlib.contextmanager
+def _modules_set_aside(code: Path) -> Iterator[None]:
+    """So that another revision's can be imported under the same names."""
+    own = {
+        name: module
+        for name, module in sys.modules.items()
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(
+            f"{code}/{name.partition('.')[0]}"
+        )
+    }
+    path = sys.path[:]
+    for name in own:
+        del sys.modules[name]
+    try:
+        yield
+    finally:
+        sys.path[:] = path
+        sys.modules.update(own)
 
 
 def _deployment(history: History, code: Path | None, scratch: Path) -> Deployment:
     revision = history.revision
     if code is not None:
         return Deployment(revision.id, load_manifest_in(code).manifest, code.resolve(), scratch)
-    assert history.bundle
     deployment = Deployment(revision.id, revision.manifest, scratch / "code", scratch)
     deployment.write(bundles.unpack(history.bundle))
     return deployment
@@ -97,17 +150,11 @@ def _import(deployment: Deployment, agent: AgentId) -> App:
     return app
 
 
-def _feed(agent: _Replayed, history: History, *, post_mortem: bool) -> bool:
+def _feed(agent: _Replayed, history: History) -> bool:
     machine = agent.machine
     for entry in history.entries:
         changed = machine.changed_results
-        try:
-            agent.feed([entry])
-        except Diverged as divergence:
-            output.complain(str(divergence))
-            if post_mortem:
-                _debug(agent, divergence)
-            return False
+        agent.feed([entry])
         if agent.quit:
             return False
         if machine.changed_results > changed:

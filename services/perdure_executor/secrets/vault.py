@@ -86,7 +86,8 @@ class Vault:
         """Read anew each time, so that a new value or a deletion holds from the next attempt on."""
         stored = await Patience()(self._bucket.get, _key(name))
         if stored is None or stored.sealed is None or stored.name != name:
-            detail = f'There is no secret "{name}". Store it with `perdure secret set {name}`.'
+            fix = f"Store it with `perdure secret set {name} --host HOST`."
+            detail = f'There is no secret "{name}". {fix}'
             raise Refusal(Code.NOT_FOUND, detail)
         return OpenSecret(name, stored.version, stored.hosts, self._seal().open(stored))
 

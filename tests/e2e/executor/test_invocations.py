@@ -107,11 +107,26 @@ async def test_an_agent_stays_on_the_revision_it_began_with(remote):
     assert await remote.agent(f"{app}/Versioned").call("version") == 2
 
 
+async def test_a_module_may_read_at_its_top_what_every_agent_type_is_given(remote):
+    code = """
+        import os, perdure
+        REGION = os.environ["REGION"]
+
+        @perdure.agent
+        class Local:
+            async def region(self) -> str:
+                return REGION
+    """
+    app = await remote.deploy_code(code, "agents: {Local: {env: {REGION: north}}}")
+    assert await remote.agent(f"{app}/Local").call("region") == "north"
+
+
 @pytest.mark.parametrize(
     ("code", "said"),
     [
         ("import no_such_package", "executor's Python environment"),
-        ("def broken(:", r'File "(.*/)?main.py", line 1'),
+        ("import os; os.environ['OPENAI_API_KEY']", "none of your shell's variables"),
+        ("def broken(:", 'File "main.py", line 1'),
         ("import perdure", "has no agents"),
         ("import os; os._exit(3)", "exited with status 3"),
         (

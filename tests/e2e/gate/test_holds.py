@@ -1,12 +1,14 @@
 """Durable agents wait for a decider."""
 
 import asyncio
+import json
 
 import pytest
 
 from tests.e2e.gate.governing import apply, only_for
 from tests.support.apps import Remote, assert_each_start_has_one_end
 from tests.support.holds import held, is_pending
+from tests.support.stack import PERDURE
 from tests.support.waiting import eventually
 
 
@@ -37,6 +39,21 @@ async def test_a_held_agent_needs_no_executor_until_the_deadline(governed, citiz
         return hold["terms"]["until"] in [wait["until"] for wait in await citizen.log("wait")]
 
     await eventually(waits_for_the_deadline)
+
+
+async def test_invoke_says_that_it_waits_for_an_approval(governed, citizen, outside):
+    await citizen.begin("await pay(port, 'big', 900)", outside.port)
+    hold = await held(citizen)
+    (invoked,) = await citizen.log("invoke")
+    command = "invoke", citizen.id, invoked["method"], json.dumps(invoked["args"])
+    waiting = await asyncio.create_subprocess_exec(
+        *PERDURE, *command, env=governed.env, stderr=asyncio.subprocess.PIPE
+    )
+    try:
+        assert f"perdure holds show {hold}" in (await waiting.stderr.readline()).decode()
+    finally:
+        waiting.kill()
+        await waiting.wait()
 
 
 async def test_agent_show_names_the_hold(governed, citizen, outside):

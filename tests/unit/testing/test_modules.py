@@ -114,3 +114,17 @@ def test_the_plugin_is_light_and_works_in_a_users_project(write_app, pytestconfi
     )
     assert "2 passed" in run.stdout, run.stdout + run.stderr
     assert "(Pdb) 4321" in run.stdout
+
+
+async def test_a_module_is_imported_with_the_manifests_variables(app_of):
+    code = """
+        import os
+        REGION = os.environ["SHOP_REGION"]
+
+        @perdure.agent
+        class Local:
+            async def region(self) -> str:
+                return REGION
+    """
+    app = app_of(code, "agents: {Local: {env: {SHOP_REGION: north}}}")
+    assert await app.invoke("Local/a", "region") == "north"
