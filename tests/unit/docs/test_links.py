@@ -1,14 +1,8 @@
 import re
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[3]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-
-
-def prose(page):
-    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+from tests.support.manual import PAGES, ROOT, prose
 
 
 def anchors(page):
