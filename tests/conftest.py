@@ -19,7 +19,11 @@ pytest_plugins = ["tests.support.scheduling"]
 hypothesis.settings.register_profile(
     "untimed", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
 )
-hypothesis.settings.load_profile("untimed")
+# Every run draws the same examples. `--hypothesis-profile=untimed` draws new ones.
+hypothesis.settings.register_profile(
+    "seeded", hypothesis.settings.get_profile("untimed"), derandomize=True
+)
+hypothesis.settings.load_profile("seeded")
 
 hide_installed_models()
 
