@@ -21,7 +21,7 @@ _PULL_FRAMES = 2000
 _PULL_SECONDS = 2
 # With both, a pull ends once it has had all that there is, and waits only while there is nothing.
 _PULL = json.dumps({"batch": _PULL_FRAMES, "expires": _PULL_SECONDS * 10**9, "no_wait": True})
-_PULL_ENDED = (b"404", b"408")
+_HAD_ALL, _EXPIRED = b"404", b"408"
 _DUE, _WRITER = DUE_HEADER.encode(), WRITER_HEADER.encode()
 
 
@@ -78,7 +78,7 @@ async def _consume(
             replies = Replies(_PULL_FRAMES)
             pull = f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer.name}"
             await nats.publish(pull, _PULL.encode(), reply=inbox)
-            pulled = await replies.within(_PULL_SECONDS + 1)
+            pulled, pending = await replies.within(_PULL_SECONDS + 1), 0
             for message in pulled:
                 if not message.reply:
                     break
@@ -88,7 +88,8 @@ async def _consume(
                 yield _seen(message, sequence)
                 if not pending:
                     yield None
-            if pulled and pulled[-1].status in _PULL_ENDED:
+            # If the last frames were lost, no later one need come to show the gap.
+            if not pending and _has_ended(pulled):
                 yield None
                 await asyncio.sleep(limits.TAIL_PAUSE_SECONDS)  # One wake-up for many frames.
             elif len(pulled) < _PULL_FRAMES or pulled[-1].status:
@@ -97,6 +98,12 @@ async def _consume(
         return
     finally:
         await tapped.close(nats)
+
+
+def _has_ended(pulled: list[Raw]) -> bool:
+    """The server says that a pull has had all only once it has sent it something."""
+    status = pulled[-1].status if pulled else b""
+    return status == _EXPIRED or (status == _HAD_ALL and len(pulled) > 1)
 
 
 def _place(message: Raw) -> tuple[int, int, int]:

@@ -59,7 +59,10 @@ class RedactorFollower:
         return await self._since(time.monotonic())
 
     async def recent(self) -> Redactor:
-        """With every secret whose storing has been answered, which waits for this to be true."""
+        """With every secret and pattern whose storing has been answered."""
+        # `secret set` waits out our delay. A change of patterns waits out only the policy's own.
+        if (await self._policy.current()).settings.patterns != self._made_from[0]:
+            return await self.current()
         return await self._since(time.monotonic() - limits.SECRET_FRESH_SECONDS)
 
     async def keep(self) -> None:

@@ -5,6 +5,8 @@ import contextlib
 
 import pytest
 
+from perdure_bus import headers
+from perdure_bus.inbox import Replies
 from perdure_contracts import limits
 from perdure_contracts.frames import DUE_HEADER
 from perdure_executor import tail
@@ -109,7 +111,9 @@ async def test_work_that_ends_as_shards_move_does_not_keep_other_agents_from_wak
         await owner.loads(waiting)
 
 
-async def test_one_consumer_serves_pull_after_pull(nats, storage, agents, new_owner):
+async def test_one_consumer_serves_pull_after_pull(nats, storage, agents, new_owner, monkeypatch):
+    for wait in ("ANSWER_SECONDS", "_PULL_SECONDS"):  # A time-out would rightly make another.
+        monkeypatch.setattr(headers, wait, 600)
     (agent, _), owner = agents, new_owner()
     created = await nats.subscribe("$JS.API.CONSUMER.CREATE.>")
     async with owner.owning(agent):
@@ -127,3 +131,25 @@ async def test_a_checkpoint_too_large_for_a_message_stops_nothing(
     monkeypatch.setattr(limits, "MESSAGE_BYTES", 1)
     async with new_owner().owning(*agents):
         await eventually(lambda: caplog.text.count("too many agents") > len(agents))
+
+
+@pytest.mark.parametrize("earlier", [0, 1])
+async def test_a_frame_that_is_lost_on_its_way_is_read_though_none_follows_it(
+    storage, agents, new_owner, monkeypatch, earlier
+):
+    class Lossy(Replies):
+        def take(self, reply):
+            if reply.subject == agent.subject.encode() and reply.header(due) and not lost:
+                lost.append(reply)
+            else:
+                super().take(reply)
+
+    (agent, _), owner, lost = agents, new_owner(), []
+    due = DUE_HEADER.encode()
+    monkeypatch.setattr(headers, "Replies", Lossy)
+    for _ in range(earlier):
+        await append(storage, agent, due=False)
+    await append(storage, agent, due=True)
+    async with owner.owning(agent):
+        await owner.loads(agent)
+    assert lost

@@ -2,8 +2,10 @@ import asyncio
 
 import pytest
 from prometheus_client import REGISTRY
+from pydantic import SecretStr
 
 from perdure_bus.policy import PolicyFollower, Unusable
+from perdure_bus.redaction import RedactorFollower
 from perdure_bus.service import CannotStart
 from perdure_contracts import limits, policy
 from perdure_policy.notary import Notary
@@ -45,6 +47,16 @@ async def test_a_change_is_in_force_everywhere_once_it_is_acknowledged(notary, f
         await follower.latest()
         await notary.amend(edit)
         assert (await follower.current()).revision == revision
+
+
+async def test_a_pattern_is_in_force_as_soon_as_its_policy_is(storage, follower, put, monkeypatch):
+    monkeypatch.setattr(limits, "SECRET_FRESH_SECONDS", 600)
+    monkeypatch.setattr("perdure_bus.redaction.redact_logs_with", lambda _: None)
+    redactors = RedactorFollower(storage, follower, SecretStr("k" * 32), None)
+    assert (await redactors.recent()).text("T-1234").value == "T-1234"
+    await put(settings(patterns={"ticket": r"T-\d{4}"}))
+    await follower.latest()
+    assert "T-1234" not in (await redactors.recent()).text("T-1234").value
 
 
 async def test_waiters_share_a_sync_and_a_fresh_policy_costs_no_wait(nats, follower, monkeypatch):
