@@ -14,6 +14,8 @@ from benchmarks.workloads import Turn, in_turns, invocations
 _ROUNDS = 5
 _SECONDS_EACH = 9
 _CALLERS = 64
+_TURN_SECONDS = 2
+"""At least. perdure records and indexes once a second, and a shorter turn could fall between."""
 
 Turns = Mapping[str, Sequence[Turn]]
 Readings = dict[str, list[float]]
@@ -44,13 +46,13 @@ def latency(turns: Turns) -> Iterator[Figure]:
     yield figure("The same on a new agent, p50", times[NEW_AGENTS], "ms", None, _others(times))
 
 
-def sequence(turns: Turns) -> Figure:
+def sequence(turns: Turns, steps: int) -> Figure:
     paces = _read(turns, _pace)
     limit, why = min(
         (3 * max(_peers(paces)), "3 times the best peer's"),
         (0.7 * statistics.median(paces[FLOOR]), "70% of the floor"),
     )
-    name = f"One invocation of {turns[OURS][0].steps:,} steps"
+    name = f"One invocation of {steps:,} steps"
     return figure(name, paces[OURS], "steps/s", at_least(limit, why), _others(paces))
 
 
@@ -59,6 +61,9 @@ def crowd(turns: Turns, callers: int) -> Iterator[Figure]:
     target = at_least(3 * max(_peers(paces)), "3 times the best peer's")
     name = f"{callers} callers, 10 steps each"
     yield figure(name, paces[OURS], "steps/s", target, _others(paces))
+    paces = _read(turns, lambda turn: turn.steps / (turn.seconds + turn.trailing_seconds))
+    name = "The same, until all is recorded and indexed"
+    yield figure(name, paces[OURS], "steps/s", None, _others(paces))
     costs = _read(turns, lambda turn: 1000 * turn.cpu_seconds / turn.steps)
     del costs[FLOOR]  # Half of its work is this process's.
     yield figure("CPU time for each of those steps", costs[OURS], "ms", None, _others(costs))
@@ -68,9 +73,12 @@ async def figures(scale: float) -> AsyncIterator[Figure]:
     rounds, callers = scaled(_ROUNDS, scale, 2), scaled(_CALLERS, min(scale, 1), 2)
 
     async def race(field: Sequence[Runner], callers: int, each: int, steps: int) -> Turns:
-        return await in_turns(
-            field, lambda runner: invocations(runner, callers, each, steps), rounds, _SECONDS_EACH
-        )
+        async def turn(runner: Runner) -> Turn:
+            # Or perdure's record and index, which slow down while idle, could sleep through it.
+            await invocations(runner, 1, 1, 1)
+            return await invocations(runner, callers, each, steps, _TURN_SECONDS * scale)
+
+        return await in_turns(field, turn, rounds, _SECONDS_EACH)
 
     async with Field() as field:
         bench = await field.perdure()
@@ -82,8 +90,9 @@ async def figures(scale: float) -> AsyncIterator[Figure]:
         with_new = [*everyone, runners.perdure(bench, new_agents=True)]
         for each in latency(await race(with_new, 1, scaled(200, scale), 1)):
             yield each
-        yield sequence(await race(everyone, 1, 1, scaled(1000, scale)))
-        for each in crowd(await race(everyone, callers, 3, 10), callers):
+        steps = scaled(1000, scale)
+        yield sequence(await race(everyone, 1, 1, steps), steps)
+        for each in crowd(await race(everyone, callers, 2, 10), callers):
             yield each
         held = {runner.name: usage.megabytes(runner.pids()) for runner in (ours, *peers)}
         yield figure("Memory after all that", held.pop(OURS), "MB", None, held)

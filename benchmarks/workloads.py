@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import signal
 import time
@@ -23,15 +24,21 @@ class Turn(NamedTuple):
     latencies: list[float]
     cpu_seconds: float
     """Of all the runtime's processes, until they have come to rest."""
+    trailing_seconds: float = 0
+    """From the last answer until the runtime had done the work that it had put off."""
 
 
-async def invocations(runner: Runner, callers: int, each: int, steps: int) -> Turn:
-    """Every caller makes `each` invocations of `steps` steps, one after another."""
+async def invocations(
+    runner: Runner, callers: int, each: int, steps: int, least_seconds: float = 0
+) -> Turn:
+    """Every caller makes `each` invocations of `steps` steps, and more until the time is up."""
     pids, latencies = runner.pids(), []
 
     async def call(invoke: Callable[[int], Awaitable[None]]) -> None:
-        for _ in range(each):
+        for made in itertools.count():
             sent = time.perf_counter()
+            if made >= each and sent - began >= least_seconds:
+                return
             await invoke(steps)
             latencies.append(time.perf_counter() - sent)
 
@@ -41,8 +48,10 @@ async def invocations(runner: Runner, callers: int, each: int, steps: int) -> Tu
         await asyncio.gather(*map(call, invokes))
         seconds = time.perf_counter() - began
     await runner.caught_up()
+    trailing = time.perf_counter() - began - seconds
     await usage.at_rest(pids)
-    return Turn(callers * each * steps, seconds, latencies, usage.cpu_seconds(pids) - spent)
+    spent = usage.cpu_seconds(pids) - spent
+    return Turn(len(latencies) * steps, seconds, latencies, spent, trailing)
 
 
 async def kill_inside(runner: Runner, steps: int) -> float:

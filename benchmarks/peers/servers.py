@@ -21,6 +21,7 @@ from perdure_cli.stack.ports import LOOPBACK, Ports
 from perdure_cli.stack.postgres import Postgres
 from perdure_cli.stack.program import Program
 from perdure_contracts import limits
+from perdure_sandbox.layers import probe
 
 _APPS = Path(__file__).with_name("apps")
 
@@ -30,7 +31,9 @@ def prepare() -> dict[str, str]:
     install.restate()
     said = subprocess.check_output([install.temporal(), "--version"], text=True)
     pins = install.pins("runtimes")
+    layers = [layer for layer, support in probe().items() if support.available]
     return {
+        "Layers that confine workers here": ", ".join(layers),
         "nats-server": servers.require(servers.NATS).version,
         "PostgreSQL": servers.require(servers.POSTGRES).version,
         "DBOS": pins["dbos"],

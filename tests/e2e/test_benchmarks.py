@@ -14,6 +14,9 @@ async def test_each_workload_runs_on_perdure():
         runner = runners.perdure(bench)
         turn = await invocations(runner, callers=2, each=2, steps=3)
         assert (turn.steps, len(turn.latencies)) == (12, 4)
+        turn = await invocations(runner, callers=1, each=1, steps=1, least_seconds=0.1)
+        assert turn.seconds >= 0.1
+        assert turn.steps == len(turn.latencies)
 
         before = runner.workers()
         await kill_inside(runner, steps=3)

@@ -48,7 +48,14 @@ def test_linear_growth_passes_and_faster_growth_does_not():
 def test_the_target_for_steps_comes_from_the_best_peer_or_the_floor(floor, limit):
     paces = {OURS: 9000, "slow": 50, "fast": 500, FLOOR: floor}
     turns = {name: [Turn(1000, 1000 / pace, [], 0)] for name, pace in paces.items()}
-    assert race.sequence(turns).target.limit == pytest.approx(limit)
+    assert race.sequence(turns, 1000).target.limit == pytest.approx(limit)
+
+
+def test_work_that_trails_the_answers_counts_in_a_row_of_its_own():
+    turn = Turn(1000, 1, [], 1)
+    turns = {OURS: [turn._replace(trailing_seconds=1)], "peer": [turn], FLOOR: [turn]}
+    answered, recorded, _ = race.crowd(turns, 64)
+    assert (answered.value.median, recorded.value.median) == (1000, 500)
 
 
 def test_numbers_keep_three_digits_and_have_no_exponent():
