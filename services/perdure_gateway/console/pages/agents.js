@@ -61,9 +61,9 @@ export default function Agents() {
     <div class="filters" role="search">
       <${Search} label="Search by name" value=${name} onChange=${(name) => filter({ name })} />
       <${Field} unlabelled label="App" value=${app ?? ""} onChange=${(app) => filter({ app, type: null })}
-        options=${menu("All apps", apps.map((one) => one.app), app)} />
+        options=${menu("Any app", apps.map((one) => one.app), app)} />
       <${Field} unlabelled label="Type" value=${type ?? ""} onChange=${(type) => filter({ type })}
-        options=${menu("All types", types, type)} />
+        options=${menu("Any type", types, type)} />
       <${Field} unlabelled label="Status" value=${status ?? ""} onChange=${(status) => filter({ status })}
         options=${menu("Any status", STATUSES)} />
     </div>

@@ -4,18 +4,18 @@ import { useGet } from "../hooks.js";
 import { Button } from "../parts/button.js";
 import { Dialog } from "../parts/dialog.js";
 import { Field } from "../parts/field.js";
-import { entryHref, Mark, toolName } from "../parts/happenings.js";
+import { Mark } from "../parts/happenings.js";
 import { Loaded } from "../parts/loaded.js";
 import { Notice } from "../parts/notice.js";
 import { Facts, PageHeader, Panel, Stat } from "../parts/page.js";
-import { Table } from "../parts/table.js";
 import { Time } from "../parts/time.js";
-import { Brief, Text, visible } from "../parts/viewer.js";
+import { Text, visible } from "../parts/viewer.js";
 import { href } from "../router.js";
 import { useMay } from "../session.js";
 import { html, useState } from "../ui.js";
 import { ProposalState } from "./alerts/proposals.js";
 import { Signals, useEntries } from "./alerts/signals.js";
+import { ChangedCalls } from "./rules/backtest.js";
 
 const TRAIL = [
   { name: "Alerts and flags", href: href("/alerts") },
@@ -26,18 +26,6 @@ const VERBS = {
   accept: ["Accept", "It is added to the rules in force at once, as a new revision in your name."],
   dismiss: ["Dismiss", "It will not be proposed again."],
 };
-
-const CHANGES = [
-  {
-    name: "Call",
-    kind: "wide",
-    cell: ({ index, tool, preview }) =>
-      html`<a class="row-link" href=${entryHref(index)}>${visible(toolName(tool))}</a><${Brief} value=${preview} />`,
-  },
-  { name: "Was", cell: ({ recorded }) => html`<${Mark} of=${recorded.action} />` },
-  { name: "Would be", cell: ({ draft }) => html`<${Mark} of=${draft.action} />` },
-  { name: "When", kind: "number optional", cell: ({ time }) => html`<${Time} at=${time} />` },
-];
 
 export default function Proposal({ id }) {
   const state = useGet(path`/v1/proposals/${id}`);
@@ -87,15 +75,14 @@ function Outcome({ state, decided_by, decided_at, revision, note, mayDecide }) {
 
 const Backtest = ({ summary, changes, read, entries, rule }) => html`
   <div class="stats">
-    <${Stat} name="Calls tried" value=${number(summary.calls)}
+    <${Stat} name="Calls judged" value=${number(summary.calls)}
       note=${read < entries ? "Time ran out before the end" : "Of the week before it was proposed"} />
     <${Stat} name="It matches" value=${number(summary.matches[rule.id] ?? 0)} />
     <${Stat} name="Uncertain" value=${number(summary.uncertain)} tone=${summary.uncertain > 0 && "warn"}
       note="The record lacks what a rule reads" />
   </div>
-  <${Panel} flush title="The first calls that it would have changed">
-    <${Table} label="Changed calls" columns=${CHANGES} rows=${changes}
-      empty=${html`<p class="panel-body muted">None.</p>`} />
+  <${Panel} flush class="activity" title="The first calls that it would have changed">
+    <${ChangedCalls} calls=${changes} empty=${html`<p class="panel-body muted">None.</p>`} />
   <//>
 `;
 

@@ -1,13 +1,19 @@
-import { html, useState } from "../ui.js";
+import { html, useEffect, useState } from "../ui.js";
 import { Button } from "./button.js";
 
-const system = () => (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const system = () => (prefersDark.matches ? "dark" : "light");
 
 /** Choosing the system's own theme goes back to following the system. */
 export function ThemeSwitch() {
   const root = document.documentElement;
   const [, redraw] = useState();
   const other = () => ((root.dataset.theme ?? system()) === "dark" ? "light" : "dark");
+  useEffect(() => {
+    const follow = () => redraw({});
+    prefersDark.addEventListener("change", follow);
+    return () => prefersDark.removeEventListener("change", follow);
+  }, []);
 
   function choose() {
     const theme = other();

@@ -30,7 +30,7 @@ function saidBy(event) {
 export function Outcome({ event: { kind, verdict, outcome, ruling, severity } }) {
   if (ruling) return html`<${Badge} tone=${ruling.approved ? "good" : "bad"}>${ruling.approved ? "approved" : "denied"}<//>`;
   if (verdict && !(outcome && verdict.action === "allow")) return html`<${Verdict} action=${text(verdict.action)} />`;
-  if (outcome) return html`<${Badge} tone=${outcome === "ok" ? null : "bad"}>${text(outcome)}<//>`;
+  if (outcome) return html`<${Badge} tone=${outcome === "ok" ? "good" : "bad"}>${text(outcome)}<//>`;
   if (kind === "denial") return html`<${Badge} tone="bad">denied<//>`;
   return severity && html`<${Badge} tone=${SEVERITIES[severity]}>${text(severity)}<//>`;
 }
@@ -60,7 +60,7 @@ const COLUMNS = [
   { name: "Event", kind: "wide", cell: (entry) => html`<${What} ...${entry} />` },
   { name: "Outcome", cell: ({ event }) => html`<${Outcome} event=${event} />` },
   {
-    name: "Session",
+    name: "Session or person",
     kind: "optional",
     cell: ({ event }) =>
       event.session

@@ -17,7 +17,7 @@ import { agentHref, agentUrl } from "./names.js";
 import { TONES } from "./status.js";
 
 const PAGE = 50;
-const MENU = [["", "Every kind"], ...Object.keys(KINDS).sort()];
+const MENU = [["", "Any kind"], ...Object.keys(KINDS).sort()];
 
 export function Entries({ id, agent }) {
   const [query, change] = useQuery();

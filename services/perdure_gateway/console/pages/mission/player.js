@@ -62,7 +62,8 @@ function useCursor(run, isLive, place) {
   }
 
   const go = (to) => place.go({ event: clamp(to) + 1 });
-  useEffect(() => {
+  // At once, or a quick second key would step from where the first began.
+  useLayoutEffect(() => {
     function onKeyDown(event) {
       const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
       const isTaken = event.altKey || event.metaKey || event.target.closest("dialog, [role=group]");

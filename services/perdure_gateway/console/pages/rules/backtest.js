@@ -43,9 +43,7 @@ export function Backtest({ page, changes, isDone }) {
     ${changes.length > 0 &&
     html`<div class="stack tight">
       <h3>${changes.length < summary.changed ? `The first ${changes.length} calls` : "The calls"} that would change</h3>
-      <div class="rules-calls activity">
-        <${Table} label="Calls that would change" columns=${COLUMNS} rows=${changes} rowKey=${(call) => call.index} />
-      </div>
+      <div class="rules-calls activity"><${ChangedCalls} calls=${changes} /></div>
       ${changes.length < summary.changed && html`<p class="muted"><code>perdure rules backtest</code> lists them all.</p>`}
     </div>`}
   `;
@@ -99,6 +97,7 @@ const Shift = ({ stage, recorded, draft }) => html`
   <span class="rules-shift">
     <${Verdict} action=${recorded} /><${Icon} name="arrow-right" /><span class="unseen">becomes</span>
     <${Verdict} action=${draft} />${stage === "result" && html`<span class="muted">result</span>`}
+    ${recorded === draft && html`<span class="muted">other terms</span>`}
   </span>
 `;
 
@@ -117,3 +116,7 @@ const COLUMNS = [
   { name: "Rule", kind: "optional", cell: ({ recorded, draft }) => draft.rules[0] ?? html`<s class="muted">${recorded.rules[0]}</s>` },
   { name: "Session", kind: "optional", cell: ({ session }) => session && html`<${SessionLink} session=${session} />` },
 ];
+
+export const ChangedCalls = ({ calls, empty }) => html`
+  <${Table} label="Calls that would change" columns=${COLUMNS} rows=${calls} rowKey=${(call) => call.index} empty=${empty} />
+`;
