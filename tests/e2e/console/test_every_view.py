@@ -8,6 +8,8 @@ from tests.support.apps import unique
 from tests.support.browser import DESKTOP, PHONE, serious_faults, settled
 from tests.support.holds import hold_a_call
 from tests.support.proposals import store_a_proposal
+from tests.support.stack import stack_factory
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.full
 
@@ -21,6 +23,13 @@ GO = """async (path) => {
 }"""
 LINKS = "links => links.map((link) => link.getAttribute('href').slice('/console'.length))"
 FITS = "document.documentElement.scrollWidth <= innerWidth"
+
+
+@pytest.fixture(scope="module")
+def stack():
+    """Not the shared one, where the pages would show whatever other tests had left."""
+    with stack_factory() as new_stack:
+        yield new_stack()
 
 
 def example_of(route, links):
@@ -37,7 +46,9 @@ async def faults_of(page):
     faults += await serious_faults(page, only="color-contrast")
     await page.emulate_media(color_scheme="light")
     await page.set_viewport_size(PHONE)
-    if not await page.evaluate(FITS):
+    try:
+        await eventually(lambda: page.evaluate(FITS))  # A chart is drawn again to its new width.
+    except AssertionError:
         faults.append("It is wider than a phone.")
     await page.set_viewport_size(DESKTOP)
     return faults
@@ -60,7 +71,7 @@ async def test_every_view_passes_axe_in_both_themes_and_fits_a_phone(console, st
         f"/machines/{machine}",
         f"/alerts/proposals/{store_a_proposal(stack, 'pending')}",
         "/activity/0",
-        "/rules/history/1",
+        "/rules/history/0",
     ]
     faults = {}
     for route in [*routes, "/nowhere"]:

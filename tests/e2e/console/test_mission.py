@@ -15,15 +15,19 @@ from tests.support.browser import MARKUP, PHONE, assert_inert, open_console, ser
 from tests.support.stack import PERDURE
 from tests.support.waiting import SECONDS, eventually
 
-pytestmark = [pytest.mark.full, pytest.mark.timeout(400)]
+pytestmark = [pytest.mark.full, pytest.mark.timeout(900)]
+
+# A whole stack starts before each half of the mission.
+HALF_SECONDS = 4 * SECONDS
 
 
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
-def event(page, title):
-    return page.get_by_role("region", name="Events").get_by_role("button", name=title).first
+async def go_to(page, title):
+    event = page.get_by_role("region", name="Events").get_by_role("button", name=title).first
+    await event.click(timeout=HALF_SECONDS * 1000)
 
 
 def is_gone(pid):
@@ -55,8 +59,8 @@ async def test_the_console_runs_the_mission_waits_for_resume_and_keeps_it(consol
     await button(page, "Run the mission").click()
 
     # It plays by itself, and stops wherever the reader goes.
-    await expect(page.get_by_text(re.compile("Event [2-8] "))).to_be_visible()
-    await event(page, "Everything is killed").click()
+    await page.get_by_text(re.compile("Event [2-8] ")).wait_for(timeout=HALF_SECONDS * 1000)
+    await go_to(page, "Everything is killed")
     await expect(button(page, "Resume")).to_be_visible()
     assert await figures(page) == [2, 1, 0]
     killed = page.get_by_role("list", name="Killed processes").locator("span")
@@ -69,10 +73,10 @@ async def test_the_console_runs_the_mission_waits_for_resume_and_keeps_it(consol
     assert (paused["run"]["state"], len(paused["run"]["stacks"])) == ("paused", 1)
 
     await button(page, "Resume").click()
-    await event(page, "12 of 12 checks pass").click()
+    await go_to(page, "12 of 12 checks pass")
     await expect(page.get_by_role("region", name="Results")).to_contain_text("idempotency_key")
     assert await figures(page) == [4, 2, 1]
-    await event(viewer, "12 of 12 checks pass").click()
+    await go_to(viewer, "12 of 12 checks pass")
     assert await serious_faults(viewer) == []
 
     await page.get_by_role("region", name="Saved runs").get_by_role("link").first.click()
@@ -113,14 +117,14 @@ async def test_visitors_share_one_mission_and_can_only_start_and_resume_it(tmp_p
         async with open_console() as console:
             ann, bob = [await console.open(url, role=None) for _ in range(2)]
             await button(ann, "Run the mission").click()
-            await event(bob, "Everything is killed").click()
+            await go_to(bob, "Everything is killed")
             run_id = web.get("/v1/mission").json()["id"]
             assert web.post("/v1/mission/start", params={"after": run_id}).status_code == 409
             resume = f"/v1/mission/resume?run={run_id}"
             assert web.post(resume, headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403
             assert web.post(resume, headers={"Host": "example.com"}).status_code == 403
             await button(bob, "Resume").click()
-            await event(ann, "12 of 12 checks pass").click()
+            await go_to(ann, "12 of 12 checks pass")
             await expect(ann.get_by_role("region", name="Results")).to_be_visible()
             assert await ann.get_by_role("region", name="Evidence").count() == 0
 
@@ -141,7 +145,9 @@ async def test_the_page_of_demo_web_needs_its_key_and_ctrl_c_ends_its_mission(tm
         assert "parcel mission" in web.get(url, follow_redirects=True).text
         assert web.get("/v1/mission/runs").json() == {"runs": []}
         assert web.post("/v1/mission/start?after=").status_code == 202
-        (stack,) = await eventually(lambda: web.get("/v1/mission").json()["run"]["stacks"])
+        (stack,) = await eventually(
+            lambda: web.get("/v1/mission").json()["run"]["stacks"], timeout=HALF_SECONDS
+        )
     await eventually(lambda: all(is_gone(process["pid"]) for process in stack))
 
 

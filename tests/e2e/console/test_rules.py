@@ -34,7 +34,10 @@ async def test_a_rule_is_backtested_published_enforced_and_rolled_back(new_stack
     async with Remote.of(stack) as api, open_console(stack.url, stack.token) as console:
         cashier = api.agent(await deploy_cashiers(api), name=MARKUP)
         await cashier.call("pay", amounts=[20, 900, 40, 501, 500], note=MARKUP)
-        page = await console.open("/rules")
+        # A backtest waits only so long for a record that is behind.
+        page = await console.open("/activity")
+        await expect(page.get_by_role("link", name="invocation finished")).to_be_visible()
+        await page.get_by_role("link", name="Rules", exact=True).click()
         await page.get_by_label("Rule file").fill(CAP)
         await expect(page.get_by_text(VALID)).to_be_visible()
 
@@ -103,6 +106,7 @@ async def test_faults_are_shown_on_their_lines_and_keep_the_draft_from_publishin
 async def test_the_examples_and_the_starter_rules_are_valid(console):
     page = await console.open("/rules")
     await button(page, "Use the starter rules").click()
+    await expect(page.get_by_label("Rule file")).to_have_value(re.compile("wipe-disk"))
     examples = await page.get_by_role("button", name="Add: ").all()
     for example in examples:
         await example.click()
