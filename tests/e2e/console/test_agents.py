@@ -10,7 +10,7 @@ from tests.support.apps import Remote, unique
 from tests.support.browser import MARKUP, assert_inert, open_console, serious_faults
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.timeout(400)]
 
 
 @pytest.fixture

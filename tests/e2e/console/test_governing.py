@@ -24,7 +24,7 @@ from tests.support.proposals import store_a_proposal
 from tests.support.stack import stack_factory
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.timeout(400)]
 
 RULES = """
 rules:

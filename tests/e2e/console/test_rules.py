@@ -8,7 +8,7 @@ from tests.support.apps import Remote
 from tests.support.browser import MARKUP, assert_inert, open_console, serious_faults
 from tests.support.cashier import deploy_cashiers
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.timeout(400)]
 
 CAP = f"""rules:
   - id: cap

@@ -8,7 +8,7 @@ from tests.support.oidc import run_provider
 from tests.support.services import free_port, run_service
 from tests.support.websites import Answer, run_site
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.timeout(400)]
 
 
 def heading(page, name):
