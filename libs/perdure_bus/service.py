@@ -21,6 +21,7 @@ from perdure_bus import connection, link
 from perdure_bus.cancellation import keep_cancellations
 from perdure_bus.health import serve_health
 from perdure_bus.logs import configure_logs
+from perdure_bus.patience import Patience
 from perdure_bus.pulse import Heart
 from perdure_bus.settings import NatsSettings, ServiceSettings, faults_of
 from perdure_bus.standstill import HalfRestored, enrol
@@ -167,6 +168,7 @@ async def _serve(name: str, settings: Settings, wiring: Wiring[Settings]) -> Non
                 heart = Heart(service.nats, name, service.replica, unready)
                 service.spawn(heart.keep())
                 async with wiring(service):
+                    await Patience()(_be_subscribed, service.nats)
                     serving = service
                     await heart.beat()
                     log.info("The %s service is ready", name)
@@ -177,6 +179,13 @@ async def _serve(name: str, settings: Settings, wiring: Wiring[Settings]) -> Non
         log.info("The %s service was stopped while it started", name)
     finally:
         await _disconnect(broker)
+
+
+async def _be_subscribed(nats: Client) -> None:
+    """Or a request to a service that has just said it is ready could find no responders."""
+    # nats-py's ping overtakes what it has yet to send, so only a second one proves anything.
+    await nats.flush()
+    await nats.flush()
 
 
 async def _end_with_connection(nats: Client) -> None:

@@ -53,7 +53,9 @@ def _of_class(name, kind):
             value = inspect.getattr_static(kind, member, None)
             is_method = inspect.isfunction(value) or isinstance(value, classmethod | staticmethod)
             yield from of_python(f"{name}.{member}", getattr(kind, member) if is_method else None)
-    has_fields = dataclasses.is_dataclass(kind) or issubclass(kind, pydantic.BaseModel)
+    if is_model := issubclass(kind, pydantic.BaseModel):
+        kind.model_rebuild()  # It has no signature until it is first used.
+    has_fields = is_model or dataclasses.is_dataclass(kind)
     if not issubclass(kind, enum.Enum) and (has_fields or any("__init__" in vars(b) for b in ours)):
         yield from _of_signature(name, kind)
 

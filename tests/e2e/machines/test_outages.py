@@ -157,7 +157,9 @@ async def test_a_rewritten_record_raises_an_alert_and_gets_its_entries_again(
 
     await roll_back(stack, nats, storage, enrolled)
     # It grows past its former size, so that only a proof can tell.
-    while admin.get("/v1/record/checkpoint").json()["size"] <= int(held.split("\n")[1]):
+    await eventually(lambda: admin.get("/v1/record/checkpoint").is_success)
+    former = int(held.split("\n")[1])
+    while admin.get("/v1/record/checkpoint").raise_for_status().json()["size"] <= former:
         admin.post("/v1/record/entries/0/corrections", json={"text": "Filler."})
 
     async with machine.running():

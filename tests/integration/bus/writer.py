@@ -42,9 +42,14 @@ async def connected(server, url=None):
         nats_url=url or server.url, nats_user=server.user, nats_password=server.password
     )
     broker = make_broker("test", settings)
+    client = await broker.connect()
     try:
-        yield broker, await broker.connect()
+        yield broker, client
     finally:
+        # Stopping drains, which waits 30 s for a test's own subscription that has unread messages.
+        for subscription in list(client._subs.values()):
+            if subscription.pending_msgs and not subscription._cb and client.is_connected:
+                await subscription.unsubscribe()
         await broker.stop()
 
 

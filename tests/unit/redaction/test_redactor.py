@@ -231,5 +231,5 @@ def test_escapes_are_undone_as_if_one_by_one_from_the_left(parts):
         return "\0" if match[0] == '"' else json.loads(f'"{match[0]}"')
 
     text = "".join(parts)
-    one_by_one = re.sub(r'"|\\(?:["\\/nt]|u[0-9a]{4})', meaning, text)
+    one_by_one = re.sub(r'"|\\(?:["\\/nt]|u[0-9a-f]{4})', meaning, text)
     assert unescaped(text.encode()) == one_by_one.encode()
