@@ -7,10 +7,12 @@ import asyncio
 import gzip
 import json
 import tarfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
+from perdure_contracts import limits
 from perdure_guard.enrolled.folder import Folder
 from tests.e2e.record.reading import events
 from tests.promises.reading import lost, read_all, till
@@ -35,6 +37,7 @@ async def test_a_store_opens_whole_and_its_agents_and_guard_go_on(release, new_s
     export = tmp_path / "record.jsonl"
     export.write_bytes(gzip.decompress((store / "record.jsonl.gz").read_bytes()))
     stack.cli("record", "verify", export, "--key", expected["key"])
+    expected["seen"]["holds"] = list(filter(is_still_kept, expected["seen"]["holds"]))
     stack.cli("restore", store / "cluster.backup")
     await asyncio.to_thread(stack.up)
 
@@ -60,6 +63,12 @@ async def test_a_store_opens_whole_and_its_agents_and_guard_go_on(release, new_s
             await eventually(spool_has_arrived)
             assert laptop.verb("status")["workspace_faults"] == []
     stack.cli("record", "verify", "--key", expected["key"])
+
+
+def is_still_kept(hold):
+    """After that only the record has it."""
+    age = datetime.now(UTC) - datetime.fromisoformat(hold["opened_at"])
+    return age.days < limits.HOLD_DAYS - 1
 
 
 def laptop_from(store, folder, url):

@@ -1,6 +1,6 @@
 """Writes a small store of this release, with something of every kind in it.
 
-Its keys and tokens are made here, and open nothing else. Nothing in it may fall due or expire.
+Its keys and tokens are made here, and open nothing else. Nothing in it may fall due.
 """
 
 import asyncio

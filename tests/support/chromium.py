@@ -1,13 +1,10 @@
 """Chromium: the one on PATH, or else Debian's, unpacked once in the user's cache."""
 
-import fcntl
 import os
 import shutil
-import tempfile
-from pathlib import Path
 
-from perdure_cli.servers import debian
 from perdure_cli.servers.locate import cache_folder
+from tests.support.installing import from_debian, once
 
 _PACKAGES = "^(chromium|chromium-common|fonts-dejavu-core)$"
 _FONTS = "<fontconfig><dir>{0}/usr/share/fonts</dir><cachedir>{0}/fonts</cachedir></fontconfig>"
@@ -36,13 +33,6 @@ def launch_options():
 
 
 def unpacked():
-    root = cache_folder().with_name("chromium")
-    root.mkdir(parents=True, exist_ok=True)
-    with (root / "lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (root / "whole").exists():
-            with tempfile.TemporaryDirectory(dir=root) as scratch:
-                debian.unpack(_PACKAGES, None, root, Path(scratch))
-            (root / "fonts.conf").write_text(_FONTS.format(root))
-            (root / "whole").touch()
+    root = from_debian(cache_folder().with_name("chromium"), _PACKAGES)
+    once(root / "fonts", lambda _: (root / "fonts.conf").write_text(_FONTS.format(root)))
     return root

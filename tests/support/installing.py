@@ -5,6 +5,7 @@ import fcntl
 import tempfile
 from pathlib import Path
 
+from perdure_cli.servers import debian
 from perdure_cli.servers.conda import CHANNEL
 
 
@@ -16,6 +17,14 @@ def once(folder, install):
             install(folder)
             (folder / "whole").touch()
     return folder
+
+
+def from_debian(folder, pattern):
+    def unpack(root):
+        with tempfile.TemporaryDirectory(dir=root) as scratch:
+            debian.unpack(pattern, None, root, Path(scratch))
+
+    return once(folder, unpack)
 
 
 def from_conda(folder, *packages):

@@ -1,14 +1,12 @@
 """A TPM 2.0 in software, and the tools that drive one, unpacked from Debian's packages."""
 
-import fcntl
 import os
 import socket
 import subprocess
 import tempfile
-from pathlib import Path
 
-from perdure_cli.servers import debian
 from perdure_cli.servers.locate import cache_folder
+from tests.support.installing import from_debian
 from tests.support.waiting import until
 
 _PACKAGES = "^(swtpm|tpm2-tools|libtss2-tcti-swtpm0.*)$"
@@ -16,14 +14,7 @@ _PACKAGES = "^(swtpm|tpm2-tools|libtss2-tcti-swtpm0.*)$"
 
 def programs():
     """The variables under which `swtpm` and the tools run."""
-    root = cache_folder().with_name("tpm")
-    root.mkdir(parents=True, exist_ok=True)
-    with (root / "lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (root / "whole").exists():
-            with tempfile.TemporaryDirectory(dir=root) as scratch:
-                debian.unpack(_PACKAGES, None, root, Path(scratch))
-            (root / "whole").touch()
+    root = from_debian(cache_folder().with_name("tpm"), _PACKAGES)
     libraries = [*root.glob("usr/lib/*-linux-gnu*"), *root.glob("usr/lib/*-linux-gnu*/swtpm")]
     return {
         "PATH": f"{root / 'usr/bin'}:{os.environ['PATH']}",

@@ -1,8 +1,6 @@
 import os
 import shlex
 import socket
-import subprocess
-import sys
 
 import pytest
 
@@ -206,17 +204,3 @@ def test_the_agent_is_told_which_path_and_why(cell):
     assert f"perdure jail: may not write {cell.home}/.zshrc: shells run it" in said
     assert f"may not write {cell.home}/new: files cannot be made or removed directly in" in said
     assert cell.run("test -e missing").stderr == ""
-
-
-def test_the_real_command_imports_nothing_heavy(tmp_path):
-    ran = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "perdure_cli", "jail", "--", "echo", "a"],
-        env={"HOME": str(tmp_path), "PATH": os.defpath},
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-    )
-    imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
-    assert ran.stdout == "a\n"
-    assert "perdure_sandbox.jail.entering" in imported
-    assert not imported & {"typer", "pydantic", "asyncio", "json", "socket", "pathlib"}

@@ -47,7 +47,7 @@ def test_the_jail_imports_none_of_the_slow_modules(laptop):
     after_site = ran.stderr.decode().partition("| site\n")[2]
     imported = {line.split()[-1] for line in after_site.splitlines()}
     assert "perdure_sandbox.jail.entering" in imported
-    assert not imported & {"collections", "enum", "functools", "json", "re", "typing"}
+    assert not imported & {"collections", "enum", "functools", "json", "re", "socket", "typing"}
 
 
 def test_a_command_that_claude_code_monitors_runs_in_the_jail(laptop):
