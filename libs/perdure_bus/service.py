@@ -31,8 +31,9 @@ from perdure_contracts.permissions import inbox_prefix
 log = logging.getLogger(__name__)
 
 _REPEAT_SECONDS = 10
-_YOUNG_OBJECTS = 20_000
-"""Between two collections. With Python's 700, a batch of frames is walked again and again."""
+_COLLECT_AFTER = (20_000, 1, 1)
+"""With Python's 700 objects, a batch of frames is walked again and again. With its 10 and 10 for
+the older generations, unloaded agents would then pile up for one long pause."""
 
 Settings = TypeVar("Settings", bound=ServiceSettings)
 
@@ -94,7 +95,7 @@ def run(name: str, settings_type: type[Settings], wiring: Wiring[Settings]) -> N
     configure_logs(name, settings.log_level, settings.redactor())
     keep_cancellations()
     gc.freeze()  # What has been imported stays, so no collection need look at it again.
-    gc.set_threshold(_YOUNG_OBJECTS)
+    gc.set_threshold(*_COLLECT_AFTER)
     gc.enable()
     try:
         uvloop.run(_serve(name, settings, wiring))
