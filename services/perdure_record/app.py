@@ -1,7 +1,6 @@
 """The record service's wiring."""
 
 import contextlib
-import gc
 import uuid
 from collections.abc import AsyncIterator
 
@@ -30,8 +29,6 @@ from perdure_record.submissions import Submissions
 
 @contextlib.asynccontextmanager
 async def wire(service: Service[Settings]) -> AsyncIterator[None]:
-    # A batch is many thousands of objects with no cycles, all gone when it is stored.
-    gc.set_threshold(20_000)
     settings, broker = service.settings, service.broker
     storage = await Storage.open(service.nats)
     former = settings.record_former_key

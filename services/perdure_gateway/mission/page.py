@@ -3,7 +3,8 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from pathlib import Path
+
+from perdure_gateway.routes.console import FOLDER, MEDIA_TYPES
 
 SCRIPT = "pages/mission/alone.js"
 STYLE = "styles/mission-alone.css"
@@ -15,14 +16,6 @@ STATIC_PATH = "/console/static"
 REFERENCES = {
     ".js": re.compile(r'(?P<before>\b(?:from|import)\s*")(?P<name>\.\.?/[^"]+)"'),
     ".css": re.compile(r'(?P<before>@import "|url\(")(?P<name>[^":]+)"'),
-}
-
-FOLDER = Path(__file__).parents[1] / "console"
-_MEDIA_TYPES = {
-    ".css": "text/css;charset=utf-8",
-    ".js": "text/javascript",
-    ".svg": "image/svg+xml",
-    ".woff2": "font/woff2",
 }
 
 
@@ -37,7 +30,8 @@ def files() -> dict[str, bytes]:
 
 
 def media_type(name: str) -> str:
-    return _MEDIA_TYPES[posixpath.splitext(name)[1]]
+    suffix = posixpath.splitext(name)[1]
+    return MEDIA_TYPES[suffix] + (";charset=utf-8" if suffix == ".css" else "")
 
 
 def resolve(name: str, reference: re.Match[str]) -> str:

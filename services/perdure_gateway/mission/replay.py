@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 from perdure_gateway.mission import page
+from perdure_gateway.routes.console import FOLDER
 
 
 def replay_of(run_file: Path) -> str:
@@ -30,7 +31,7 @@ def replay_of(run_file: Path) -> str:
     return page.document(
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
         _data("saved", {"run": run, "evidence": evidence}),
-        _data("licences", (page.FOLDER / "vendor" / "LICENSES.txt").read_text("utf-8")),
+        _data("licences", (FOLDER / "vendor" / "LICENSES.txt").read_text("utf-8")),
         f'<link rel="icon" href="{_inlined(page.LOGO, files)}">',
         f'<link rel="stylesheet" href="{_inlined(page.STYLE, files)}">',
         f'<script type="importmap">{import_map}</script>',
