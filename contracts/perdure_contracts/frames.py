@@ -64,6 +64,14 @@ class _Versioned(Contract):
     version: int
 
 
+def check_version(body: bytes | str, newest: int, what_has: str) -> None:
+    """Raise `NewerFormat` if any stored JSON object has a later `version` than `newest`."""
+    if (version := _Versioned.model_validate_json(body).version) > newest:
+        raise NewerFormat(
+            f"{what_has} format {version}, and this release reads up to {newest}. Upgrade perdure."
+        ) from None
+
+
 def frame_hash(body: bytes) -> str:
     return hashlib.sha256(body).hexdigest()
 
@@ -103,12 +111,7 @@ def decode_as(form: type[AnyFrame], body: bytes) -> AnyFrame:
     try:
         return form.model_validate_json(body)
     except ValidationError:
-        version = _Versioned.model_validate_json(body).version
-        if version > FRAME_VERSION:
-            raise NewerFormat(
-                f"The log has a frame of format {version}, and this release reads up to "
-                f"{FRAME_VERSION}. Upgrade perdure."
-            ) from None
+        check_version(body, FRAME_VERSION, "The log has a frame of")
         raise
 
 

@@ -181,8 +181,9 @@ class InspectionView(Contract):
     """The cards that it has derived for others."""
     schedules: list[ScheduleView]
     promises: list[str]
-    holds: list[str]
     """The names of those that it awaits."""
+    holds: list[str]
+    """The ids of those that its calls wait on."""
 
 
 class Granted(Contract):

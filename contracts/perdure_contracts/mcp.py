@@ -21,7 +21,6 @@ LIST = "tools/list"
 
 VERSION_META = "io.modelcontextprotocol/protocolVersion"
 CAPABILITIES_META = "io.modelcontextprotocol/clientCapabilities"
-CLIENT_META = "io.modelcontextprotocol/clientInfo"
 SERVER_META = "io.modelcontextprotocol/serverInfo"
 
 Json = dict[str, Any]

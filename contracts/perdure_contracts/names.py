@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import ipaddress
 import re
 import unicodedata
 import zlib
@@ -70,6 +71,14 @@ def _place(agent: AgentId) -> tuple[int, str]:
 
 def is_type_name(text: str) -> bool:
     return text.isidentifier() and text[0].isupper() and len(text) <= limits.TYPE_NAME_CHARS
+
+
+def is_loopback(host: str) -> bool:
+    """By the name alone, which is not looked up."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def is_printable(text: str) -> bool:

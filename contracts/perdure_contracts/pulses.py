@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from perdure_contracts import limits
 from perdure_contracts.base import Contract, Instant
 
 PULSE = "services.pulse.{service}"
@@ -31,7 +32,7 @@ class Load(Contract):
 
 
 class Pulse(Contract):
-    replica: str = Field(max_length=100)
+    replica: str = Field(max_length=limits.REPLICA_NAME_CHARS)
     """The id of one process. An executor's is the one in its claims."""
     host: str
     version: str

@@ -8,6 +8,7 @@ from perdure_contracts.calls import Call
 
 Action = Literal["allow", "flag", "redact", "ask", "block", "lockdown"]
 STRICTNESS: dict[Action, int] = {action: rank for rank, action in enumerate(get_args(Action))}
+REFUSALS: tuple[Action, ...] = ("block", "lockdown")
 
 Stage = Literal["call", "result"]
 Decider = Literal["user", "team", "reviewer"]

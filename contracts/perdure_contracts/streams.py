@@ -1,14 +1,13 @@
 """Everything that is kept in JetStream, besides the frames themselves."""
 
 import hashlib
-import json
 from typing import Literal
 
 from pydantic import Field, ValidationError
 
 from perdure_contracts.base import Contract, Instant
 from perdure_contracts.entries import Finish
-from perdure_contracts.frames import Head, NewerFormat
+from perdure_contracts.frames import Head, check_version
 from perdure_contracts.names import SHARDS, AgentId
 from perdure_contracts.payloads import Blob
 
@@ -97,11 +96,7 @@ class Layout(Contract):
 
 
 def decode_layout(body: bytes) -> Layout:
-    if (version := json.loads(body)["version"]) > LAYOUT_VERSION:
-        raise NewerFormat(
-            f"The cluster's streams have layout {version}, and this release reads up to "
-            f"{LAYOUT_VERSION}. Upgrade perdure."
-        )
+    check_version(body, LAYOUT_VERSION, "The cluster's streams have a layout of")
     return Layout.model_validate_json(body)
 
 
@@ -130,19 +125,11 @@ class Segment(Contract):
     """Those that the frames name."""
 
 
-class _Versioned(Contract):
-    version: int
-
-
 def decode_segment(body: bytes) -> Segment:
     try:
         return Segment.model_validate_json(body)
     except ValidationError:
-        if (version := _Versioned.model_validate_json(body).version) > SEGMENT_VERSION:
-            raise NewerFormat(
-                f"The archive has a segment of format {version}, and this release reads up to "
-                f"{SEGMENT_VERSION}. Upgrade perdure."
-            ) from None
+        check_version(body, SEGMENT_VERSION, "The archive has a segment of")
         raise
 
 

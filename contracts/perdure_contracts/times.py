@@ -10,6 +10,16 @@ from perdure_contracts.problems import Code, Refusal
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+def instant_of(moment: datetime) -> Instant:
+    if moment.utcoffset() is None:
+        raise ValueError(f"{moment} has no time zone. Give it one, with tzinfo=.")
+    return (moment - _EPOCH) // timedelta(microseconds=1)
+
+
+def moment_of(instant: Instant) -> datetime:
+    return _EPOCH + timedelta(microseconds=instant)
+
+
 def time_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
@@ -27,7 +37,7 @@ def parse_time(text: str, zone: ZoneInfo | None) -> Instant:
         raise Refusal(Code.INVALID, detail) from None
     if moment.tzinfo is None:
         moment = _in_zone(moment, zone)
-    instant = (moment - _EPOCH) // timedelta(microseconds=1)
+    instant = instant_of(moment)
     if not 0 <= instant < limits.LAST_INSTANT:
         raise Refusal(Code.INVALID, f"{text} is out of range. Use a year from 1970 to 9998.")
     return instant

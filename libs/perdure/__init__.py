@@ -83,4 +83,4 @@ if not TYPE_CHECKING:
         raise AttributeError(f"module 'perdure' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return __all__

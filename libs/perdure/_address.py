@@ -1,6 +1,5 @@
 """Where a client sends its requests, and with which token."""
 
-import ipaddress
 import os
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from pydantic import ValidationError
 
 from perdure.errors import RequestError
 from perdure_contracts.local import CONNECTION_FILE, Connection, home_path
+from perdure_contracts.names import is_loopback
 from perdure_contracts.problems import Code
 
 UNREACHABLE = "unreachable"
@@ -23,11 +23,7 @@ class Address(NamedTuple):
 
     @property
     def is_loopback(self) -> bool:
-        host = httpx.URL(self.url).host
-        try:
-            return ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
+        return is_loopback(httpx.URL(self.url).host)
 
 
 def find_address(url: str | None, token: str | None) -> Address:

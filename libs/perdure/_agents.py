@@ -32,7 +32,7 @@ class Mode(enum.Enum):
     """It starts afresh for each invocation, and has no log."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Snapshot:
     """When to take a snapshot. It shortens recovery, and changes nothing else."""
 
@@ -44,16 +44,16 @@ class Snapshot:
 
     @classmethod
     def every(cls, invocations: int) -> "Snapshot":
-        return cls({"invocations": invocations})
+        return cls(_policy={"invocations": invocations})
 
     @classmethod
     def periodic(cls, interval: timedelta) -> "Snapshot":
         """At most once in each interval, and only if an invocation has finished since the last."""
-        return cls({"seconds": seconds(interval)})
+        return cls(_policy={"seconds": seconds(interval)})
 
 
-Snapshot.DISABLED = Snapshot(None)
-Snapshot.DEFAULT = Snapshot({"entries": limits.SNAPSHOT_ENTRIES})
+Snapshot.DISABLED = Snapshot(_policy=None)
+Snapshot.DEFAULT = Snapshot(_policy={"entries": limits.SNAPSHOT_ENTRIES})
 
 
 def read_only(method: Function) -> Function:

@@ -12,15 +12,15 @@ class Holds:
         self._api = api
 
     def each(self, state: str) -> AsyncIterator[Document]:
-        return self._api._pages("/v1/holds", "holds", {"state": state})
+        return self._api.pages("/v1/holds", "holds", {"state": state})
 
     async def show(self, hold: str) -> Document:
-        return await self._api._get(_path(hold))
+        return await self._api.get(_path(hold))
 
     async def decide(self, hold: str, verb: str, note: str) -> Document:
         # A second try would meet the first one's ruling, and be refused.
         path, body = f"{_path(hold)}/{verb}", json.dumps({"note": note}).encode()
-        response = await self._api._connection.request("POST", path, body=body, repeatable=False)
+        response = await self._api.connection.request("POST", path, body=body, repeatable=False)
         return dict(response.json())
 
 

@@ -12,15 +12,15 @@ class Machines:
         self._api = api
 
     def each(self) -> AsyncIterator[Document]:
-        return self._api._pages(PATH, "machines", {})
+        return self._api.pages(PATH, "machines", {})
 
     async def show(self, name: str) -> Document:
-        return await self._api._get(f"{PATH}/{checked_machine_name(name)}")
+        return await self._api.get(f"{PATH}/{checked_machine_name(name)}")
 
     async def invite(self, name: str, expires_in: float | None = None) -> Document:
         invite = {"name": name} | ({} if expires_in is None else {"expires_in": expires_in})
         body = json.dumps(invite).encode()
-        return dict((await self._api._connection.request("POST", PATH, body=body)).json())
+        return dict((await self._api.connection.request("POST", PATH, body=body)).json())
 
     async def revoke(self, name: str) -> None:
-        await self._api._connection.request("DELETE", f"{PATH}/{checked_machine_name(name)}")
+        await self._api.connection.request("DELETE", f"{PATH}/{checked_machine_name(name)}")

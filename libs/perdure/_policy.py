@@ -12,13 +12,13 @@ _YAML = {"Content-Type": "application/yaml"}
 class Policy:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._request = api._connection.request
+        self._request = api.connection.request
 
     async def rules(self, revision: int | None = None) -> Document:
-        return await self._api._get("/v1/rules", revision=revision)
+        return await self._api.get("/v1/rules", revision=revision)
 
     def revisions(self) -> AsyncIterator[Document]:
-        return self._api._pages("/v1/rules/history", "revisions", {})
+        return self._api.pages("/v1/rules/history", "revisions", {})
 
     async def apply(
         self, data: bytes, file: str = "rules.yaml", expect: int | None = None, note: str = ""
@@ -33,7 +33,7 @@ class Policy:
         return dict((await self._request("POST", "/v1/rules/rollback", query)).json())
 
     async def diff(self, old: int | None, new: int | None) -> Document:
-        return await self._api._get("/v1/rules/diff", old=old, new=new)
+        return await self._api.get("/v1/rules/diff", old=old, new=new)
 
     async def diff_file(self, data: bytes, file: str, old: int | None = None) -> Document:
         query = {"file": file, "old": old}
@@ -48,27 +48,27 @@ class Policy:
         response = await self._request("POST", "/v1/backtests", query, headers=_YAML, body=data)
         yield (page := dict(response.json()))
         while page["cursor"]:
-            yield (page := await self._api._get(f"/v1/backtests/{page['cursor']}"))
+            yield (page := await self._api.get(f"/v1/backtests/{page['cursor']}"))
 
     def proposals(self, state: str | None = None) -> AsyncIterator[Document]:
-        return self._api._pages("/v1/proposals", "proposals", {"state": state})
+        return self._api.pages("/v1/proposals", "proposals", {"state": state})
 
     async def proposal(self, proposal_id: str) -> Document:
-        return await self._api._get(f"/v1/proposals/{quote(proposal_id, safe='')}")
+        return await self._api.get(f"/v1/proposals/{quote(proposal_id, safe='')}")
 
     async def decide(self, proposal_id: str, verb: str, note: str = "") -> Document:
         route = f"/v1/proposals/{quote(proposal_id, safe='')}/{verb}"
         return dict((await self._request("POST", route, {"note": note})).json())
 
     async def settings(self) -> Document:
-        return await self._api._get("/v1/settings")
+        return await self._api.get("/v1/settings")
 
     async def set_settings(self, **patch: object) -> Document:
         return await self._send("PATCH", "/v1/settings", patch)
 
     def containment(self, *, history: bool = False) -> AsyncIterator[Document]:
         route = "/v1/containment/history" if history else "/v1/containment"
-        return self._api._pages(route, "containment", {})
+        return self._api.pages(route, "containment", {})
 
     async def impose(
         self, measure: str, scope: str, name: str, note: str = "", force: bool = False

@@ -21,7 +21,7 @@ class Record:
         """Newest first."""
         while limit is None or limit > 0:
             size = min(limit or limits.PAGE_ITEMS, limits.PAGE_ITEMS)
-            page = await self._api._get(f"{_PATH}/entries", limit=size, **filters)
+            page = await self._api.get(f"{_PATH}/entries", limit=size, **filters)
             self.is_current &= page["is_current"]
             for entry in page["entries"]:
                 yield entry
@@ -32,7 +32,7 @@ class Record:
 
     async def follow(self, recent: int, **filters: object) -> AsyncIterator[Document]:
         """The last few, oldest first, and then each new one, without end."""
-        page = await self._api._get(f"{_PATH}/entries", limit=recent, **filters)
+        page = await self._api.get(f"{_PATH}/entries", limit=recent, **filters)
         after = page["newest"]
         if page["more"] and (lacking := recent - len(page["entries"])):
             older = self.search(lacking, **filters | {"before": page["reached"]})
@@ -42,7 +42,7 @@ class Record:
             for entry in page["entries"]:
                 yield entry
             more = {"after": after, "limit": limits.PAGE_ITEMS, "wait": limits.LONG_POLL_SECONDS}
-            page = await self._api._get(f"{_PATH}/entries", **filters | more)
+            page = await self._api.get(f"{_PATH}/entries", **filters | more)
             after = page["reached"]
 
     async def runs(
@@ -52,7 +52,7 @@ class Record:
         query = filters | {"limit": limits.PAGE_ITEMS}
         after = start - 1
         while True:
-            page = await self._api._get(f"{_PATH}/entries", after=after, **query)
+            page = await self._api.get(f"{_PATH}/entries", after=after, **query)
             self.is_current &= page["is_current"]
             if page["entries"]:
                 yield page["entries"]
@@ -65,30 +65,30 @@ class Record:
                 query.setdefault("before", page["newest"] + 1)
 
     async def show(self, index: int) -> Document:
-        return await self._api._get(f"{_PATH}/entries/{index}")
+        return await self._api.get(f"{_PATH}/entries/{index}")
 
     async def prove(self, index: int) -> Document:
-        return await self._api._get(f"{_PATH}/entries/{index}/proof")
+        return await self._api.get(f"{_PATH}/entries/{index}/proof")
 
     async def correct(self, index: int, text: str) -> Document:
         path, body = f"{_PATH}/entries/{index}/corrections", json.dumps({"text": text}).encode()
         headers = {http.KEY_HEADER: http.new_key()}
-        response = await self._api._connection.request("POST", path, headers=headers, body=body)
+        response = await self._api.connection.request("POST", path, headers=headers, body=body)
         return dict(response.json())
 
     async def checkpoint(self) -> Document:
-        standing = await self._api._get(f"{_PATH}/checkpoint")
+        standing = await self._api.get(f"{_PATH}/checkpoint")
         self.is_current = standing["is_current"]
         return standing
 
     async def keys(self) -> Document:
-        return await self._api._get(f"{_PATH}/keys")
+        return await self._api.get(f"{_PATH}/keys")
 
     async def pages(self, start: int, stop: int) -> AsyncIterator[bytes]:
         """Signed entries, as whole lines."""
         while start < stop:
             span = {"start": start, "stop": stop}
-            page = (await self._api._connection.request("GET", f"{_PATH}/lines", span)).content
+            page = (await self._api.connection.request("GET", f"{_PATH}/lines", span)).content
             if not page:
                 detail = f"The record ends at {start} entries, and had {stop}. Was it restored?"
                 raise RequestError(Code.CONFLICT, detail)

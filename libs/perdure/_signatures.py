@@ -11,7 +11,7 @@ import pydantic_core
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from perdure.errors import DefinitionError
+from perdure.errors import DefinitionError, PerdureError
 from perdure_contracts import limits
 from perdure_contracts.names import suggest
 from perdure_contracts.payloads import exceeds
@@ -22,7 +22,7 @@ _EXACTLY: dict[str, Any] = {"by_alias": True, "round_trip": True, "warnings": "e
 _PLAIN = (int, str, bool)
 
 
-class BadValue(ValueError):
+class BadValue(PerdureError, ValueError):
     """Arguments or a result do not fit their annotations, or cannot be stored."""
 
 

@@ -16,11 +16,10 @@ from perdure_contracts.entries import Report, Start, Target
 from perdure_contracts.names import AgentId, is_printable, suggest
 from perdure_contracts.payloads import exceeds
 from perdure_contracts.problems import Refusal
+from perdure_contracts.times import instant_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def ref(cls: type[T], name: str, *, app: str | None = None, card: Sequence[str] | None = None) -> T:
@@ -102,7 +101,7 @@ async def send_at(
     moment = datetime.now(UTC) + when if isinstance(when, timedelta) else when
     if moment.utcoffset() is None:
         raise ValueError("send_at needs a time with a zone. Give it tzinfo=, or pass a timedelta.")
-    at = min(max(0, (moment - _EPOCH) // timedelta(microseconds=1)), limits.LAST_INSTANT - 1)
+    at = min(max(0, instant_of(moment)), limits.LAST_INSTANT - 1)
     return await _method(method).send(at, args, kwargs)
 
 

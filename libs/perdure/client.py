@@ -12,7 +12,7 @@ import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Literal, Self, TypeVar, cast
 
 from pydantic_core import PydanticSerializationError, to_json
 
@@ -170,12 +170,13 @@ def _given_or_new(key: str | None) -> str:
 
 
 def _encode(args: Mapping[str, object] | None) -> bytes:
-    return _json({} if args is None else dict(args), "The arguments")
+    # A method reads `bytes` from base64, and would take any other text for that.
+    return _json({} if args is None else dict(args), "The arguments", "base64")
 
 
-def _json(value: object, what: str) -> bytes:
+def _json(value: object, what: str, bytes_mode: Literal["utf8", "base64"] = "utf8") -> bytes:
     try:
-        return to_json(value)
+        return to_json(value, bytes_mode=bytes_mode)
     except PydanticSerializationError as error:
         detail = f"{what} cannot be sent: {error}. Pass JSON values or pydantic models."
         raise RequestError(Code.INVALID, detail) from None

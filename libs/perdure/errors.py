@@ -2,6 +2,18 @@
 
 import errno
 
+__all__ = [
+    "DefinitionError",
+    "Denied",
+    "InvocationFailed",
+    "OutcomeUnknown",
+    "PerdureError",
+    "ReadOnlyViolation",
+    "RequestError",
+    "ToolError",
+    "UnrecordedEffect",
+]
+
 
 class PerdureError(Exception):
     """The base of every error that perdure raises."""
@@ -12,7 +24,7 @@ class DefinitionError(PerdureError):
 
 
 class Denied(PerdureError):
-    """A card or a middleware refused the call, so it had no effect."""
+    """A card, a rule, containment or a middleware refused the call, so it had no effect."""
 
 
 class ToolError(PerdureError):

@@ -12,7 +12,7 @@ import base64
 import json
 import uuid
 from collections.abc import AsyncIterator
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 from nats.js import JetStreamContext
 from nats.js.api import ObjectInfo, ObjectMetaOptions
@@ -20,11 +20,8 @@ from nats.js.api import ObjectInfo, ObjectMetaOptions
 from perdure_bus.conflicts import publish_after
 from perdure_bus.messages import Messages, Stored
 from perdure_contracts import limits
-from perdure_contracts.entries.base import BaseEntry
 from perdure_contracts.frames import BrokenChain
 from perdure_contracts.payloads import Blob, Payload, exceeds
-
-AnyEntry = TypeVar("AnyEntry", bound=BaseEntry)
 
 
 class Listing(NamedTuple):
@@ -82,15 +79,6 @@ class Blobs:
 
     async def text(self, payload: Payload) -> str:
         return payload if isinstance(payload, str) else (await self.get(payload)).decode()
-
-    async def inflate(self, entry: AnyEntry) -> AnyEntry:
-        """The entry with its blobs' text in their place."""
-        texts = {
-            field: await self.text(payload)
-            for field in entry.PAYLOADS
-            if isinstance(payload := getattr(entry, field), Blob)
-        }
-        return entry.model_copy(update=texts) if texts else entry
 
     async def listing(self, sha256: str) -> Listing | None:
         message = await self._messages.last(self._stream, self._subject_of(sha256))

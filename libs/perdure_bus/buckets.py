@@ -7,7 +7,7 @@ from nats.js import JetStreamContext
 from nats.js.errors import NotFoundError, ServiceUnavailableError
 from nats.js.kv import KV_DEL, KV_OP, KeyValue
 
-from perdure_bus.messages import NO_MESSAGE, from_leader
+from perdure_bus.messages import NO_MESSAGE, Messages
 from perdure_contracts import limits
 from perdure_contracts.base import Contract, now
 from perdure_contracts.problems import Code, Refusal
@@ -72,10 +72,10 @@ class Bucket(Generic[Value]):
         return [value for key in await self.keys(">") if (value := await self.get(key))]
 
     async def keys(self, pattern: str) -> list[str]:
-        """The first 100,000 that match, deleted ones included."""
+        """Those that match, in order, deleted ones included."""
         # nats-py's `keys()` says that there are none if they are all still on their way to it.
         prefix = f"$KV.{self._name}."
-        info = await self._jetstream.stream_info(
-            f"KV_{self._name}", subjects_filter=prefix + pattern
+        subjects = await Messages(self._jetstream._nc).subjects(
+            f"KV_{self._name}", prefix + pattern
         )
-        return [subject.removeprefix(prefix) for subject in from_leader(info).state.subjects or ()]
+        return sorted(subject.removeprefix(prefix) for subject in subjects)

@@ -1,4 +1,4 @@
-"""JetStream's replies, taken as bytes straight from the connection's parser.
+"""Replies, taken as bytes straight from the connection's parser.
 
 nats-py parses every header of every message, and then passes it through a queue and a task. For a
 small frame that costs several times what reading the frame does.
@@ -42,6 +42,7 @@ class _Taps:
 
     def __init__(self, nats: Client) -> None:
         self.listeners: dict[int, Listener] = {}
+        self.inbox = Inbox(nats)
         self._usual = nats._process_msg
 
     async def __call__(
@@ -65,11 +66,19 @@ class Tap(NamedTuple):
             await self.subscription.unsubscribe()
 
 
-async def tap(nats: Client, inbox: str, listener: Listener) -> Tap:
+def _taps_of(nats: Client) -> _Taps:
     taps: object = nats._process_msg
     if not isinstance(taps, _Taps):
         taps = nats._process_msg = _Taps(nats)  # type: ignore[method-assign, assignment]
-    subscription = await nats.subscribe(inbox)
+    return taps
+
+
+def inbox_of(nats: Client) -> "Inbox":
+    return _taps_of(nats).inbox
+
+
+async def tap(nats: Client, subject: str, listener: Listener) -> Tap:
+    taps, subscription = _taps_of(nats), await nats.subscribe(subject)
     taps.listeners[subscription._id] = listener
     return Tap(subscription, taps.listeners)
 
@@ -114,14 +123,14 @@ class Inbox:
 
     async def ask(
         self, subject: str, body: bytes, seconds: float, headers: dict[str, str] | None = None
-    ) -> bytes:
-        """The body of the one reply. It raises as `Client.request` does."""
+    ) -> Raw:
+        """The one reply. It raises as `Client.request` does."""
         replies = await self.gather(subject, body, seconds, 1, headers)
         if not replies:
             raise errors.TimeoutError
         if replies[0].status == _NO_RESPONDERS:
             raise errors.NoRespondersError
-        return replies[0].body
+        return replies[0]
 
     async def gather(
         self,

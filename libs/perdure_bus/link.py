@@ -49,6 +49,8 @@ async def watch(nats: Client) -> None:
             _drop_unsent(nats)
         elif reconnects != (reconnects := nats.stats["reconnects"]):
             await nats.publish(RECONNECTED)  # It comes back to us as well.
+        else:
+            await asyncio.wait([nats._connection_lost()])
         await asyncio.sleep(_LOOK_SECONDS)
 
 

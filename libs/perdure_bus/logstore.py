@@ -127,9 +127,8 @@ class LogStore:
         return self._layout.stream_of(agent.shard)
 
     async def _publish(self, agent: AgentId, body: bytes, headers: dict[str, str]) -> int:
-        ack = from_json(
-            await self._messages.inbox.ask(agent.subject, body, ANSWER_SECONDS, headers)
-        )
+        reply = await self._messages.inbox.ask(agent.subject, body, ANSWER_SECONDS, headers)
+        ack = from_json(reply.body)
         if error := ack.get("error"):
             if error.get("err_code") == WRONG_LAST_SEQUENCE:
                 raise Superseded(str(agent))

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,7 +12,7 @@ from nats.aio.client import Client
 from nats.js.api import StreamInfo
 from nats.js.errors import APIError, ServiceUnavailableError
 
-from perdure_bus.inbox import Inbox, Raw
+from perdure_bus.inbox import Raw, inbox_of
 from perdure_contracts import limits
 from perdure_contracts.frames import HASH_HEADER
 
@@ -44,8 +45,12 @@ class Messages:
 
     def __init__(self, nats: Client) -> None:
         self._nats = nats
-        self.inbox = Inbox(nats)
+        self.inbox = inbox_of(nats)
         self._batching = asyncio.Semaphore(limits.BATCHES_AT_ONCE)
+        self._reading = defaultdict[str, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(limits.LEADER_READS_AT_ONCE)
+        )
+        """By stream, so that one without a leader holds up no other."""
         self._room = limits.BATCHES_BYTES
         """What the batches that are on their way have left for others."""
 
@@ -97,8 +102,9 @@ class Messages:
             page = await self._ask(f"STREAM.INFO.{stream}", query, STORE_SECONDS)
             if error := page.get("error"):
                 APIError.from_error(error)
-            found += (listed := page["state"].get("subjects", ()))
-            if not listed or len(found) >= page["total"]:
+            total, info = page.get("total", 0), from_leader(StreamInfo.from_response(page))
+            found += (listed := info.state.subjects or {})
+            if not listed or len(found) >= total:
                 return set(found)
 
     async def insist(self, find: Callable[[], Awaitable[T | None]]) -> T | None:
@@ -119,10 +125,13 @@ class Messages:
 
     async def _ask(self, operation: str, query: dict[str, Any], seconds: float) -> Any:
         request = json.dumps(query).encode()
-        return json.loads(await self.inbox.ask(f"$JS.API.{operation}", request, seconds))
+        reply = await self.inbox.ask(f"$JS.API.{operation}", request, seconds)
+        return json.loads(reply.body)
 
     async def _from_leader(self, stream: str, query: dict[str, Any]) -> Stored | None:
-        answer = await self._ask(f"STREAM.MSG.GET.{stream}", query, ANSWER_SECONDS)
+        # The wait for a turn counts too, or in an outage each would fail later than the last.
+        async with asyncio.timeout(STORE_SECONDS), self._reading[stream]:
+            answer = await self._ask(f"STREAM.MSG.GET.{stream}", query, ANSWER_SECONDS)
         if error := answer.get("error"):
             if error.get("err_code") == NO_MESSAGE:
                 return None

@@ -2,7 +2,9 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
@@ -13,19 +15,30 @@ from perdure_contracts import limits
 
 Signal = Literal["traces", "logs"]
 
-WORTH_RETRYING = (None, 429, 502, 503, 504)
-"""Of what `Destination.post` returns."""
-
 _OTEL = "OTEL_EXPORTER_OTLP_"
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+=[ -~]*", re.ASCII)
+
+
+class Answer(NamedTuple):
+    status: int | None
+    """Nothing, if the collector did not answer."""
+    retry_after: float = 0
+    """The seconds for which it asks to be left alone."""
+
+    @property
+    def is_accepted(self) -> bool:
+        return httpx.codes.is_success(self.status or 0)
+
+    @property
+    def is_worth_retrying(self) -> bool:
+        return self.status in (None, 429, 502, 503, 504)
 
 
 class Destination(NamedTuple):
     url: httpx.URL
     headers: dict[str, str]
 
-    async def post(self, client: httpx.AsyncClient, body: bytes) -> int | None:
-        """The status of the answer, if there is one."""
+    async def post(self, client: httpx.AsyncClient, body: bytes) -> Answer:
         headers = self.headers | {"content-type": "application/x-protobuf"}
         try:
             # Streamed, so that an answer of any size is left unread.
@@ -33,13 +46,13 @@ class Destination(NamedTuple):
                 asyncio.timeout(limits.REQUEST_SECONDS),
                 client.stream("POST", self.url, content=body, headers=headers) as response,
             ):
-                return response.status_code
+                return Answer(response.status_code, _pause(response.headers.get("retry-after", "")))
         except (httpx.HTTPError, TimeoutError):
-            return None
+            return Answer(None)
 
-    def complaint(self, status: int | None) -> str:
-        answer = f"answers {status}" if status else "does not answer"
-        return f"The collector at {self.url.netloc.decode()} {answer}."
+    def complaint(self, answer: Answer) -> str:
+        what = f"answers {answer.status}" if answer.status else "does not answer"
+        return f"The collector at {self.url.netloc.decode()} {what}."
 
 
 def find_destination(
@@ -72,6 +85,16 @@ def attributes(facts: Mapping[str, object]) -> list[KeyValue]:
         )
         for key, value in facts.items()
     ]
+
+
+def _pause(retry_after: str) -> float:
+    """The header is a number of seconds, or a date."""
+    try:
+        date = parsedate_tz(retry_after)
+        seconds = mktime_tz(date) - time.time() if date else int(retry_after)
+    except (ValueError, OverflowError):
+        return 0
+    return max(0, min(seconds, limits.COLLECTOR_PAUSE_SECONDS))
 
 
 def _url(variable: str, text: str) -> httpx.URL:

@@ -12,6 +12,7 @@ from perdure_bus.messages import Messages, Stored
 from perdure_bus.patience import is_passing
 from perdure_contracts import policy
 from perdure_contracts.base import Contract
+from perdure_contracts.frames import NewerFormat, check_version
 from perdure_contracts.policy import POLICY, Containment, Keys, Lockdown, Signed, signed_bytes
 from perdure_contracts.problems import Code, Refusal
 from perdure_ledger.signing import Verifier, verifier_of
@@ -34,10 +35,6 @@ class Unusable(Refusal):
 class Placed(NamedTuple, Generic[Kind]):
     sequence: int
     change: Kind
-
-
-class _Versioned(Contract):
-    version: int
 
 
 class _Signatory(Contract):
@@ -126,12 +123,10 @@ class PolicyStream:
             if text is None:
                 ignore(stored.sequence, "its signature does not verify")
                 return None
-            if (version := _Versioned.model_validate_json(text).version) > policy.VERSION:
-                raise Unusable(
-                    f"The policy has a change of format {version}, and this release reads up to "
-                    f"{policy.VERSION}. Upgrade perdure."
-                )
+            check_version(text, policy.VERSION, "The policy has a change of")
             return kind.model_validate_json(text)
+        except NewerFormat as newer:
+            raise Unusable(str(newer)) from None
         except ValidationError:
             ignore(stored.sequence, "it cannot be read")
             return None

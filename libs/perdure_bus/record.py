@@ -1,12 +1,11 @@
 """The `RECORD` stream's messages, and how far they say that other streams are recorded."""
 
 import base64
-import json
 from collections.abc import Iterable
 from functools import cached_property
 
 from perdure_bus.messages import Messages, Stored
-from perdure_contracts.frames import NewerFormat
+from perdure_contracts.frames import check_version
 from perdure_contracts.record_api import BATCH_VERSION, SUBJECTS, BatchHead
 from perdure_contracts.streams import RECORD
 
@@ -18,11 +17,7 @@ class StoredBatch:
         try:
             self.head = BatchHead.model_validate_json(head)
         except ValueError:
-            if (version := json.loads(head)["version"]) > BATCH_VERSION:
-                raise NewerFormat(
-                    f"The record has a batch of format {version}, and this release reads up to "
-                    f"{BATCH_VERSION}. Upgrade perdure."
-                ) from None
+            check_version(head, BATCH_VERSION, "The record has a batch of")
             raise
 
     @cached_property

@@ -31,7 +31,6 @@ SILENCE_SECONDS = 3.0
 """How long an executor may leave probes unanswered before it counts as frozen or cut off."""
 GRACE_SECONDS = 2.0
 """After our own connection was down, how long others get to reconnect as well."""
-_GONE_REMEMBERED = 1000
 _SECONDS_A_PEER = 0.1
 
 
@@ -57,7 +56,7 @@ class Roster:
         """All that are alive, and when each last answered."""
         self._members: set[str] = set()
         """Those of them that take shards."""
-        self._gone: deque[str] = deque(maxlen=_GONE_REMEMBERED)
+        self._gone: deque[str] = deque(maxlen=limits.REMEMBERED_DEPARTURES)
         self._owners: list[str] = []
         self._waiting: defaultdict[str, set[asyncio.Timeout]] = defaultdict(set)
         self._trust_from = 0.0

@@ -10,10 +10,10 @@ from typing import Generic
 from faststream.nats import NatsBroker, NatsMessage, NatsResponse
 from nats import errors
 from nats.aio.client import Client
-from nats.aio.msg import Msg
 from prometheus_client import Histogram
 from pydantic import ValidationError
 
+from perdure_bus.inbox import Raw, inbox_of, tap
 from perdure_bus.link import unbroken
 from perdure_bus.patience import is_passing
 from perdure_contracts import limits
@@ -42,16 +42,16 @@ async def ask(
     body = _encode(request, "request")
     try:
         async with unbroken(nats):
-            reply = await nats.request(subject, body, timeout)
+            reply = await inbox_of(nats).ask(subject, body, timeout)
     except Exception as error:
         if not is_passing(error):
             raise
         detail = f"Nothing answered on {subject}. Check the services with `perdure status`."
         raise Refusal(Code.UNAVAILABLE, detail if nats.is_connected else _NO_NATS) from error
-    if reply.headers and PROBLEM_HEADER in reply.headers:
-        problem = Problem.model_validate_json(reply.data)
+    if reply.headers and reply.header(PROBLEM_HEADER.encode()):
+        problem = Problem.model_validate_json(reply.body)
         raise Refusal(problem.code, problem.detail)
-    return endpoint.reply.model_validate_json(reply.data)
+    return endpoint.reply.model_validate_json(reply.body)
 
 
 def answer(
@@ -89,18 +89,18 @@ async def answer_directly(
     responder = _Responder(endpoint, handler)
     tasks: set[asyncio.Task[None]] = set()
 
-    async def respond(request: Msg) -> None:
-        reply, headers = await responder.respond(request.data)
-        if is_inbox(request.reply):
+    async def respond(request: Raw) -> None:
+        reply, headers = await responder.respond(request.body)
+        if is_inbox(asker := request.reply.decode(errors="replace")):
             # Without a connection the asker hears nothing, and asks again.
             with contextlib.suppress(errors.Error, RuntimeError):
-                await nats.publish(request.reply, reply, headers=headers)
+                await nats.publish(asker, reply, headers=headers)
 
-    async def receive(request: Msg) -> None:
+    def receive(request: Raw) -> None:
         tasks.add(task := asyncio.create_task(respond(request)))
         task.add_done_callback(tasks.discard)
 
-    await nats.subscribe(endpoint.subject.format(executor=executor), cb=receive)
+    await tap(nats, endpoint.subject.format(executor=executor), receive)
 
 
 class _Responder(Generic[Request, Reply]):

@@ -94,14 +94,21 @@ def run(name: str, settings_type: type[Settings], wiring: Wiring[Settings]) -> N
         raise SystemExit(2) from None
     configure_logs(name, settings.log_level, settings.redactor())
     keep_cancellations()
-    gc.freeze()  # What has been imported stays, so no collection need look at it again.
-    gc.set_threshold(*_COLLECT_AFTER)
-    gc.enable()
+    tune_collector()
+    status = 0
     try:
         uvloop.run(_serve(name, settings, wiring))
     except* (CannotStart, HalfRestored, NewerFormat) as faults:
         print(f"The {name} service cannot start. {faults.exceptions[0]}", file=sys.stderr)
-        raise SystemExit(1) from None
+        status = 1  # Python 3.11.2 would put a SystemExit from here in a group, and print that.
+    if status:
+        raise SystemExit(status)
+
+
+def tune_collector() -> None:
+    gc.freeze()  # What has been imported stays, so no collection need look at it again.
+    gc.set_threshold(*_COLLECT_AFTER)
+    gc.enable()
 
 
 def make_broker(name: str, settings: NatsSettings) -> NatsBroker:

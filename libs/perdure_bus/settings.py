@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from perdure_contracts import limits
 from perdure_gate.redaction import Redactor
 
 
@@ -56,7 +57,8 @@ class ServiceSettings(NatsSettings):
     """The bearer token for /metrics, which is closed without one."""
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
     redaction_key: SecretStr = Field(
-        default_factory=lambda: SecretStr(secrets.token_hex(32)), min_length=32
+        default_factory=lambda: SecretStr(secrets.token_hex(32)),
+        min_length=limits.SHORTEST_KEY_CHARS,
     )
     """The workspace's. Without it, placeholders are those of this process alone."""
 

@@ -1,11 +1,9 @@
 """The `perdure` command: exit status 0 is done, 1 is refused or failed, 2 is wrong usage."""
 
-import atexit
 import functools
-import gc
 import importlib
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -34,8 +32,8 @@ COMMANDS = {
     "promise": ("promises", "Complete a promise, or get its webhook."),
     "agent": ("agents", "List agents, look at one and its files, and operate on it."),
     "card": ("cards", "Show, grant and revoke an agent's cards."),
-    "rules": ("policy", "Write, test and apply the workspace's rules."),
-    "settings": ("policy", "See and change the workspace's settings."),
+    "rules": ("rules", "Write, test and apply the workspace's rules."),
+    "settings": ("settings", "See and change the workspace's settings."),
     "contain": ("containment", "Quarantine, restrict, lock down, and lift that."),
     "holds": ("holds", "See, approve and deny held calls."),
     "machines": ("machines", "Invite, list and revoke developers' machines."),
@@ -86,15 +84,26 @@ class _LazyGroup(TyperGroup):
 app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, **_STYLE)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        output.say(f"perdure {metadata.version('perdure')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _perdure() -> None:
+def _perdure(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the release.")
+    ] = False,
+) -> None:
     """Python agents that survive a killed node, with their policies enforced before and after."""
 
 
 def main() -> None:
-    # httpx would import a command line of its own, and the last collection would walk every module.
+    # Or httpx would import a command line of its own, with all that that needs.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    atexit.register(gc.freeze)
     try:
         app(prog_name="perdure")
     except Exception as error:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from perdure_contracts import limits
+from perdure_contracts import limits, saved
 from perdure_contracts.manifest import MANIFEST_FILE, Manifest
 from perdure_contracts.problems import Code, Refusal
 from perdure_gate.bundles import pack
@@ -42,8 +42,7 @@ def load_manifest_in(folder: Path) -> LoadedManifest:
             "or start an app with `perdure init DIR`.",
         )
     _check_inside(manifest_path, folder)
-    with manifest_path.open("rb") as file:
-        return load_manifest(file.read(limits.MANIFEST_BYTES + 1), filename=str(manifest_path))
+    return load_manifest(saved.read_file(manifest_path, limits.MANIFEST_BYTES), str(manifest_path))
 
 
 def _named_sources(manifest: Manifest) -> set[PurePosixPath]:

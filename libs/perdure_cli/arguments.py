@@ -1,4 +1,4 @@
-"""What several commands take: a method, JSON, a key, a time and patterns."""
+"""What several commands take: a method, JSON, a YAML file, a note, a time and patterns."""
 
 import os
 import re
@@ -9,6 +9,9 @@ from typing import Annotated
 
 import typer
 
+from perdure_contracts import limits, saved
+from perdure_contracts.problems import Code, Refusal
+
 Method = Annotated[str, typer.Argument(metavar="METHOD", help="The method's name.")]
 Arguments = Annotated[
     str, typer.Argument(metavar="JSON", help="One JSON object, @FILE, or - for standard input.")
@@ -17,6 +20,8 @@ At = Annotated[
     str | None,
     typer.Option(metavar="TIME", help="Not before 2030-01-31T09:00:00Z, or a time in --zone."),
 ]
+RuleFile = Annotated[Path, typer.Argument(metavar="FILE", help="A rule file.")]
+Note = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")]
 Zone = Annotated[str | None, typer.Option(help="A time zone, such as Europe/Lisbon.")]
 Since = Annotated[str | None, typer.Option(help="A time, a date in UTC, or an age such as 2h.")]
 Until = Annotated[str | None, typer.Option(help="The same.")]
@@ -25,12 +30,28 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 def read_json(argument: str) -> bytes:
-    """The text as it was given. The gateway checks it."""
+    """The text as it was given, in UTF-8. The gateway checks it."""
     if argument == "-":
-        return sys.stdin.buffer.read()
+        return read_input(limits.VALUE_BYTES).encode()
     if argument.startswith("@"):
-        return Path(argument[1:]).read_bytes()
+        path = argument[1:]
+        return saved.text_of(saved.read_file(path, limits.VALUE_BYTES), path).encode()
     return os.fsencode(argument)
+
+
+def read_input(limit: int) -> str:
+    name = "Standard input"
+    return saved.text_of(saved.read_stream(sys.stdin.buffer, name, limit), name)
+
+
+def read_yaml(file: Path) -> bytes:
+    """In UTF-8, as the gateway takes it."""
+    try:
+        data = saved.read_file(file, limits.MANIFEST_BYTES)
+    except OSError as error:
+        detail = f"{file} cannot be read: {error.strerror}. Check its path."
+        raise Refusal(Code.NOT_FOUND, detail) from None
+    return saved.text_of(data, str(file)).encode()
 
 
 def patterns_of(options: list[str] | None) -> dict[str, str]:

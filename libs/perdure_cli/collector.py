@@ -5,7 +5,6 @@ import os
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-import httpx
 import tenacity
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope
@@ -13,7 +12,7 @@ from opentelemetry.proto.logs.v1 import logs_pb2 as logs
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
 from perdure._http import HttpClient
-from perdure_bus.otlp import WORTH_RETRYING, Destination, attributes, find_destination
+from perdure_bus.otlp import Answer, Destination, attributes, find_destination
 from perdure_contracts import limits
 from perdure_contracts.base import now
 from perdure_contracts.problems import Code, Refusal
@@ -40,24 +39,30 @@ def destination_of(url: str) -> Destination:
 async def send(destination: Destination, pages: AsyncIterator[Sequence[Entry]]) -> int:
     """Return how many entries the collector has taken."""
     retrying = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_result(lambda status: status in WORTH_RETRYING),
-        wait=tenacity.wait_random_exponential(multiplier=0.1, max=5),
+        retry=tenacity.retry_if_result(lambda answer: answer.is_worth_retrying),
+        wait=_pause,
         stop=tenacity.stop_after_delay(limits.UNAVAILABLE_SECONDS),
         retry_error_callback=lambda state: state.outcome and state.outcome.result(),
     )
     sent = 0
     async with HttpClient(timeout=None) as client:
         async for page in pages:
-            status: int | None = await retrying(destination.post, client, encode(page))
-            if not (status and httpx.codes.is_success(status)):
+            answer: Answer = await retrying(destination.post, client, encode(page))
+            if not answer.is_accepted:
                 first = page[0]["index"]
                 raise Refusal(
                     Code.UNAVAILABLE,
-                    f"{destination.complaint(status)} Check that it takes OTLP logs over HTTP, and "
+                    f"{destination.complaint(answer)} Check that it takes OTLP logs over HTTP, and "
                     f"check OTEL_EXPORTER_OTLP_HEADERS. Then go on with --start {first}.",
                 )
             sent += len(page)
     return sent
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    assert state.outcome
+    answer: Answer = state.outcome.result()
+    return max(answer.retry_after, tenacity.wait_random_exponential(multiplier=0.1, max=5)(state))
 
 
 def encode(entries: Sequence[Entry]) -> bytes:

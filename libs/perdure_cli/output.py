@@ -10,6 +10,7 @@ import typer
 from perdure_contracts.controls import inert as inert
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AlwaysJson = Annotated[bool, typer.Option("--json", help="It prints JSON in any case.")]
 
 
 def say(text: str) -> None:
@@ -39,6 +40,14 @@ def print_list(
     headings = [field.removesuffix("_at").upper() for field in fields]
     rows = (["" if item[field] is None else item[field] for field in fields] for item in items)
     print_table(headings, rows)
+
+
+def print_checks(heading: str, checks: Iterable[tuple[bool, str, object]]) -> None:
+    """Whether each has passed, its name, and what goes under `heading`."""
+    from rich.text import Text
+
+    marks = {True: Text("pass", style="green"), False: Text("FAIL", style="bold red")}
+    print_table(("", "Check", heading), ((marks[ok], name, more) for ok, name, more in checks))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

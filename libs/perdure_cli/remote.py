@@ -7,6 +7,7 @@ import typer
 
 if TYPE_CHECKING:
     from perdure._api import Api
+    from perdure._policy import Policy
 
 T = TypeVar("T")
 
@@ -16,7 +17,7 @@ Agent = Annotated[
 
 
 def ask(work: Callable[["Api"], Awaitable[T]]) -> T:
-    # Imported late, so that `perdure --help` does not wait for them.
+    # Imported late, so that a command that needs no stack does not wait for them.
     import asyncio
 
     from perdure._api import Api
@@ -26,3 +27,9 @@ def ask(work: Callable[["Api"], Awaitable[T]]) -> T:
             return await work(api)
 
     return asyncio.run(connected())
+
+
+def ask_policy(work: Callable[["Policy"], Awaitable[T]]) -> T:
+    from perdure._policy import Policy
+
+    return ask(lambda api: work(Policy(api)))

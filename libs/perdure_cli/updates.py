@@ -1,5 +1,6 @@
 """Moving many agents to a revision, or finding out whether they could be moved."""
 
+import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -34,8 +35,6 @@ class Move(NamedTuple):
         self, api: "Api", app: str | None, agent_type: str | None, tell: Callable[[Outcome], None]
     ) -> list[Outcome]:
         """A few agents at a time, carrying on past those that fail. `tell` hears of each."""
-        import asyncio  # Late, so that `perdure --help` does not wait for it.
-
         waiting = iter([each["agent"] async for each in api.agents(app=app, type=agent_type)])
         outcomes = []
 

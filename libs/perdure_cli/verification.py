@@ -166,7 +166,8 @@ def _checkpoint_at(path: Path) -> Checkpoint:
     try:
         if text.startswith("{"):
             text = str(json.JSONDecoder().raw_decode(text)[0].get("checkpoint"))
-        return read_checkpoint(text.strip() + "\n")
+        # An editor or a mail may have put spaces at the ends of its lines.
+        return read_checkpoint("".join(f"{line.rstrip()}\n" for line in text.strip().split("\n")))
     except (ValueError, RecursionError) as error:
         raise Refusal(
             Code.MALFORMED,

@@ -71,6 +71,11 @@ def child(pointer: str, name: object) -> str:
     return f"{pointer}/{_escaped(str(name))}"[: limits.RECORD_NAME_CHARS + 1]
 
 
+def names_in(pointer: str) -> list[str]:
+    """Of a JSON pointer (RFC 6901). The first is empty."""
+    return [name.replace("~1", "/").replace("~0", "~") for name in pointer.split("/")]
+
+
 def _escaped(name: str) -> str:
     return name.replace("~", "~0").replace("/", "~1")
 
@@ -144,7 +149,7 @@ class _Cleaning:
 
     def _widened(self, value: Body, pointer: str) -> Body:
         """An agent may pass an error on, and a guard does not know the stored secrets."""
-        texts = {name: v if isinstance(v, str) else _to_json(v) for name, v in value.items()}
+        texts = _as_texts(value)
         cut = {child(pointer, name): text for name, text in texts.items() if was_cut(text)}
         is_named = "$value" not in value and sum(map(len, cut)) <= limits.RECORD_NAME_CHARS
         self.cut |= cut if is_named else {pointer: _to_json(value)}
@@ -152,7 +157,7 @@ class _Cleaning:
 
     def _fitted(self, value: Body, pointer: str) -> Body:
         """The path beside a large file's content stays as it is, for rules to be tried on."""
-        texts = {name: v if isinstance(v, str) else _to_json(v) for name, v in value.items()}
+        texts = _as_texts(value)
         most, fitted = limits.RECORD_FIELD_CHARS, dict(value)
         long = [name for name, text in texts.items() if len(text) > most]
         if len(long) * most <= limits.RECORD_VALUE_CHARS:
@@ -172,7 +177,7 @@ class _Cleaning:
         """A source's own pointers hold the names of arguments, which are users' text too."""
 
         def clean(pointer: str) -> str:
-            names = (name.replace("~1", "/").replace("~0", "~") for name in pointer.split("/"))
+            names = names_in(pointer)
             return "/".join(_escaped(self._redactor.text(name).value) for name in names)
 
         earlier = dict(redaction)
@@ -199,6 +204,10 @@ def _harmless_to(_: Redactor) -> set[str]:
     return set()
 
 
+def _as_texts(value: Body) -> dict[str, str]:
+    return {name: item if isinstance(item, str) else _to_json(item) for name, item in value.items()}
+
+
 def _all_widened(value: Any, depth: int) -> Any:
     """What lies deeper than the record keeps structure is taken as its text."""
     if not isinstance(value, dict | list):
@@ -215,7 +224,7 @@ def _cut(text: str, most: int) -> str:
 
 
 def _changes(before: Any, after: Any, pointer: str) -> Iterator[tuple[str, tuple[str, ...]]]:
-    if before == after or before != before:
+    if before == after or before != before:  # NaN does not equal itself.
         return
     if isinstance(before, dict) and isinstance(after, dict) and before.keys() == after.keys():
         for name, item in after.items():

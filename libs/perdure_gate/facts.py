@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from perdure_contracts import limits
-from perdure_contracts.calls import Call, Tool
+from perdure_contracts.calls import Call, Tool, ToolKind
 from perdure_gate.shell.findings import Exhausted, Findings
 from perdure_gate.shell.places import (
     NO_CWD,
@@ -48,22 +48,22 @@ class Facts(NamedTuple):
     """Those of the paths that the call is seen to create, change or delete."""
 
 
+class PartialFacts(Facts):
+    """Of a call that was not read to its end, so they may lack what it plainly holds."""
+
+
 def facts_of(call: Call) -> Facts:
     """It never raises. What it cannot follow, or has no time for, makes the call opaque."""
     found = _find(call)
     commands = [{"program": program, "args": args} for program, *args in found.commands]
     opaque = found.opaque or found.is_cut_short
-    return Facts(commands, opaque, list(found.paths), list(found.hosts), list(found.writes))
+    kind = PartialFacts if found.is_cut_short else Facts
+    return kind(commands, opaque, list(found.paths), list(found.hosts), list(found.writes))
 
 
-def is_read_whole(call: Call) -> bool:
-    """If not, its facts may lack a command or a path that it plainly holds."""
-    return not _find(call).is_cut_short
-
-
-def redirects_of(call: Call) -> list[tuple[str, str]]:
-    """`<` or `>`, and the file as the command names it."""
-    return list(_find(call).redirects)
+def findings_of_script(script: str, home: str) -> Findings:
+    """For shell text that is no call, and has no known folder to run in."""
+    return _of_command(script, NO_CWD, resolve(home, NO_CWD, NO_HOME))
 
 
 def _find(call: Call) -> Findings:
@@ -106,7 +106,8 @@ class _Arguments:
 
     def __init__(self, tool: Tool, cwd: str, home: str, found: Findings) -> None:
         self.kind = tool.kind
-        self.writes = _may_write(tool)
+        is_short = len(tool.name) <= limits.REMEMBERED_COMMAND_CHARS
+        self.writes = (_may_write if is_short else _may_write.__wrapped__)(tool.name, tool.kind)
         self.cwd = cwd
         self.home = home
         self.found = found
@@ -176,12 +177,13 @@ def _noun(key: str) -> str:
     return re.sub("ies$", "y", last).removesuffix("s")
 
 
-def _may_write(tool: Tool) -> bool:
+@functools.lru_cache(limits.REMEMBERED_COMMANDS)
+def _may_write(name: str, kind: ToolKind) -> bool:
     """A tool of no known kind may, unless its name says that it only reads."""
-    if tool.kind in ("mcp", "other"):
-        words = {word.lower() for word in _KEY_WORDS.findall(tool.name)}
+    if kind in ("mcp", "other"):
+        words = {word.lower() for word in _KEY_WORDS.findall(name)}
         return bool(words & _WRITING_VERBS) or not words & _READING_VERBS
-    return tool.kind == "write"
+    return kind == "write"
 
 
 def _is_no_prose(key: str, text: str) -> bool:

@@ -1,12 +1,10 @@
 """The export file: JSON Lines, a header with a checkpoint and then the entries that it covers."""
 
-import codecs
-import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
-from perdure_contracts import limits
+from perdure_contracts import limits, saved
 from perdure_contracts.ledger import ExportHeader
 from perdure_ledger.canonical import canonical, parse
 from perdure_ledger.checkpoints import Checkpoint, read_checkpoint
@@ -38,17 +36,8 @@ def read_header(line: str) -> Checkpoint:
 
 
 def open_text(path: Path) -> TextIO:
-    """UTF-8, or UTF-16 as PowerShell redirects it. Bytes that are neither make a line invalid."""
-    file = path.open("rb")
-    if file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return io.TextIOWrapper(file, "utf-16", errors="replace")
-    return io.TextIOWrapper(file, "utf-8-sig", errors="surrogateescape")
+    return saved.open_text(path.open("rb"))
 
 
 def lines_of(file: TextIO) -> Iterator[str]:
-    """A line over the limit is cut just past it, so that memory stays bounded."""
-    most = limits.RECORD_LINE_CHARS + 1
-    while line := file.readline(most):
-        yield line
-        while len(line) == most and not line.endswith("\n"):
-            line = file.readline(most)
+    return saved.lines_of(file, limits.RECORD_LINE_CHARS)

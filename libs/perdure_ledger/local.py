@@ -103,13 +103,8 @@ class LocalLog:
         self._path, self._length = path, 0
 
 
-def read_log(folder: Path, start: int = 0) -> Iterator[SignedEntry]:
-    """The entries from `start` on. Any process may read while another writes."""
-    return map(read_entry, _lines(folder, start, _recover(folder)[0].size))
-
-
 def newest(folder: Path, count: int) -> Iterator[SignedEntry]:
-    """The last entries that the folder still has, the oldest first."""
+    """The last entries that the folder still has, the oldest first. Any process may ask."""
     size = _recover(folder)[0].size
     return map(read_entry, _lines(folder, max(size - count, _starts(folder)[0]), size))
 

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 
 from perdure_contracts.base import Instant
 from perdure_contracts.entries import Invoke, Schedule
 from perdure_contracts.executor_api import InvokeRequest
+from perdure_contracts.names import AgentId, suggest
 from perdure_contracts.problems import Code, Refusal
 from perdure_replay.schedules import next_time
 from perdure_replay.state import Invocation
@@ -18,6 +20,26 @@ def entry_for(
     if first is not None:
         return Schedule(id=request.key, next=first, cron=request.cron, zone=request.zone, **what)
     return Invoke(key=request.key, awaited=request.awaited, traceparent=request.traceparent, **what)
+
+
+def check_type(agent: AgentId, types: Collection[str]) -> None:
+    if agent.type not in types:
+        detail = f'The app "{agent.app}" has no agent type "{agent.type}".'
+        raise Refusal(Code.NOT_FOUND, f"{detail} {suggest(agent.type, types)}")
+
+
+def check_method(agent: AgentId, method: str, methods: Collection[str]) -> None:
+    if method not in methods:
+        detail = f'{agent.type}/{agent.name} has no public async method "{method}".'
+        raise Refusal(Code.NOT_FOUND, f"{detail} {suggest(method, methods)}")
+
+
+def check_unlogged(request: InvokeRequest, *, ephemeral: bool) -> None:
+    """For an ephemeral agent or a read-only method, whose caller must stay for the result."""
+    if request.detached or request.at is not None or request.cron is not None:
+        what = "an ephemeral agent" if ephemeral else "a read-only method"
+        detail = f"Nothing is logged for {what}, so it cannot be invoked without waiting."
+        raise Refusal(Code.INVALID, detail)
 
 
 def check_repeat(request: InvokeRequest, digest: str, known: Invocation) -> None:

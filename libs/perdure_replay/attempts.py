@@ -21,6 +21,7 @@ AFTER_CRASH = RetryPolicy(attempts=limits.CRASHES, first_wait=0.1)
 BAD_VALUE = "BadValue"
 """The error type of arguments or a result that do not fit. Another attempt would do no better."""
 WITHHELD = "ResultWithheld"
+"""The error type of a call that ran, and whose result a rule keeps from the agent."""
 
 
 def back_off(policy: RetryPolicy, earlier_failures: int) -> float:
@@ -68,10 +69,15 @@ def abandoned(start: int) -> End:
 
 
 def refused(reason: str, *, may_have_run: bool) -> Result:
-    """`Denied` would say that no attempt ran."""
+    """`Denied` promises that nothing ran, so after a possible attempt the outcome is unknown."""
     if may_have_run:
         return unknown(f"An attempt was made, and the next denied ({reason})")
     return Result.failed("denied", "Denied", reason)
+
+
+def no_such_tool(tool: str) -> Result:
+    reason = f'The app has no tool "{tool}". Define it at the top of one of its modules.'
+    return Result.failed("error", "UnknownTool", reason)
 
 
 def withheld(tool: str, reason: str) -> Result:

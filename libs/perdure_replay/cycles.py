@@ -2,14 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 
+from perdure_contracts import limits
 from perdure_contracts.base import Instant
 from perdure_contracts.payloads import Result
 from perdure_replay.state import AgentState
 
 Edge = tuple[str, str, Instant]
 """A call that is being waited for: its callee, its key, and when it started."""
-
-_AGENTS_ASKED = 1000
 
 
 async def find_cycle(
@@ -21,7 +20,7 @@ async def find_cycle(
     `waits(agent, key)` asks an agent for its `waits_of`.
     """
     paths, seen = [([call[0]], call[1])], {call[1]}
-    while paths and len(seen) < _AGENTS_ASKED:
+    while paths and len(seen) < limits.CYCLE_AGENTS:
         path, key = paths.pop()
         for edge in await waits(path[-1], key):
             if edge == call and path[-1] == caller:

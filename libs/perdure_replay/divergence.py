@@ -6,6 +6,7 @@ import os
 import sys
 from types import FrameType
 
+from perdure_contracts import limits
 from perdure_contracts.entries import Abandon, Begin, Finish, Snapshot, Start
 from perdure_contracts.entries.base import BaseEntry
 from perdure_contracts.payloads import Blob, Payload, storable
@@ -70,25 +71,26 @@ def same_result(logged: Finish, issued: Finish) -> bool:
 
 def describe_frame(frame: FrameType) -> str:
     """`path:line`, or nothing for a frame of perdure, the standard library or a package."""
-    if not _is_the_app(frame.f_globals.get("__name__", ""), frame.f_code.co_filename):
+    if not _may_be_the_app(frame.f_globals.get("__name__", "")):
         return ""
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+    file = frame.f_code.co_filename  # Last, since reading it runs every audit hook.
+    is_installed = "/site-packages/" in file or "/dist-packages/" in file
+    return "" if is_installed else f"{file}:{frame.f_lineno}"
 
 
 def calling_line() -> str:
     frame: FrameType | None = sys._getframe(1)
     # A task that runs a tool directly has only the loop beneath it, and then the worker.
     while frame and (module := frame.f_globals.get("__name__", "")) != "perdure_replay.loop":
-        if _is_the_app(module, frame.f_code.co_filename):
-            return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+        if _may_be_the_app(module) and (source := describe_frame(frame)):
+            return source
         frame = frame.f_back
     return ""
 
 
-@functools.lru_cache(maxsize=1024)
-def _is_the_app(module: str, file: str) -> bool:
-    is_installed = "/site-packages/" in file or "/dist-packages/" in file
-    return not is_installed and module.partition(".")[0] not in _NOT_THE_APP
+@functools.lru_cache(limits.REMEMBERED_MODULES)
+def _may_be_the_app(module: str) -> bool:
+    return module.partition(".")[0] not in _NOT_THE_APP
 
 
 def _same_payload(logged: Payload, issued: Payload) -> bool:

@@ -170,7 +170,7 @@ class BaseGate(abc.ABC):
 
     @abc.abstractmethod
     def _gloss(self, judgement: Judgement) -> None:
-        """Tell the record."""
+        """Note it for the frame's margin, which the record reads."""
 
     async def _judge_result(
         self, policy: Policy, result: Result, scorer: screening.Scorer | None
@@ -298,7 +298,7 @@ class BaseGate(abc.ABC):
 
 
 def _explain(verdict: Verdict) -> str:
-    if verdict.contained:
+    if not verdict.rules:
         return verdict.reason
     return f"{verdict.reason} (rules: {', '.join(verdict.rules)}; revision {verdict.revision})"
 

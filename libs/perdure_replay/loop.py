@@ -21,7 +21,9 @@ _CENTURY = 100 * 365 * 86400
 """In seconds. It stands for `math.inf`, which a log cannot hold."""
 
 _REFUSALS = 100
-"""Bounded, or a loop that catches everything would never end."""
+"""How often a task that is being unwound is told to exit. One that catches all would never."""
+
+_TASK_PER_THREAD = sys.version_info >= (3, 14)
 
 _collecting = False
 
@@ -32,6 +34,23 @@ def _watch_collector(phase: str, _: object) -> None:
 
 
 gc.callbacks.append(_watch_collector)
+
+
+@contextlib.contextmanager
+def running(loop: asyncio.AbstractEventLoop | None) -> Iterator[None]:
+    """Make `loop` this thread's running loop, even from inside a task of another."""
+    outer = asyncio._get_running_loop()
+    # From 3.14 on a thread has one current task, not one for each loop, and no other can start.
+    task = asyncio.current_task(outer) if outer and _TASK_PER_THREAD else None
+    if outer and task:
+        asyncio._leave_task(outer, task)
+    asyncio._set_running_loop(loop)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(outer)
+        if outer and task:
+            asyncio._enter_task(outer, task)
 
 
 class _Future(asyncio.Future[T]):
@@ -84,14 +103,13 @@ class DeterministicLoop(asyncio.AbstractEventLoop):
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
         """Be this thread's running loop, which is also what switches `intercept` on."""
-        outer, hooks = asyncio._get_running_loop(), sys.get_asyncgen_hooks()
-        asyncio._set_running_loop(self)
+        hooks = sys.get_asyncgen_hooks()
         sys.set_asyncgen_hooks(None, self._finalize_generator)
         try:
-            yield
+            with running(self):
+                yield
         finally:
             sys.set_asyncgen_hooks(*hooks)
-            asyncio._set_running_loop(outer)
 
     @contextlib.contextmanager
     def unhurried(self) -> Iterator[None]:

@@ -1,22 +1,18 @@
 """Invocations that fall due at a time, or by a cron expression."""
 
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
 from perdure_contracts.base import SECOND, Instant
 from perdure_contracts.entries import Invoke, Schedule, Unschedule
 from perdure_contracts.problems import Code, Refusal
+from perdure_contracts.times import time_zone
 from perdure_replay.state import AgentState
 
 
 def next_time(cron: str, zone: str | None, after: Instant) -> Instant | None:
-    try:
-        place = ZoneInfo(zone or "UTC")
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        detail = f"{zone!r} is not a time zone. Use an IANA name, such as Europe/Lisbon."
-        raise Refusal(Code.INVALID, detail) from None
+    place = time_zone(zone or "UTC")
     try:
         matches = CronSim(cron, datetime.fromtimestamp(after // SECOND, place))
     except CronSimError as error:

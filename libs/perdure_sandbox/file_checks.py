@@ -13,10 +13,13 @@ from perdure_sandbox.confinement import Confinement, Watcher
 from perdure_sandbox.descriptors import Descriptors
 from perdure_sandbox.file_events import Use, opening
 from perdure_sandbox.layers import Layer
-from perdure_sandbox.runtime import within
+from perdure_sandbox.paths import within
 from perdure_sandbox.view import View
 
 _LOOKING = frozenset({"read", "list", "stat"})
+_NO_SOURCE = ("<unknown>", "<string>")
+"""Python itself looks for a file of such a name, to quote the line of a SyntaxError in `ast.parse`
+or `eval`. From 3.13 on, formatting a traceback causes one. That is no use of the agent's files."""
 
 
 class FileChecks:
@@ -49,6 +52,8 @@ class FileChecks:
                 self._deny(verb, path, self._without_files())
 
     def check_open(self, path: Any, mode: str | None, flags: int) -> None:
+        if (mode, flags) == ("rb", 0) and path in _NO_SOURCE:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
         self.check(opening(path, mode, flags, self.descriptors.opening.dir_fd))
 
     def check_link(self, source: Any, target: Any, source_fd: int, target_fd: int) -> None:

@@ -4,13 +4,8 @@ import ipaddress
 from collections.abc import Sequence
 
 from perdure_gate.cards import Request, Wallet
-from perdure_gate.cards.hosts import host_pattern, host_segments
+from perdure_gate.cards.hosts import endpoint, host_pattern, host_segments
 from perdure_gate.cards.patterns import Matcher, Pattern, Wild
-
-
-def endpoint(host: str, port: int | str | None = None) -> str:
-    host = f"[{host}]" if ":" in host else host
-    return host if port is None else f"{host}:{port}"
 
 
 class Hosts:

@@ -60,6 +60,13 @@ def abi() -> int:
     return syscall("landlock_create_ruleset", None, 0, _ASK_VERSION)
 
 
+def abi_or_zero() -> int:
+    try:
+        return abi()
+    except OSError:
+        return 0
+
+
 def restrict(
     rules: Iterable[Rule],
     *,

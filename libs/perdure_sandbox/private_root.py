@@ -15,7 +15,7 @@ from dataclasses import replace
 
 from perdure_sandbox import namespaces
 from perdure_sandbox.file_rules import Cover
-from perdure_sandbox.runtime import within
+from perdure_sandbox.paths import within
 from perdure_sandbox.scaffolding import HOST, RESERVED, is_scaffolding
 from perdure_sandbox.view import View
 

@@ -9,13 +9,19 @@ from perdure_sandbox.syscalls import prctl, syscall
 if sys.platform != "win32":
     import resource
 
-_PR_SET_NO_NEW_PRIVS = 38
+_PR_SET_PDEATHSIG, _PR_SET_NO_NEW_PRIVS = 1, 38
+_SIGKILL = 9  # The signal module is too slow for the jail to import.
 _CAPABILITY_VERSION_3 = 0x20080522
 
 
 def forbid_new_privileges() -> None:
     """From here on, running a set-uid program gains nothing. Landlock and seccomp require it."""
     prctl(_PR_SET_NO_NEW_PRIVS, 1)
+
+
+def die_with_parent() -> None:
+    """The kernel forgets this when the process's credentials change, and in its children."""
+    prctl(_PR_SET_PDEATHSIG, _SIGKILL)
 
 
 def drop_capabilities(keep: int = 0) -> None:

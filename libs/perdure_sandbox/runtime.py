@@ -6,6 +6,8 @@ import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from perdure_sandbox.paths import within
+
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 
 # Never a whole prefix: /usr/src and /usr/local/etc hold other people's programs and settings.
@@ -26,11 +28,6 @@ _IN_ETC = (
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies"),
     *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf"),
 )
-
-
-def within(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies under it. Both are absolute and normal."""
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 @dataclass(frozen=True)

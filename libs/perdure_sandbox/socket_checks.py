@@ -10,9 +10,10 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from perdure_contracts.manifest import MANIFEST_FILE
+from perdure_gate.cards.hosts import endpoint
 from perdure_gate.quoting import quoted
 from perdure_sandbox.confinement import Confinement, Watcher
-from perdure_sandbox.hosts import Hosts, endpoint
+from perdure_sandbox.hosts import Hosts
 
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
 

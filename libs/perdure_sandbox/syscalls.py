@@ -8,7 +8,10 @@ import sys
 from perdure_sandbox.syscall_numbers import ARCHITECTURES, Architecture
 
 # Not the platform module, which takes a tenth of the time that the jail has.
-_SYSTEM, _MACHINE = ("Windows", "any CPU") if sys.platform == "win32" else os.uname()[::4]
+if sys.platform == "win32":
+    _SYSTEM, _MACHINE = "Windows", "any CPU"
+else:
+    _SYSTEM, _MACHINE = os.uname().sysname, os.uname().machine
 if sys.platform == "linux":
     _libc = ctypes.CDLL(None, use_errno=True)
     _libc.syscall.restype = ctypes.c_long

@@ -59,7 +59,7 @@ def _namespaces(folder: str) -> str:
 
 
 def _jail(folder: str) -> str:
-    architecture()
+    architecture()  # It raises on any other system, where the next import would fail.
     from perdure_sandbox.jail import baseline, entering
 
     os.chdir(folder)

@@ -4,7 +4,8 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 
-from perdure_sandbox.runtime import DEVICES, Runtime, within
+from perdure_sandbox.paths import within
+from perdure_sandbox.runtime import DEVICES, Runtime
 from perdure_sandbox.scaffolding import RESERVED
 
 

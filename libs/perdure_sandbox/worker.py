@@ -6,10 +6,10 @@ import posixpath
 import sys
 import tempfile
 import threading
-from contextlib import suppress
 
 from perdure_contracts import limits
 from perdure_gate.cards import Reach, Wallet
+from perdure_gate.cards.grants import FILE_VERBS
 from perdure_sandbox import file_rules, kernel, landlock, private_root, privileges
 from perdure_sandbox.confinement import Confinement, Watcher
 from perdure_sandbox.file_checks import FileChecks
@@ -32,15 +32,13 @@ __all__ = [
 ]
 
 _WORKSPACE = "/workspace"
-_VERBS = ("read", "write", "list", "stat", "delete")
 
 
 def warm_up() -> None:
     """For a fork server, once sys.path is final: do now what each worker would otherwise repeat."""
     find_runtime()
     Confinement.model_rebuild()
-    with suppress(OSError):
-        landlock.abi()  # Any call would do: the first one loads the C library.
+    landlock.abi_or_zero()  # Any call would do: the first one loads the C library.
 
 
 def confine(confinement: Confinement, watcher: Watcher) -> Confined:
@@ -79,7 +77,7 @@ def folders_to_create(wallet: Wallet) -> list[str]:
     """
     folders = set()
     for path in (_WORKSPACE, *wallet.roots()):
-        if any(wallet.reach(verb, path) is not Reach.NONE for verb in _VERBS):
+        if any(wallet.reach(verb, path) is not Reach.NONE for verb in FILE_VERBS):
             while path != "/":
                 folders.add(path)
                 path = posixpath.dirname(path)

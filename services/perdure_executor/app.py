@@ -89,7 +89,7 @@ async def wire(forks: ForkServer, service: Service[ExecutorSettings]) -> AsyncIt
 def _layers_in_force(settings: ExecutorSettings) -> frozenset[Layer]:
     support = probe()
     layers = frozenset(layer for layer in Layer if support[layer].available) - settings.layers_off
-    for layer in sorted(settings.layers_required - layers):
+    if layer := min(settings.layers_required - layers, default=None):
         why = "PERDURE_LAYERS_OFF names it." if layer in settings.layers_off else support[layer].fix
         raise SystemExit(f"The executor cannot start: it requires the {layer} layer. {why}")
     return layers

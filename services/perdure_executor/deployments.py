@@ -10,7 +10,7 @@ from perdure_contracts.base import now
 from perdure_contracts.executor_api import DeployRequest
 from perdure_contracts.frames import BrokenChain
 from perdure_contracts.manifest import MANIFEST_FILE, Manifest
-from perdure_contracts.names import AgentId, suggest
+from perdure_contracts.names import AgentId
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.revisions import Definitions, Revision
 from perdure_contracts.worker import Check, Checked, Describe, Described, Done, FromWorker, Message
@@ -19,6 +19,7 @@ from perdure_executor.workers.pool import ImportFailed, Pool, Purpose
 from perdure_executor.workers.process import WorkerLost
 from perdure_gate import bundles
 from perdure_gate.manifest import load_manifest
+from perdure_replay.admission import check_method, check_type
 from perdure_sandbox.scaffolding import RESERVED
 
 _FRESH_SECONDS = 0.2
@@ -75,9 +76,7 @@ class Deployments:
         ):
             raise Refusal(Code.NOT_FOUND, f'The app "{agent.app}" has no revision {revision_id!r}.')
         deployment = await self.get(agent.app, revision_id)
-        if agent.type not in (types := deployment.definitions.agents):
-            detail = f'The app "{agent.app}" has no agent type "{agent.type}".'
-            raise Refusal(Code.NOT_FOUND, f"{detail} {suggest(agent.type, types)}")
+        check_type(agent, deployment.definitions.agents)
         return deployment
 
     async def _current_id(self, app: str) -> str:
@@ -99,9 +98,7 @@ class Deployments:
 
     async def check(self, deployment: Deployment, agent: AgentId, method: str, args: str) -> str:
         """The arguments as the method will receive them. Refuses what it could not take."""
-        if method not in (methods := deployment.definitions.agents[agent.type].methods):
-            detail = f'{agent.type}/{agent.name} has no public async method "{method}".'
-            raise Refusal(Code.NOT_FOUND, f"{detail} {suggest(method, methods)}")
+        check_method(agent, method, deployment.definitions.agents[agent.type].methods)
         types = self._plain.get(name := (deployment, agent.type, method))
         if types is not None and (accepted := accept_plain(types, args)):
             return accepted

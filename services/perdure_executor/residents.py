@@ -124,17 +124,7 @@ class Residents:
     async def unload_idle(self) -> None:
         while True:
             await asyncio.sleep(1)
-            long_ago = time.monotonic() - limits.AGENT_IDLE_SECONDS
-            queues = (each.journal.state.queue for each in self._residents.values())
-            self._node.backlog.recount(itertools.chain.from_iterable(queues))
-            for resident in list(self._residents.values()):
-                if resident.busy and not resident.ended:
-                    resident.last_used = time.monotonic()
-                elif resident.ended or resident.last_used < long_ago:
-                    self._unload(resident, "was unloaded")
-            for name, copy in list(self._ephemeral.items()):
-                if not copy.visitors and copy.last_used < long_ago:
-                    self._ephemeral.pop(name).end("has lost its caller")
+            self._sweep()
 
     async def drain(self) -> None:
         """Once no shard is owned: wait for the handovers, and for ephemeral agents to finish."""
@@ -148,6 +138,19 @@ class Residents:
         for resident in everyone:
             resident.end("is moving, as its executor stops")
         await asyncio.gather(*(resident.task for resident in everyone), return_exceptions=True)
+
+    def _sweep(self) -> None:
+        long_ago = time.monotonic() - limits.AGENT_IDLE_SECONDS
+        queues = (each.journal.state.queue for each in self._residents.values())
+        self._node.backlog.recount(itertools.chain.from_iterable(queues))
+        for resident in list(self._residents.values()):
+            if resident.busy and not resident.ended:
+                resident.last_used = time.monotonic()
+            elif resident.ended or resident.last_used < long_ago:
+                self._unload(resident, "was unloaded")
+        for name, copy in list(self._ephemeral.items()):
+            if not copy.visitors and copy.last_used < long_ago:
+                self._ephemeral.pop(name).end("has lost its caller")
 
     def _refuse_unless_owned(self, agent: AgentId) -> None:
         if not self._owns(agent.shard):

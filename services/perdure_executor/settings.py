@@ -1,3 +1,5 @@
+"""The executor's settings."""
+
 import tempfile
 from pathlib import Path
 from typing import Annotated
@@ -36,7 +38,9 @@ class ExecutorSettings(ServiceSettings):
     policy_public_key: str | None = None
     turn_seconds: float = Field(default=limits.TURN_SECONDS, gt=0)
     worker_memory_bytes: int = Field(default=limits.WORKER_MEMORY_BYTES, gt=0)
-    drain_seconds: float = Field(default=limits.HANDOVER_SECONDS, ge=0, le=3600)
+    drain_seconds: float = Field(
+        default=limits.HANDOVER_SECONDS, ge=0, le=limits.HANDOVER_MOST_SECONDS
+    )
     """How long calls in flight may go on after their agent's shard has moved."""
     backlog_bytes: int = Field(default=limits.BACKLOG_BYTES, gt=0)
 

@@ -1,6 +1,7 @@
-"""The gateway: the cluster's only door. It serves the HTTP API, and owns tokens and sign-ins.
+"""The gateway: the cluster's only door. It serves the HTTP API and the console.
 
-It answers on no subject. It asks executors (`executor.<id>.*`, `executors.deploy`) and the oplog
-service (`history.*`), follows `executors.presence`, reads the `apps` bucket, reads and writes the
-`tokens`, `people` and `machines` buckets, and passes large values through `blobs`.
+It answers on no subject. Each of `routes` asks the service that owns the matter, and passes large
+values through the `blobs` bucket. The gateway itself owns who may come in: tokens (`keyring`),
+people and their browsers (`signin`), and `machines`, to which it relays the signed policy.
+Every request passes the `door` first.
 """

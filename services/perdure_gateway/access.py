@@ -7,10 +7,13 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 
+from perdure_contracts.holds import REVIEWER_APP
 from perdure_contracts.machines import ENROLMENT_PATH, GUARD_PATH, StoredMachine
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import ROLES_WITH, Caller, Permission
 from perdure_gateway.cluster import cluster_of
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
 async def authenticate(request: Request) -> None:
@@ -79,6 +82,11 @@ def require(request: Request, permission: Permission) -> None:
         )
 
 
+def may_reach(request: Request, app: str) -> bool:
+    """The reviewer's agents rule on held calls, so they are for those who make the rules."""
+    return app != REVIEWER_APP or caller_of(request).may(Permission.GOVERN)
+
+
 def _subject(caller: Caller) -> str:
     return f'The {"account" if caller.is_person else "token"} "{caller.name}"'
 
@@ -88,24 +96,31 @@ def open_router() -> APIRouter:
     return APIRouter(generate_unique_id_function=lambda route: route.name)
 
 
-def router_for(permission: Permission) -> APIRouter:
-    """A router whose routes check `permission` before they look at anything in the request."""
-    roles = ROLES_WITH[permission]
+class GuardedRoute(APIRoute):
+    """It checks its permission before it looks at anything in the request."""
 
-    class GuardedRoute(APIRoute):
-        def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(*args, **options)
-            self.openapi_extra = {"security": [{"token": list(roles)}]} | (self.openapi_extra or {})
+    permission: Permission
 
-        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-            handle = super().get_route_handler()
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        security = {"security": [{"token": list(ROLES_WITH[self.permission])}]}
+        self.openapi_extra = security | (self.openapi_extra or {})
 
-            async def guarded(request: Request) -> Response:
-                require(request, permission)
-                # The route was matched on the raw path, so its parameters are still escaped.
-                request.path_params.update({k: unquote(v) for k, v in request.path_params.items()})
-                return await handle(request)
+    def get_route_handler(self) -> Handler:
+        return self.guarding(super().get_route_handler())
 
-            return guarded
+    def guarding(self, handle: Handler) -> Handler:
+        async def guarded(request: Request) -> Response:
+            require(request, self.permission)
+            # The route was matched on the raw path, so its parameters are still escaped.
+            request.path_params.update({k: unquote(v) for k, v in request.path_params.items()})
+            return await handle(request)
 
-    return APIRouter(route_class=GuardedRoute, generate_unique_id_function=lambda route: route.name)
+        return guarded
+
+
+def router_for(needed: Permission) -> APIRouter:
+    class Route(GuardedRoute):
+        permission = needed
+
+    return APIRouter(route_class=Route, generate_unique_id_function=lambda route: route.name)

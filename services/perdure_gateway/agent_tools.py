@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from perdure_contracts import limits
-from perdure_contracts.mcp import Json
+from perdure_contracts.mcp import ErrorCode, Fault, Json
 from perdure_contracts.revisions import AgentType, Method, Revision
 
 # Only an app's name can hold a "-", so a tool's name can be read in only one way.
@@ -31,12 +32,23 @@ class Arguments(BaseModel):
 
 
 def tools_of(revisions: Iterable[Revision]) -> Iterator[Json]:
-    for revision in sorted(revisions, key=lambda revision: revision.manifest.app):
-        for type_name, agent_type in sorted(revision.definitions.agents.items()):
-            for method_name, method in sorted(agent_type.methods.items()):
+    for revision in revisions:
+        for type_name, agent_type in revision.definitions.agents.items():
+            for method_name, method in agent_type.methods.items():
                 name = f"{revision.manifest.app}-{type_name}-{method_name}"
                 if TOOL_NAME.fullmatch(name):
                     yield _tool(name, f"{type_name}.{method_name}", agent_type, method)
+
+
+def page_of(tools: Iterable[Json], cursor: object) -> Json:
+    """By name. A cursor is the last name of the page before, so it outlasts a deployment."""
+    after = "" if cursor is None else cursor
+    if not isinstance(after, str) or (after and not TOOL_NAME.fullmatch(after)):
+        text = "This is not a cursor. Send the `nextCursor` of the page before."
+        raise Fault(ErrorCode.INVALID_PARAMS, text)
+    rest = sorted((tool for tool in tools if tool["name"] > after), key=itemgetter("name"))
+    page = rest[: limits.PAGE_ITEMS]
+    return {"tools": page} | ({"nextCursor": page[-1]["name"]} if len(rest) > len(page) else {})
 
 
 def _tool(name: str, title: str, agent_type: AgentType, method: Method) -> Json:

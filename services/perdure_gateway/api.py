@@ -39,6 +39,7 @@ from perdure_gateway.routes import (
     timelines,
     tokens,
 )
+from perdure_gateway.shortcut import Shortcut
 
 ROUTERS = (
     invocations.operate,
@@ -111,6 +112,7 @@ def build_api() -> FastAPI:
             RequestValidationError: problems.on_invalid_parameters,
         },
     )
+    api.add_middleware(Shortcut, route=invocations.INVOKING)
     api.add_middleware(Door)
     # One flat list: `include_router` would have each request matched again at each level.
     api.router.routes.extend(route for router in ROUTERS for route in router.routes)

@@ -10,6 +10,7 @@ import uvicorn
 from pydantic import Field, SecretStr
 from starlette.types import ASGIApp
 
+from perdure_bus.bell import hear
 from perdure_bus.buckets import Bucket
 from perdure_bus.roster import Roster
 from perdure_bus.service import Service
@@ -24,6 +25,7 @@ from perdure_gateway.api import build_api
 from perdure_gateway.census import Census
 from perdure_gateway.cluster import Cluster
 from perdure_gateway.followers import Followers
+from perdure_gateway.heads import BoundedHeads
 from perdure_gateway.keyring import Keyring
 from perdure_gateway.machines import Machines
 from perdure_gateway.mission.desk import Desk
@@ -40,7 +42,7 @@ if TYPE_CHECKING:
 class GatewaySettings(SignInSettings, ServiceSettings):
     http_host: str = "127.0.0.1"
     http_port: int = Field(ge=1, le=65535)
-    admin_token: SecretStr
+    admin_token: SecretStr = Field(min_length=limits.SHORTEST_KEY_CHARS)
     webhook_key: SecretStr | None = None
     policy_public_key: str | None = Field(default=None, pattern=r"^\s*[0-9A-Fa-f]{64}\s*$")
     """For guards to pin. Without it none can enrol."""
@@ -105,7 +107,7 @@ class _Server(uvicorn.Server):
     def __init__(self, api: ASGIApp) -> None:
         config = uvicorn.Config(
             api,
-            http="httptools",
+            http=BoundedHeads,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -117,6 +119,7 @@ class _Server(uvicorn.Server):
             timeout_graceful_shutdown=limits.DRAIN_SECONDS,
         )
         super().__init__(config)
+        self._stopping = asyncio.Event()
         self._stopped = asyncio.Event()
 
     @contextlib.contextmanager
@@ -127,8 +130,14 @@ class _Server(uvicorn.Server):
         await super().serve(sockets)
         self._stopped.set()
 
+    async def main_loop(self) -> None:
+        """It renews the Date header. uvicorn's own wakes ten times as often, to look for a stop."""
+        while not await self.on_tick(0):
+            await hear(self._stopping, 1)
+
     async def drain(self) -> None:
         self.should_exit = True
+        self._stopping.set()
         await self._stopped.wait()
 
 

@@ -1,12 +1,16 @@
 """Reading a request's body within a bound, and answering with users' bytes."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import Request, Response
+from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from perdure_contracts import limits
 from perdure_contracts.problems import Code, Refusal
+from perdure_gateway.problems import invalid
+
+Body = TypeVar("Body", bound=BaseModel)
 
 JSON = "application/json"
 
@@ -21,6 +25,16 @@ async def read_body(request: Request, limit: int) -> bytes:
         _check_size(size, limit)
         chunks.append(chunk)
     return b"".join(chunks)
+
+
+async def read_json(
+    request: Request, model: type[Body], limit: int = limits.INLINE_BYTES, *, required: bool = True
+) -> Body:
+    body = await read_body(request, limit)
+    try:
+        return model.model_validate_json(body if body or required else b"{}")
+    except ValidationError as error:
+        raise invalid(error) from None
 
 
 async def read_arguments(request: Request) -> str:
@@ -38,8 +52,8 @@ def json_text(body: bytes, subject: str = "The value is") -> str:
     try:
         from_json(text, allow_inf_nan=False)
     except ValueError as error:
-        detail = f"{subject} not JSON: {error}. Check its brackets, and put text in double quotes."
-        raise Refusal(Code.MALFORMED, detail) from None
+        fix = "Check its brackets, put text in double quotes, and take out any comments."
+        raise Refusal(Code.MALFORMED, f"{subject} not JSON: {error}. {fix}") from None
     return text
 
 
@@ -54,6 +68,16 @@ def utf8(body: bytes, subject: str = "The value is") -> str:
 def documented_body(media_type: str, schema: dict[str, Any], *, required: bool) -> dict[str, Any]:
     """The OpenAPI for a body that a route reads itself. FastAPI would read it with no bound."""
     return {"requestBody": {"required": required, "content": {media_type: {"schema": schema}}}}
+
+
+def documented_json(model: type[BaseModel], *, required: bool = True) -> dict[str, Any]:
+    """For `read_json`. FastAPI does not collect the models that it names, so they stand inline."""
+    schema = model.model_json_schema()
+    for name, inner in schema.pop("$defs", {}).items():
+        for field in schema["properties"].values():
+            if (reference := {"$ref": f"#/$defs/{name}"}) in (either := field.get("anyOf", [])):
+                either[either.index(reference)] = inner
+    return documented_body(JSON, schema, required=required)
 
 
 class Download(Response):

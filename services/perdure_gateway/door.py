@@ -2,18 +2,20 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from urllib.parse import unquote_to_bytes
 
 from prometheus_client import Histogram
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from perdure_contracts.http import EVENTS_MEDIA_TYPE
 from perdure_contracts.problems import Code, Refusal
 from perdure_gateway.access import authenticate, bearer_token
 from perdure_gateway.cluster import cluster_of
 from perdure_gateway.problems import response_for
 from perdure_gateway.room import Room
-from perdure_gateway.signin.headers import with_protections
+from perdure_gateway.signin.headers import Header, with_protections
 
 CALLER_LEFT = 499
 """In metrics, the status of a request whose caller did not stay for the answer."""
@@ -33,22 +35,24 @@ class Door:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began = time.perf_counter()
         request = Request(scope)
-        status = CALLER_LEFT
+        status, headers = CALLER_LEFT, ()
 
         async def answer(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            if "status" in message and _may_be_shown(request):
-                is_secure = cluster_of(request).site.is_secure(request)
-                message["headers"] = with_protections(message["headers"], is_secure=is_secure)
+            nonlocal status, headers
+            if "status" in message:
+                status, headers = message["status"], message["headers"]
+                if _may_be_shown(request):
+                    is_secure = cluster_of(request).site.is_secure(request)
+                    message["headers"] = with_protections(headers, is_secure=is_secure)
             await send(message)
 
         async def refuse(error: Exception) -> None:
+            """A download that has begun is left unended, so that it cannot pass for whole."""
             response = response_for(request, error)
             if status == CALLER_LEFT:
                 await response(scope, receive, answer)
-            else:
-                # A stream of events has begun. Its reader sees no last event, and resumes.
+            elif _are_of_events(headers):
+                # The reader sees no last event, and resumes.
                 await send({"type": "http.response.body"})
 
         try:
@@ -65,6 +69,10 @@ class Door:
         finally:
             route = scope["route"].path if "route" in scope else "none"
             _REQUESTS.labels(request.method, route, status).observe(time.perf_counter() - began)
+
+
+def _are_of_events(headers: Iterable[Header]) -> bool:
+    return dict(headers).get(b"content-type", b"").startswith(EVENTS_MEDIA_TYPE.encode())
 
 
 def _may_be_shown(request: Request) -> bool:

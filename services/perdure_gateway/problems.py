@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
 from perdure_bus.rpc import as_problem
+from perdure_contracts import limits
 from perdure_contracts.http import KEY_HEADER, PROBLEM_MEDIA_TYPE, ProblemDocument, encode_key
 from perdure_contracts.payloads import Result
 from perdure_contracts.problems import STATUS_AND_TITLE, Code, Refusal
@@ -39,7 +40,7 @@ def failed_invocation(result: Result) -> ProblemDocument:
 def invalid(error: ValidationError | RequestValidationError) -> Refusal:
     faults = (
         f"{'.'.join(map(str, fault['loc'])) or 'The body'}: {fault['msg']}."
-        for fault in error.errors()
+        for fault in error.errors()[: limits.REPORTED_FAULTS]
     )
     return Refusal(Code.INVALID, " ".join(faults))
 

@@ -34,6 +34,10 @@ class TimelinePosition(TimelineWindow):
     model_config = _BUILT_NOW
 
 
+class Page(PageRequest):
+    model_config = _BUILT_NOW | ConfigDict(extra="forbid")
+
+
 class HistoryPosition(PageRequest):
     model_config = _BUILT_NOW
 

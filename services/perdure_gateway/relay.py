@@ -40,6 +40,7 @@ class Relay:
         self._turn = asyncio.Lock()
         self._moved = asyncio.Event()
         self._waiting = 0
+        self._wanted = asyncio.Event()
 
     @property
     def public_key(self) -> str:
@@ -53,17 +54,20 @@ class Relay:
 
     async def keep(self) -> None:
         while True:
-            if self._waiting:
-                # A guard hears of the fault at its next request.
-                with contextlib.suppress(Exception):
-                    await self.catch_up()
+            await self._wanted.wait()
             await asyncio.sleep(limits.RELAY_POLL_SECONDS)
+            # A guard hears of the fault at its next request.
+            with contextlib.suppress(Exception):
+                await self.catch_up()
+            if not self._waiting:
+                self._wanted.clear()
 
     async def news(self, machine: str, after: int, wait: float) -> PolicyNews:
         await self.catch_up()
         # A guard is ahead only of a policy that was restored from a backup.
         after = after if after <= self._end else 0
         self._waiting += 1
+        self._wanted.set()
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(wait):

@@ -31,7 +31,6 @@ from perdure_guard.sweeping import SweptFolder
 MCP_ROUTE = "mcp"
 _ESSENCE = {"shell": "command", "read": "file_path"}
 """The one argument on which a client's events agree."""
-_LIKE_CALLS = 8
 _PAUSE_SECONDS = 0.002
 _to_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
@@ -96,7 +95,7 @@ class Arrivals:
     def settle(self, arrival: Arrival, key: str, call: Call, route: str, made: Decision) -> None:
         arrival.routes, arrival.at, arrival.has_server = [route], now(), bool(call.tool.server)
         arrival.spelling = _spelling(call.tool, arrival.has_server)
-        arrival.decisions = [*arrival.decisions, _in_session(made, "")][-_LIKE_CALLS:]
+        arrival.decisions = [*arrival.decisions, _in_session(made, "")][-limits.GUARD_LIKE_CALLS :]
         self._decisions[made.ticket.call_id] = self._decisions[_name(key, call)] = made
 
     async def decision(self, key: str, call: Call, call_id: str) -> Decision | None:

@@ -11,7 +11,7 @@ from perdure_guard import control
 from perdure_guard.browser import pairing
 from perdure_guard.home import GuardHome
 from perdure_guard.install import codex_trust, launchers
-from perdure_guard.install.documents import Document
+from perdure_guard.install.documents import Document, content_of
 from perdure_guard.install.plan import Installation
 from perdure_guard.install.sites import Site, site_of
 from perdure_guard.survey import lookout
@@ -101,7 +101,7 @@ def _switched_off(name: str, site: Site, hooks: Path) -> Finding | None:
         return Finding(name, "failed", detail, site.next_step)
     if name in _SWITCHES:
         location, off = _SWITCHES[name]
-        if Document(hooks, hooks.read_bytes()).get(location) is off:
+        if Document(hooks, content_of(hooks)).get(location) is off:
             detail = f"installed, but switched off by {'.'.join(location)}"
             return Finding(name, "failed", detail, f"Take that setting out of {hooks}.")
     return None

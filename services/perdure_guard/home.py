@@ -68,15 +68,13 @@ class GuardHome:
                 os.chmod(draft, mode)
             if replace:
                 os.replace(draft, path)
-                return
-            os.link(draft, path)
-        except OSError as error:
+            else:
+                os.link(draft, path)
+        except FileExistsError:
+            pass  # Another writer was first.
+        finally:
             if os.path.exists(draft):
                 os.unlink(draft)
-            if not isinstance(error, FileExistsError):
-                raise
-        else:
-            os.unlink(draft)
 
 
 def open_private(path: str, flags: int) -> int:

@@ -25,7 +25,6 @@ from perdure_guard.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 0.2
-_SAFE_DEPTH = 500
 _ANSWERED = ("call", "verdict", "result")
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -125,7 +124,7 @@ def _body_of(event: Event, redactor: Redactor) -> Body:
 def _line_of(body: Body) -> str:
     """What is nested nearly as deep as Python allows could be written here, and never read."""
     line = _to_json(body)
-    if line.count("[") + line.count("{") <= _SAFE_DEPTH:
+    if line.count("[") + line.count("{") <= limits.GUARD_EVENT_BRACKETS:
         return line
     from perdure_ledger.canonical import storable
 

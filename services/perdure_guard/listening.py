@@ -100,12 +100,15 @@ async def _reply(
         if not writer.is_closing():
             writer.write(wire.frame(number, kind, body))
 
-    def still_working() -> None:
-        send(wire.WORKING)
-        timers[0] = loop.call_later(_WORKING_SECONDS, still_working)
-
     loop = asyncio.get_running_loop()
-    timers = [loop.call_later(_WORKING_SECONDS, still_working)]
+    timer: asyncio.TimerHandle
+
+    def still_working() -> None:
+        nonlocal timer
+        send(wire.WORKING)
+        timer = loop.call_later(_WORKING_SECONDS, still_working)
+
+    timer = loop.call_later(_WORKING_SECONDS, still_working)
     try:
         send(wire.OK, await answer(kind, body))
     except Refusal as refusal:
@@ -115,4 +118,4 @@ async def _reply(
         log.error("A %r request failed with %s.", kind, type(error).__name__)
         send(wire.REFUSED, f"The guard's daemon has a fault ({type(error).__name__}).".encode())
     finally:
-        timers[0].cancel()
+        timer.cancel()

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from pathlib import Path
 
+from perdure_contracts import limits, saved
 from perdure_contracts.base import now
 from perdure_contracts.policy import RuleSet
 from perdure_contracts.problems import Code, Refusal
@@ -70,8 +70,8 @@ class RulesFile:
 
 def revise(home: GuardHome, path: str) -> RuleSet:
     """The file's rules, which become the last good ones. A bad file raises a `Refusal`."""
-    data = Path(path).read_bytes()
-    text = data.decode(errors="replace")
+    data = saved.read_file(path, limits.MANIFEST_BYTES)
+    text = saved.text_of(data, path)
     try:
         kept = stored.read(RuleSet, home.rules)
     except Refusal:

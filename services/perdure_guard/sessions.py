@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import logging
 import os
+import shlex
 import time
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -37,6 +38,11 @@ def session_id(machine: str, client: str, own_id: str) -> str:
 
 def renamed_session(session: str, machine: str) -> str:
     return f"{quote(machine, safe='')}:{session.partition(':')[2]}"
+
+
+def how_the_user_lifts(session: str) -> str:
+    command = f"perdure guard lift {shlex.quote(session)}"
+    return f"The user can lift that with `{command}`, in a terminal of their own."
 
 
 class _Change(Contract):

@@ -1,7 +1,6 @@
 """A machine with no workspace: rules from a file, nobody to hold a call for, and its own record."""
 
 import contextlib
-import shlex
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +18,7 @@ from perdure_gate.redaction import Redactor
 from perdure_guard import stored
 from perdure_guard.home import GuardHome
 from perdure_guard.rules_file import RulesFile
+from perdure_guard.sessions import how_the_user_lifts
 
 if TYPE_CHECKING:
     from perdure_guard.gate import Gate
@@ -55,8 +55,7 @@ class Standalone:
         return Score()
 
     def how_to_lift(self, containment: Containment) -> str:
-        command = f"perdure guard lift {shlex.quote(containment.name)}"
-        return f"The user can lift that with `{command}`, in a terminal of their own."
+        return how_the_user_lifts(containment.name)
 
     def may_lift(self, containment: Containment) -> bool:
         return True

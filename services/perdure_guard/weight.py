@@ -13,9 +13,9 @@ _VALUE_CHARS = 64
 """What walking one value costs, in characters scanned."""
 
 
-def weighs_over(most: int, *values: object) -> bool:
-    """Roughly, in characters. It stops counting at `most`."""
-    waiting, weight = list(values), 0
+def is_heavy(*values: object) -> bool:
+    """Roughly, by their characters. It stops counting as soon as it knows."""
+    waiting, weight, most = list(values), 0, limits.GUARD_LIGHT_BYTES
     while waiting:
         value = waiting.pop()
         if isinstance(value, str):
@@ -28,10 +28,6 @@ def weighs_over(most: int, *values: object) -> bool:
         if weight > most:
             return True
     return False
-
-
-def is_heavy(*values: object) -> bool:
-    return weighs_over(limits.GUARD_LIGHT_BYTES, *values)
 
 
 async def run(heavy: bool, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

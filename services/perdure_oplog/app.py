@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from pydantic import Field
 
 from perdure_bus import rpc
+from perdure_bus.faults import every
 from perdure_bus.otlp import Destination, find_destination
 from perdure_bus.postgres import Database, DatabaseUrl
 from perdure_bus.service import CannotStart, Service
@@ -22,10 +23,9 @@ from perdure_oplog.history import History
 from perdure_oplog.indexer import Indexer
 from perdure_oplog.provision import provision
 from perdure_oplog.queries import Queries
-from perdure_oplog.retention import AuditTrimmer, trim_holds
-from perdure_oplog.rounds import every
 from perdure_oplog.schema import SCHEMA
 from perdure_oplog.timeline import Timelines
+from perdure_oplog.trimming import AuditTrimmer, trim_holds
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Settings(ServiceSettings):
     database_url: DatabaseUrl
     streams: int = Field(default=8, ge=1, le=SHARDS)
     """How many streams hold the logs. It counts only when the cluster is created."""
-    replicas: int = Field(default=1, ge=1, le=5)
+    replicas: int = Field(default=1, ge=1, le=limits.STREAM_REPLICAS)
     """How many NATS servers keep a copy of each stream that is created."""
     archive_seconds: float = Field(default=15, gt=0, allow_inf_nan=False)
     """The pause between rounds of archiving, trimming and purging."""

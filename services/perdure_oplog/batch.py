@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from pydantic import TypeAdapter
+
 from perdure_contracts import limits
 from perdure_contracts.entries import Entry
 from perdure_contracts.frames import Head, encode_entry
@@ -12,7 +14,7 @@ from perdure_oplog.words import words_of
 Place = tuple[str, int]
 """An agent, and an index in its log."""
 
-_TOOL_CHARS = 200
+_ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 
 
 @dataclass
@@ -125,6 +127,11 @@ class Batch:
         self.size += len(row.body)
 
 
+def entry_in(body: bytes) -> Entry:
+    """From the `body` of an `EntryRow`."""
+    return _ENTRY.validate_json(body)
+
+
 def bigint(number: int) -> int:
     """The nearest number that a column can hold. A row that is refused would stop the index."""
     return max(0, min(number, 2**63 - 1))
@@ -136,4 +143,4 @@ def reason_bytes(reason: str) -> bytes:
 
 def tool_bytes(tool: str) -> bytes:
     """Cut to fit a B-tree's key, since an agent may ask for a tool of any name."""
-    return storable(tool, _TOOL_CHARS).encode()
+    return storable(tool, limits.INDEXED_TOOL_CHARS).encode()

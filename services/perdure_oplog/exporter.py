@@ -4,6 +4,7 @@ The indexer only notes, in the table `spans`, which invocations and calls have e
 the queue, so a collector that is down or slow holds up nothing and takes no memory.
 """
 
+import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Sequence
@@ -12,21 +13,19 @@ from typing import Self
 import httpx
 from asyncpg import Record
 from prometheus_client import Counter
-from pydantic import TypeAdapter
 
 from perdure._http import HttpClient
-from perdure_bus.otlp import WORTH_RETRYING, Destination
+from perdure_bus.otlp import Answer, Destination
 from perdure_bus.postgres import Connection, Database
 from perdure_contracts import limits
-from perdure_contracts.entries import Entry
 from perdure_contracts.problems import Code, Refusal
 from perdure_gate.redaction import Redactor
+from perdure_oplog.batch import entry_in
 from perdure_oplog.spans import EVENTS, Stretch, encode_spans
 
 _EXPORTED = Counter("perdure_oplog_spans_exported", "Spans that the collector has accepted.")
 _DROPPED = Counter("perdure_oplog_spans_dropped", "Spans that were refused, or waited too long.")
 
-_ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 
 _DROP_OLDEST = f"""
     WITH dropped AS (
@@ -75,6 +74,7 @@ class Exporter:
         self._client = client
         self._destination = destination
         self._redactor = redactor
+        self._pause = 0.0
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -88,6 +88,8 @@ class Exporter:
 
     async def export(self) -> None:
         """Send all that is waiting. Raises a `Refusal` if the collector does not take it."""
+        pause, self._pause = self._pause, 0
+        await asyncio.sleep(pause)
         while ids := await self._database.write(_lease):
             await self._export(ids)
             if len(ids) < limits.SPANS_AT_ONCE:
@@ -98,18 +100,19 @@ class Exporter:
         # A call outside any invocation has no trace, and a deleted agent's entries may have gone.
         rows = [row for row in found if None not in row.values()]
         body = encode_spans(map(_stretch, rows), self._redactor)
-        status = await self._destination.post(self._client, body) if rows else 200
-        later = status in WORTH_RETRYING
-        settle = _RELEASE if later else _REMOVE
+        answer = await self._destination.post(self._client, body) if rows else Answer(200)
+        settle = _RELEASE if answer.is_worth_retrying else _REMOVE
         await self._database.write(lambda connection: connection.execute(settle, ids))
-        if status and httpx.codes.is_success(status):
+        if answer.is_accepted:
             _EXPORTED.inc(len(rows))
             return
-        if not later:
+        if answer.is_worth_retrying:
+            self._pause = answer.retry_after
+        else:
             _DROPPED.inc(len(rows))
         raise Refusal(
             Code.UNAVAILABLE,
-            f"{self._destination.complaint(status)} Check that it takes OTLP over "
+            f"{self._destination.complaint(answer)} Check that it takes OTLP over "
             "HTTP, and check PERDURE_OTLP_URL and OTEL_EXPORTER_OTLP_HEADERS.",
         )
 
@@ -121,5 +124,5 @@ async def _lease(connection: Connection) -> list[int]:
 
 def _stretch(row: Record) -> Stretch:
     agent, *bodies, events = row
-    invocation, first, last = map(_ENTRY.validate_json, bodies)
-    return Stretch(agent, invocation, first, last, [*map(_ENTRY.validate_json, events)])
+    invocation, first, last = map(entry_in, bodies)
+    return Stretch(agent, invocation, first, last, [*map(entry_in, events)])

@@ -1,13 +1,13 @@
 """Reading, following and checking one agent's log, straight from its stream and its archive."""
 
 import asyncio
-import contextlib
 import time
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from pydantic import TypeAdapter
 
+from perdure_bus.bell import hear
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
 from perdure_contracts.entries import Delete, Entry, Fork
@@ -131,8 +131,7 @@ class History:
             while (left := deadline - time.monotonic()) > 0 and not appended.is_set():
                 if await self._logs.last_sequence(agent) > head.sequence:
                     return
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(appended.wait(), min(left, _LOOK_SECONDS))
+                await hear(appended, min(left, _LOOK_SECONDS))
         finally:
             await subscription.unsubscribe()
 

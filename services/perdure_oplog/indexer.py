@@ -15,11 +15,12 @@ from nats.js.api import RawStreamMsg
 from nats.js.errors import NotFoundError
 from prometheus_client import Counter, Gauge
 
+from perdure_bus.bell import Bell, hear
+from perdure_bus.faults import Fault
 from perdure_bus.messages import Stored, from_leader
 from perdure_bus.pace import Pace
 from perdure_bus.patience import Patience
 from perdure_bus.postgres import Connection, Database
-from perdure_bus.rpc import as_problem
 from perdure_bus.storage import Storage
 from perdure_contracts import limits, streams
 from perdure_contracts.problems import Code, Refusal
@@ -71,27 +72,21 @@ class Indexer:
         self._logs = storage.logs
         self._streams = [*storage.layout.shards_by_stream(), _HALTS]
         self._positions: Positions = {}
-        self._wanted = asyncio.Event()
+        self._fault = Fault("The index is not being fed.")
+        self._wanted = Bell()
         self._pace = Pace(_LOOK_SECONDS)
 
     async def keep(self) -> None:
         """Feed the index without end. No fault here may take histories down with it."""
         while True:
-            self._wanted.clear()
-            try:
-                busy = await self._feed()
-            except Exception as error:  # noqa: BLE001 - logged, and shown by /readyz
-                busy, fault = False, as_problem(error).detail
-                if fault != self.fault:
-                    log.warning("The index is not being fed. %s", fault)
-                self.fault = fault
+            wanted, is_busy = self._wanted.next, False
+            with self._fault.caught():
+                is_busy = await self._feed()
+            self.fault = self._fault.detail
+            if self.fault:
                 self._pace.stir()
-            else:
-                self.fault = None
-            if not busy:
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(self._pace.seconds):
-                        await self._wanted.wait()
+            if not is_busy:
+                await hear(wanted, self._pace.seconds)
 
     async def read(self, query: Callable[[Connection], Awaitable[T]]) -> T:
         """Run a query on an index that holds all that the streams held when it was asked."""
@@ -105,7 +100,7 @@ class Indexer:
         async def attempt() -> T:
             outcome = await self._database.read(if_level)
             if isinstance(outcome, _Behind):
-                self._wanted.set()
+                self._wanted.ring()
                 raise outcome
             return outcome
 

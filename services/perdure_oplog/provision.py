@@ -33,6 +33,21 @@ _NO_PEERS = 10005
 _NAME_IN_USE = 10058
 _NOT_CLUSTERED = 10074
 
+_PERMANENT = StreamConfig(allow_direct=True, deny_delete=True, deny_purge=True)
+_STREAMS = {
+    streams.AUDIT: StreamConfig(
+        subjects=["audit.>"], allow_direct=True, duplicate_window=limits.AUDIT_GRACE_SECONDS
+    ),
+    streams.ARCHIVE: StreamConfig(subjects=["archive.>"], allow_rollup_hdrs=True),
+    streams.HOLDS: StreamConfig(
+        subjects=["hold.>"],
+        republish=RePublish(src="hold.>", dest=f"{holds.CHANGED}>", headers_only=True),
+    ),
+    streams.UNSETTLED: StreamConfig(subjects=["unsettled.>"], max_msgs_per_subject=1),
+    policy.POLICY: _PERMANENT.evolve(subjects=[policy.SUBJECTS]),
+    streams.RECORD: _PERMANENT.evolve(subjects=["record.>"]),
+}
+
 
 async def provision(nats: Client, stream_count: int, replicas: int) -> None:
     js = nats.jetstream(timeout=STORE_SECONDS)
@@ -40,47 +55,55 @@ async def provision(nats: Client, stream_count: int, replicas: int) -> None:
 
 
 async def _provision(js: JetStreamContext, wanted: Layout, replicas: int) -> None:
-    async def ensure(stream: str, create: Callable[[], Awaitable[object]]) -> None:
-        try:
-            stored = (await js.stream_info(stream)).config.num_replicas
-        except NotFoundError:
-            await _create(create, replicas)
-        else:
-            if stored != replicas:
-                log.warning("PERDURE_REPLICAS is %d, but %s keeps its %s", replicas, stream, stored)
-
-    async def ensure_bucket(name: str) -> None:
-        # A direct get may be answered by a replica that is behind.
-        create: Callable[[], Awaitable[object]] = partial(
-            js.create_key_value,
-            bucket=name,
-            direct=False,
-            ttl=limits.KEY_DAYS * _DAY if name == streams.RECEIPTS else None,
-            storage=StorageType.FILE,
-            replicas=replicas,
-            metadata=_new_identity(),
-        )
-        if name in streams.WITH_HISTORY:
-            create = partial(js.add_stream, _bucket_with_history(name, replicas))
-        await ensure(f"KV_{name}", create)
-
-    await ensure_bucket(streams.CLUSTER)
+    await _ensure_bucket(js, streams.CLUSTER, replicas)
     cluster = await js.key_value(streams.CLUSTER)
     layout = await _settle(cluster, wanted)
     for name in streams.BUCKETS:
-        await ensure_bucket(name)
+        await _ensure_bucket(js, name, replicas)
     for name in (streams.BLOBS, streams.SEGMENTS):
         create = partial(js.create_object_store, name, storage=StorageType.FILE, replicas=replicas)
-        await ensure(f"OBJ_{name}", create)
-    for name, shards in layout.shards_by_stream().items():
-        await ensure(name, partial(js.add_stream, _log_stream(name, shards, replicas)))
-    await ensure(streams.AUDIT, partial(js.add_stream, _audit_stream(replicas)))
-    await ensure(streams.ARCHIVE, partial(js.add_stream, _archive_stream(replicas)))
-    await ensure(streams.HOLDS, partial(js.add_stream, _holds_stream(replicas)))
-    await ensure(streams.UNSETTLED, partial(js.add_stream, _unsettled_stream(replicas)))
-    await ensure(policy.POLICY, partial(js.add_stream, _policy_stream(replicas)))
-    await ensure(streams.RECORD, partial(js.add_stream, _record_stream(replicas)))
+        await _ensure(js, f"OBJ_{name}", create, replicas)
+    logs = {name: _log_stream(shards) for name, shards in layout.shards_by_stream().items()}
+    for name, shape in (logs | _STREAMS).items():
+        await _ensure_stream(js, name, shape, replicas)
     await _write_once(cluster, streams.LAYOUT_KEY, layout)
+
+
+async def _ensure_bucket(js: JetStreamContext, name: str, replicas: int) -> None:
+    if name in streams.WITH_HISTORY:
+        await _ensure_stream(js, f"KV_{name}", _bucket_with_history(name), replicas)
+        return
+    create = partial(
+        js.create_key_value,
+        bucket=name,
+        direct=False,  # A direct get may be answered by a replica that is behind.
+        ttl=limits.KEY_DAYS * _DAY if name == streams.RECEIPTS else None,
+        storage=StorageType.FILE,
+        replicas=replicas,
+        metadata=_new_identity(),
+    )
+    await _ensure(js, f"KV_{name}", create, replicas)
+
+
+async def _ensure_stream(
+    js: JetStreamContext, name: str, shape: StreamConfig, replicas: int
+) -> None:
+    config = shape.evolve(
+        name=name, storage=StorageType.FILE, num_replicas=replicas, metadata=_new_identity()
+    )
+    await _ensure(js, name, partial(js.add_stream, config), replicas)
+
+
+async def _ensure(
+    js: JetStreamContext, stream: str, create: Callable[[], Awaitable[object]], replicas: int
+) -> None:
+    try:
+        stored = (await js.stream_info(stream)).config.num_replicas
+    except NotFoundError:
+        await _create(create, replicas)
+    else:
+        if stored != replicas:
+            log.warning("PERDURE_REPLICAS is %d, but %s keeps its %s", replicas, stream, stored)
 
 
 async def _settle(cluster: KeyValue, wanted: Layout) -> Layout:
@@ -118,102 +141,23 @@ async def _create(create: Callable[[], Awaitable[object]], replicas: int) -> Non
             raise
 
 
-def _log_stream(name: str, shards: range, replicas: int) -> StreamConfig:
+def _log_stream(shards: range) -> StreamConfig:
     return StreamConfig(
-        name=name,
         subjects=[shard_subjects(shard) for shard in shards],
-        storage=StorageType.FILE,
-        num_replicas=replicas,
         allow_direct=True,
         republish=RePublish(src=">", dest=f"{APPENDED}>", headers_only=True),
-        metadata=_new_identity(),
     )
 
 
-def _audit_stream(replicas: int) -> StreamConfig:
-    return StreamConfig(
-        name=streams.AUDIT,
-        subjects=["audit.>"],
-        storage=StorageType.FILE,
-        num_replicas=replicas,
-        allow_direct=True,
-        duplicate_window=limits.AUDIT_GRACE_SECONDS,
-        metadata=_new_identity(),
-    )
-
-
-def _archive_stream(replicas: int) -> StreamConfig:
-    return StreamConfig(
-        name=streams.ARCHIVE,
-        subjects=["archive.>"],
-        storage=StorageType.FILE,
-        num_replicas=replicas,
-        allow_rollup_hdrs=True,
-        metadata=_new_identity(),
-    )
-
-
-def _holds_stream(replicas: int) -> StreamConfig:
-    return StreamConfig(
-        name=streams.HOLDS,
-        subjects=["hold.>"],
-        storage=StorageType.FILE,
-        num_replicas=replicas,
-        republish=RePublish(src="hold.>", dest=f"{holds.CHANGED}>", headers_only=True),
-        metadata=_new_identity(),
-    )
-
-
-def _unsettled_stream(replicas: int) -> StreamConfig:
-    return StreamConfig(
-        name=streams.UNSETTLED,
-        subjects=["unsettled.>"],
-        storage=StorageType.FILE,
-        num_replicas=replicas,
-        max_msgs_per_subject=1,
-        metadata=_new_identity(),
-    )
-
-
-def _policy_stream(replicas: int) -> StreamConfig:
-    return StreamConfig(
-        name=policy.POLICY,
-        subjects=[policy.SUBJECTS],
-        storage=StorageType.FILE,
-        num_replicas=replicas,
-        allow_direct=True,
-        deny_delete=True,
-        deny_purge=True,
-        metadata=_new_identity(),
-    )
-
-
-def _record_stream(replicas: int) -> StreamConfig:
-    return StreamConfig(
-        name=streams.RECORD,
-        subjects=["record.>"],
-        storage=StorageType.FILE,
-        num_replicas=replicas,
-        allow_direct=True,
-        deny_delete=True,
-        deny_purge=True,
-        metadata=_new_identity(),
-    )
-
-
-def _bucket_with_history(name: str, replicas: int) -> StreamConfig:
+def _bucket_with_history(name: str) -> StreamConfig:
     """What nats-py would create, if it allowed a history of more than 64 values."""
     return StreamConfig(
-        name=f"KV_{name}",
         subjects=[f"$KV.{name}.>"],
-        storage=StorageType.FILE,
-        num_replicas=replicas,
         max_msgs_per_subject=limits.BUCKET_HISTORY,
         discard=DiscardPolicy.NEW,
         allow_direct=False,
         allow_rollup_hdrs=True,
         deny_delete=True,
-        metadata=_new_identity(),
     )
 
 

@@ -8,7 +8,6 @@ from pydantic import TypeAdapter
 
 from perdure_bus.postgres import Connection
 from perdure_contracts import limits
-from perdure_contracts.entries import Entry
 from perdure_contracts.executor_api import AgentRequest
 from perdure_contracts.names import AgentId
 from perdure_contracts.oplog_api import (
@@ -22,13 +21,11 @@ from perdure_contracts.oplog_api import (
     InvocationSummary,
 )
 from perdure_contracts.problems import Code, Refusal
-from perdure_oplog.batch import tool_bytes
+from perdure_oplog.batch import entry_in, tool_bytes
 from perdure_oplog.cursors import decode_cursor, encode_cursor
 from perdure_oplog.history import no_such_agent
 from perdure_oplog.indexer import Indexer
 from perdure_oplog.words import fold
-
-_ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 
 _AGENTS, _AGENT_PLACE = "the list of agents", TypeAdapter(tuple[str])
 _SEARCH, _HIT_PLACE = "a search", TypeAdapter(tuple[int, str, int])
@@ -109,7 +106,7 @@ class Queries:
         order = "index DESC" if query.agent else "at DESC, agent DESC, index DESC"
         rows, more = await self._page(_ENTRIES, filters, order, query.limit)
         return HitPage(
-            hits=[Hit(agent=row["agent"], entry=_ENTRY.validate_json(row["body"])) for row in rows],
+            hits=[Hit(agent=row["agent"], entry=entry_in(row["body"])) for row in rows],
             cursor=encode_cursor(_SEARCH, rows[-1][:3]) if more else None,
         )
 

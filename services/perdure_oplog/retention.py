@@ -8,14 +8,9 @@ for the record, which reads each frame once.
 from typing import NamedTuple
 
 from perdure_bus.logstore import head_before
-from perdure_bus.messages import Stored
-from perdure_bus.record import recorded
 from perdure_bus.storage import Storage
-from perdure_contracts import limits
-from perdure_contracts.base import SECOND, Contract, Instant, now
 from perdure_contracts.frames import BrokenChain, Head
 from perdure_contracts.names import AgentId
-from perdure_contracts.streams import AUDIT, HOLDS
 from perdure_oplog.tombstones import Tombstone, last_tombstone
 
 
@@ -24,41 +19,6 @@ class Retention(NamedTuple):
     """The frames up to here may go once they are archived."""
     tombstone: Tombstone | None
     """The frames before its own may go for good."""
-
-
-class _Dated(Contract):
-    at: Instant
-
-
-class AuditTrimmer:
-    """Trims what the record had passed a round ago. Until then a repeated frame must be known."""
-
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
-        self._passed = self._trimmed = 0
-
-    async def trim(self) -> None:
-        if self._passed > self._trimmed:
-            await self._storage.jetstream.purge_stream(AUDIT, self._passed + 1)
-            self._trimmed = self._passed
-        self._passed = (await recorded(self._storage.messages)).get(AUDIT, 0)
-
-
-async def trim_holds(storage: Storage) -> None:
-    """Not by the stream's own limit on age, which would not wait for the record."""
-    passed = (await recorded(storage.messages)).get(HOLDS, 0)
-    oldest = now() - limits.HOLD_DAYS * 86400 * SECOND
-
-    def may_go(message: Stored) -> bool:
-        try:
-            return (
-                message.sequence <= passed and _Dated.model_validate_json(message.body).at < oldest
-            )
-        except ValueError:
-            return False  # It goes with the first sound one after it.
-
-    if last := await storage.messages.bisect(HOLDS, ">", may_go):
-        await storage.jetstream.purge_stream(HOLDS, last.sequence + 1)
 
 
 async def retention_of(storage: Storage, agent: AgentId) -> Retention:

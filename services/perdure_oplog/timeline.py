@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from asyncpg import Record
-from pydantic import TypeAdapter
 
 from perdure_bus.postgres import Connection
 from perdure_contracts import limits
@@ -19,12 +18,12 @@ from perdure_contracts.oplog_api import (
 )
 from perdure_contracts.payloads import Failure
 from perdure_contracts.problems import Code, Refusal
+from perdure_oplog.batch import entry_in
 from perdure_oplog.history import no_such_agent
 from perdure_oplog.indexer import Indexer
 from perdure_oplog.queries import decoded
 from perdure_oplog.schema import MILESTONES
 
-_ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 _LAST = limits.LAST_INDEX
 
 _FIRST = "SELECT first FROM summaries WHERE agent = $1"
@@ -145,7 +144,7 @@ async def _executor(connection: Connection, agent: str, first: int, before: int)
 
 
 def _entries(rows: Iterable[Record]) -> list[Entry]:
-    entries = (_ENTRY.validate_json(row["body"]) for row in rows)
+    entries = (entry_in(row["body"]) for row in rows)
     return sorted(entries, key=lambda entry: entry.index)
 
 

@@ -6,7 +6,7 @@ its index in the PostgreSQL schema `record`.
 
     sources, recorder    what has happened since the positions that the record holds
     submissions          what guards and other services send
-    cleaning             redaction, on the way to
+    cleaning             redacting both
     log                  the one place that appends
     batches, reading     entries, checkpoints and proofs, from the stream alone
     checking             verifying them, a page at a time

@@ -13,6 +13,7 @@ from nats.js.api import Header
 from nats.js.errors import APIError
 from prometheus_client import Counter
 
+from perdure_bus.bell import Bell
 from perdure_bus.conflicts import EARLIER_WRITE_IN_FLIGHT, WRONG_LAST_SEQUENCE
 from perdure_bus.messages import Stored
 from perdure_bus.patience import Patience
@@ -31,7 +32,6 @@ from perdure_ledger.sequencing import Batch, Draft
 from perdure_ledger.signing import Signer
 from perdure_ledger.state import LogState
 from perdure_record.batches import Batches
-from perdure_record.bell import Bell
 
 _APPENDED = Counter("perdure_record_entries", "Entries that this replica put in the record.")
 

@@ -8,6 +8,8 @@ import logging
 
 from prometheus_client import Gauge
 
+from perdure_bus.bell import Bell, hear
+from perdure_bus.faults import Fault
 from perdure_bus.messages import from_leader
 from perdure_bus.postgres import Connection, Database
 from perdure_bus.record import StoredBatch
@@ -16,8 +18,6 @@ from perdure_contracts import limits
 from perdure_contracts.record_api import SUBJECTS
 from perdure_contracts.streams import IDENTITY, RECORD
 from perdure_record.batches import gone
-from perdure_record.bell import Bell, hear
-from perdure_record.faults import Fault
 from perdure_record.log import Log
 from perdure_record.rows import RUN_CHARS, RUN_ENTRIES, Row, Text, row_of, runs_of
 

@@ -11,6 +11,8 @@ from operator import itemgetter
 
 from prometheus_client import Gauge
 
+from perdure_bus.bell import Bell, hear
+from perdure_bus.faults import Fault
 from perdure_bus.messages import from_leader
 from perdure_bus.pace import Pace
 from perdure_bus.storage import Storage
@@ -19,9 +21,7 @@ from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.record_api import Position
 from perdure_gate.events import Body
 from perdure_ledger.sequencing import Draft
-from perdure_record.bell import Bell, hear
 from perdure_record.cleaning import Cleaner, fit
-from perdure_record.faults import Fault
 from perdure_record.log import Addition, Log, Tip
 from perdure_record.sources.holds import Holds
 from perdure_record.sources.logs import Archived, Frames

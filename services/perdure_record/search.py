@@ -2,11 +2,11 @@
 
 import time
 
+from perdure_bus.bell import hear
 from perdure_bus.postgres import Connection, Database
 from perdure_contracts import limits
 from perdure_contracts.record_api import FoundList, Query
 from perdure_gate.redaction import Redactor
-from perdure_record.bell import hear
 from perdure_record.cleaning import Cleaner
 from perdure_record.log import Log
 from perdure_record.projection import Projection

@@ -4,6 +4,7 @@ import hashlib
 import time
 from functools import partial
 
+from perdure_bus.bell import hear
 from perdure_bus.blobs import Blobs
 from perdure_contracts import limits
 from perdure_contracts.base import now
@@ -33,11 +34,12 @@ class Callers:
         deadline = time.monotonic() + request.wait
         with self._tail.bell(key) as bell:
             while True:
+                changed = bell.next
                 hold = await (self._own(request) if keyed else self._shared(request, key, joined))
                 if hold.ruling or (seconds := deadline - time.monotonic()) <= 0:
                     return HoldState(id=hold.id, ruling=hold.ruling)
                 joined = hold.id
-                await bell.hear(seconds)
+                await hear(changed, seconds)
 
     async def withdraw(self, request: HoldId) -> Nothing:
         await self._store.advance(request.id, life.withdrawn)

@@ -3,13 +3,13 @@
 The stream's announcements only say when to look, so one that is lost costs a moment.
 """
 
-import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
+from perdure_bus.bell import Bell, hear
 from perdure_bus.messages import Messages
 from perdure_bus.patience import Patience
 from perdure_contracts.holds import CHANGED
@@ -18,15 +18,6 @@ from perdure_reviewer.life import key_of
 from perdure_reviewer.store import id_in
 
 _LOOK_SECONDS = 2
-
-
-class Bell(asyncio.Event):
-    async def hear(self, seconds: float) -> None:
-        """Wait until it has rung since the last time, or for `seconds`."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self.wait()
-        self.clear()
 
 
 class Tail:
@@ -38,7 +29,7 @@ class Tail:
 
     async def open(self, nats: Client) -> None:
         async def on_announcement(_: Msg) -> None:
-            self._announced.set()
+            self._announced.ring()
 
         await nats.subscribe(f"{CHANGED}>", cb=on_announcement)
         if last := await Patience()(self._messages.last, HOLDS, ">"):
@@ -47,13 +38,14 @@ class Tail:
     async def keep(self, on_unsettled: Callable[[str], object]) -> None:
         """Report every unsettled hold, old and new, and ring the bells of those that change."""
         while True:
+            announced = self._announced.next
             await Patience()(self._read_on, HOLDS, self._ring)
             await Patience()(self._read_on, UNSETTLED, on_unsettled)
-            await self._announced.hear(_LOOK_SECONDS)
+            await hear(announced, _LOOK_SECONDS)
 
     @contextlib.contextmanager
     def bell(self, hold_id: str) -> Iterator[Bell]:
-        """It rings at each event of the hold's call. Take it first, and then read the hold."""
+        """It rings at each event of the hold's call."""
         key, bell = key_of(hold_id), Bell()
         self._bells.setdefault(key, set()).add(bell)
         try:
@@ -70,4 +62,4 @@ class Tail:
 
     def _ring(self, key: str) -> None:
         for bell in self._bells.get(key, ()):
-            bell.set()
+            bell.ring()

@@ -7,6 +7,7 @@ import asyncio
 
 from prometheus_client import Gauge
 
+from perdure_bus.bell import hear
 from perdure_bus.patience import Patience
 from perdure_bus.roster import Roster
 from perdure_contracts.base import SECOND, now
@@ -39,10 +40,16 @@ class Tender:
             # Side by side, so that a slow model delays nobody's ruling.
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(persistently(self._reviews.see_through, hold_id))
-                with self._tail.bell(hold_id) as bell:
-                    while (seconds := await persistently(self._look_after, hold_id)) is not None:
-                        await bell.hear(min(seconds, _LONGEST_SLEEP_SECONDS))
+                await self._until_told(hold_id)
             await persistently(self._store.settle, hold_id)
+
+    async def _until_told(self, hold_id: str) -> None:
+        with self._tail.bell(hold_id) as bell:
+            while True:
+                changed = bell.next
+                if (seconds := await persistently(self._look_after, hold_id)) is None:
+                    return
+                await hear(changed, min(seconds, _LONGEST_SLEEP_SECONDS))
 
     async def _look_after(self, hold_id: str) -> float | None:
         """The seconds until the deadline. Nothing, once the caller has been told the ruling."""

@@ -4,7 +4,6 @@ import ast
 import asyncio
 import json
 import os
-import re
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -14,6 +13,7 @@ import pytest
 
 import perdure
 from tests.support.manual import ROOT, blocks
+from tests.support.tutorials import shows, steps
 from tests.support.waiting import until
 from tests.support.websites import run_site, scripted_model, tool_results
 
@@ -34,8 +34,8 @@ class Reader:
 
     def follow(self, block):
         if block.language == "console":
-            for step in block.text.removeprefix("$ ").split("\n$ "):
-                self.run(*step.strip().split("\n"))
+            for command, shown in steps(block):
+                self.run(command, shown)
         elif block.language == "diff":
             old, new = (line[1:] for line in block.text.splitlines())
             file = self.folder / "helpdesk/helpdesk.py"
@@ -46,7 +46,7 @@ class Reader:
             file.parent.mkdir(exist_ok=True)
             file.write_text(self.localised(block.text))
 
-    def run(self, command, *shown):
+    def run(self, command, shown):
         if command == "perdure holds list":
             (hold,) = until(lambda: json.loads(self.stack.cli("holds", "list", "--json").stdout))
             self.words[SHOWN_HOLD] = hold["id"]
@@ -60,11 +60,9 @@ class Reader:
             stderr=subprocess.STDOUT,
             text=True,
         )
-        diverges = "--check" in command or "replay" in command
+        diverges = "--check" in command or "--code" in command
         assert done.returncode == diverges, f"{command}: {done.stdout}"
-        parts = re.split(r"\s*\.\.\.\s*|\n", self.localised("\n".join(shown)))
-        pattern = ".*".join(map(re.escape, parts))
-        assert re.search(pattern, done.stdout, re.DOTALL), f"{command}: {done.stdout}"
+        assert shows(done.stdout, self.localised(shown)), f"{command}: {done.stdout}"
 
     def localised(self, text):
         for shown, real in self.words.items():

@@ -1,7 +1,17 @@
+import asyncio
+
 import pytest
 
+from perdure_bus.cancellation import keep_cancellations
 from tests.integration.bus.writer import connected
 from tests.support.servers import run_nats
+
+
+@pytest.fixture(autouse=True)
+def _cancellations_as_in_a_service(monkeypatch):
+    """These tests run services' parts in their own process, and wait for those that they cancel."""
+    monkeypatch.setattr(asyncio, "wait_for", asyncio.wait_for)
+    keep_cancellations()
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import subprocess
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -31,6 +32,7 @@ class Installation:
     def __init__(self, node, namespace="perdure"):
         self.node = node
         self.namespace = namespace
+        self.images = dict(node.images)
 
     def kubectl(self, *args, stdin=""):
         return kubectl(self.namespace, *args, stdin=stdin, seconds=SECONDS)
@@ -38,13 +40,19 @@ class Installation:
     def get(self, *args):
         return json.loads(self.kubectl("get", *args, "--output=json"))
 
-    def install(self, overlay, components=(), patches=()):
+    def install(self, overlay, components=(), patches=(), keys=None):
         if not self.kubectl("get", "namespace", self.namespace, "--ignore-not-found"):
             self.kubectl("create", "namespace", self.namespace, "--save-config")
+        if keys:
+            secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "perdure"}}
+            self.kubectl("create", "--filename=-", stdin=json.dumps(secret | {"stringData": keys}))
         self.generate_secrets()
-        self.node.provide_volumes(self.namespace, _CLAIMS)
+        self.provide_volumes()
         self.apply(overlay, components, patches)
         self.settle()
+
+    def provide_volumes(self):
+        self.node.provide_volumes(self.namespace, _CLAIMS)
 
     def generate_secrets(self):
         command = [*PERDURE, "kubernetes", "secrets", "--namespace", self.namespace, "--json"]
@@ -57,7 +65,7 @@ class Installation:
         )
         images = [
             dict(zip(("name", "newName", "newTag"), (name, *image.split(":")), strict=True))
-            for name, image in self.node.images.items()
+            for name, image in self.images.items()
         ]
         fields = {"namespace": self.namespace, "images": images, "patches": [door, *patches]}
         self.kubectl("apply", "--filename=-", stdin=render(overlay, components, **fields))
@@ -110,6 +118,12 @@ class Installation:
         host = next(each["address"] for each in addresses if each["type"] == "InternalIP")
         port = self.get("service", "perdure-gateway")["spec"]["ports"][0]["nodePort"]
         return f"http://{host}:{port}", self.secret("admin-token")
+
+    def cli(self, *args):
+        """What `perdure` prints, when it is run outside the cluster."""
+        url, token = self.address()
+        env = os.environ | {"PERDURE_URL": url, "PERDURE_TOKEN": token}
+        return subprocess.check_output([*PERDURE, *map(str, args)], env=env, text=True)
 
     def stop(self):
         self.kubectl("delete", "deployment,statefulset", "--all", "--cascade=foreground")

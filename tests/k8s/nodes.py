@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import uuid
 import zlib
 from pathlib import Path
 
@@ -33,6 +34,10 @@ class Node:
         """The pid of each running container, by its id."""
         rows = (line.split() for line in self.ctr("tasks", "list").splitlines()[1:])
         return {name: int(pid) for name, pid, status in rows if status != "STOPPED"}
+
+    def tag(self, image, name):
+        """A pod that asks for `name` then gets `image`, and no registry is asked."""
+        self.ctr("images", "tag", "--force", image, name)
 
     def write(self, path, text):
         self.run("install", "-D", "--mode=644", "/dev/stdin", path, stdin=text)
@@ -76,6 +81,7 @@ class Bare(Node):
         self.images = {"perdure": images.PERDURE, **images.STAND_INS}
 
     def up(self):
+        programs.kubectl()  # The tests need it, and on the node nothing can be downloaded.
         archives = images.build_without_a_registry()
         self._script("up").check_returncode()
         for archive in archives:
@@ -88,9 +94,11 @@ class Bare(Node):
         return self._script("exec", *command).returncode
 
     def provide_volumes(self, namespace, claims):
+        """Empty ones, also where a namespace of this name has been before."""
         here = {"key": "kubernetes.io/hostname", "operator": "Exists"}
         for claim in claims:
-            folder = f"/var/lib/volumes/{namespace}/{claim}"
+            name = f"{claim}-{uuid.uuid4().hex[:8]}"
+            folder = f"/var/lib/volumes/{name}"
             self.run("mkdir", "-p", folder)
             spec = {
                 "accessModes": ["ReadWriteOnce"],
@@ -100,7 +108,7 @@ class Bare(Node):
                 "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}},
             }
             head = {"apiVersion": "v1", "kind": "PersistentVolume"}
-            volume = head | {"metadata": {"name": f"{namespace}-{claim}"}, "spec": spec}
+            volume = head | {"metadata": {"name": name}, "spec": spec}
             self.run("kubectl", "apply", "--filename=-", stdin=json.dumps(volume))
 
     def _script(self, *args):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from perdure_cli.stack.services import SERVICES
-from tests.k8s import mission
+from tests.k8s import governing, mission
 from tests.k8s.callers import calling, read_counts
 from tests.k8s.installation import SECONDS, Installation, patch
 from tests.k8s.overlays import MANIFESTS
@@ -29,9 +29,12 @@ ON_ONE_NODE = [
 
 
 @pytest.fixture(scope="module")
-def installation(node):
+def installation(node, dev):
+    """It has those keys of `dev` that the manual says a restore needs, and the rest are new."""
+    names = ("secrets-key", "webhook-key", "redaction-key", "policy-key", "record-key")
     installation = Installation(node, "perdure-production")
-    installation.install("production", patches=ON_ONE_NODE)
+    keys = {name: dev.secret(name) for name in names}
+    installation.install("production", patches=ON_ONE_NODE, keys=keys)
     yield installation
     installation.stop()
 
@@ -44,21 +47,21 @@ def ask_nats(installation, path):
     return [json.loads(installation.kubectl("get", "--raw", url)) for url in urls]
 
 
-async def test_a_backup_of_dev_is_restored_in_the_new_installation(installation, dev):
+async def test_a_backup_of_dev_is_restored_in_the_new_installation(installation, dev, tmp_path):
     async with calling(dev, clients=4) as callers:
         pass
-    backup = dev.administer("backup", "-")
-    names = ("secrets-key", "webhook-key", "redaction-key", "policy-key", "policy-public-key")
-    keys = {name: dev.secret(name) for name in (*names, "record-key")}
+    held = await governing.hold_a_payment(dev)
 
-    installation.scale(0, *SERVICES)
-    change = json.dumps({"stringData": keys})
-    installation.kubectl("patch", "secret", "perdure", "--patch-file=/dev/stdin", stdin=change)
-    report = json.loads(installation.administer("restore", "-", "--json", stdin=backup))
-    installation.scale(2, *SERVICES)
+    with governing.record_goes_on(dev, installation, tmp_path):
+        backup = dev.administer("backup", "-")
+        dev.stop()
+        installation.scale(0, *SERVICES)
+        report = json.loads(installation.administer("restore", "-", "--json", stdin=backup))
+        installation.scale(2, *SERVICES)
 
-    assert (report["bytes"], report["warnings"]) == (len(backup), [])
-    assert await read_counts(installation, callers.counts) == callers.counts
+        assert (report["bytes"], report["warnings"]) == (len(backup), [])
+        assert await read_counts(installation, callers.counts) == callers.counts
+        assert await governing.approve(installation, *held) == "paid 900"
 
 
 def test_three_servers_sync_every_write_of_every_stream_and_speak_only_tls(installation):
@@ -97,7 +100,8 @@ def test_the_mission_passes_with_the_namespaces_layer_required(installation, nod
 
 
 def test_a_short_run_of_chaos_finds_no_violation(installation, tmp_path):
-    faults = "kill-executor,freeze-executor,kill-gateway,kill-postgres,kill-stream-leader"
-    options = ["--seed=1", "--faults=5", f"--only={faults}", f"--evidence={tmp_path}"]
-    run = subprocess.run([*PERDURE, "chaos", f"--namespace={installation.namespace}", *options])
-    assert run.returncode == 0
+    victims = (*(name for name in SERVICES if name != "redaction"), "postgres", "stream-leader")
+    faults = ["freeze-executor", "freeze-record", *(f"kill-{victim}" for victim in victims)]
+    options = [f"--faults={len(faults)}", f"--only={','.join(faults)}", f"--evidence={tmp_path}"]
+    command = [*PERDURE, "chaos", f"--namespace={installation.namespace}", "--seed=1", *options]
+    assert subprocess.run(command).returncode == 0

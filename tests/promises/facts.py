@@ -9,15 +9,27 @@ import enum
 import importlib
 import inspect
 import json
+import re
+import tomllib
 import typing
 from pathlib import Path
 
 import pydantic
+import typer
 
-from perdure_cli.app import COMMANDS, commands_of
+from perdure_bus.settings import ServiceSettings
+from perdure_cli.app import COMMANDS, app, commands_of
+from perdure_cli.stack.services import SERVICES
+from perdure_contracts.manifest import Manifest
+from perdure_contracts.policy_api import NewJailPolicy
+from perdure_gate.cel import functions, loops
+from perdure_gate.rules import reading, variables
 
-GENERATED = Path(__file__).parents[2] / "contracts" / "generated"
-_MODULES = ("perdure", "perdure.client", "perdure.sandbox", "perdure.testing")
+ROOT = Path(__file__).parents[2]
+GENERATED = ROOT / "contracts" / "generated"
+MODULES = ("perdure", "perdure.client", "perdure.errors", "perdure.sandbox", "perdure.testing")
+_INTERNAL_VARIABLES = ("PERDURE_MISSION",)
+_NO_REAL_DEFAULT = "rule file.rules[].action + is "
 _PROTOCOLS = ("__aenter__", "__enter__", "__call__", "__await__", "__aiter__", "__iter__")
 
 
@@ -28,7 +40,7 @@ def breaks(released, now):
 
 
 def sdk():
-    for name in _MODULES:
+    for name in MODULES:
         module = importlib.import_module(name)
         for member in module.__all__:
             yield from of_python(f"{name}.{member}", getattr(module, member))
@@ -48,6 +60,9 @@ def _of_class(name, kind):
         if issubclass(base, Exception):
             yield f"{name} + is a {base.__name__}"
     members = {member for base in ours for member in (*vars(base), *inspect.get_annotations(base))}
+    for base in ours:
+        if (init := vars(base).get("__init__")) and not dataclasses.is_dataclass(base):
+            members.update(re.findall(r"self\.(\w+)(?::.+)? = ", inspect.getsource(init)))
     for member in members - {"model_config"}:
         if member in _PROTOCOLS or not member.startswith("_"):
             value = inspect.getattr_static(kind, member, None)
@@ -63,6 +78,8 @@ def _of_class(name, kind):
 def _of_signature(name, function):
     yield f"{name} + {'is' if inspect.iscoroutinefunction(function) else 'is not'} awaited"
     for at, each in enumerate(inspect.signature(function).parameters.values()):
+        if each.kind is each.KEYWORD_ONLY and each.name.startswith("_"):
+            continue
         if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             yield f"{name} + any {each.kind.description}"
             continue
@@ -78,6 +95,9 @@ def _of_signature(name, function):
 
 
 def cli():
+    yield from tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
+    for option in typer.main.get_command(app).params:
+        yield from (f"perdure + {flag}" for flag in option.opts)
     for name, (module, _) in COMMANDS.items():
         yield from of_command(f"perdure {name}", commands_of(module).commands[name])
 
@@ -86,6 +106,8 @@ def of_command(name, command):
     yield name
     arguments = [each for each in command.params if each.param_type_name == "argument"]
     for each in command.params:
+        if getattr(each, "hidden", False):
+            continue
         if each in arguments:
             forms = [f"argument {arguments.index(each)}"]
         else:
@@ -137,6 +159,54 @@ def asyncapi():
             yield from (sent if channel["address"] else received).of(f"{name} message", payload)
 
 
+def configuration():
+    """What people write: manifests, rule files, jail policies and the services' variables."""
+    files = {"manifest": Manifest, "rule file": reading._File, "jail policy": NewJailPolicy}
+    for name, model in files.items():
+        schema = model.model_json_schema()
+        plain = _inlined(schema, schema.get("$defs", {}))
+        lines = _Schemas({"components": {"schemas": {}}}, "sent").of(name, plain)
+        yield from (line for line in lines if not line.startswith(_NO_REAL_DEFAULT))
+    for name, type_ in variables.VARIABLES.items():
+        yield from _of_variable(f"variable {name}", type_)
+    for table in (functions.OPERATORS, functions.FUNCTIONS, functions.METHODS, loops.MACROS):
+        yield from (f"function {name}" for name in table)
+    for service in SERVICES:
+        yield service
+        for field, about in _settings_of(service).model_fields.items():
+            if (name := f"PERDURE_{field.upper()}") not in _INTERNAL_VARIABLES:
+                yield f"{service} + {name}"
+            if about.is_required():
+                yield f"{service} ! {name}"
+
+
+def _inlined(part, named):
+    """Without the names of classes, which nobody writes in a file."""
+    if isinstance(part, list):
+        return [_inlined(each, named) for each in part]
+    if not isinstance(part, dict):
+        return part
+    whole = named.get(part.get("$ref", "").rpartition("/")[2], {}) | part
+    return {key: _inlined(each, named) for key, each in whole.items() if not key.startswith("$")}
+
+
+def _of_variable(name, type_):
+    yield name
+    if not type_.fields:
+        yield f"{name} + as {type_}"
+    yield from (f"{name} + {json.dumps(choice)}" for choice in type_.choices)
+    for field, part in (type_.item or type_).fields.items():
+        yield from _of_variable(f"{name}.{field}", part)
+
+
+def _settings_of(service):
+    package = importlib.import_module(f"perdure_{service}.app").__package__
+    (kind,) = (
+        each for each in ServiceSettings.__subclasses__() if each.__module__.startswith(package)
+    )
+    return kind
+
+
 class _Schemas:
     """What is sent may become wider, and what is received narrower. Either may gain fields."""
 
@@ -153,6 +223,9 @@ class _Schemas:
                 yield from self.of(f"{named} ({self._way})", self._named[named])
         if "type" in schema:
             yield f"{name} {sign} as {schema['type']}"
+        default = schema.get("default")
+        if self._way == "sent" and isinstance(default, bool | str) and default != "":
+            yield f"{name} + is {json.dumps(default)} by default"
         for value in schema.get("enum", [schema["const"]] if "const" in schema else []):
             yield f"{name} + {json.dumps(value)}"
         for choice in (*schema.get("anyOf", ()), *schema.get("oneOf", ())):
@@ -166,4 +239,4 @@ class _Schemas:
                 yield from self.of(name + suffix, part)
 
 
-SURFACES = {each.__name__: each for each in (sdk, cli, openapi, asyncapi)}
+SURFACES = {each.__name__: each for each in (sdk, cli, configuration, openapi, asyncapi)}

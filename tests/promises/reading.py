@@ -25,7 +25,7 @@ async def read_all(remote):
         "agents": agents,
         "holds": [each async for each in Holds(remote).each("decided")],
         "record": [each.model_dump(mode="json") for each in await events(remote)],
-        **{name: await remote._get(f"/v1/{name}") for name in _LISTS},
+        **{name: await remote.get(f"/v1/{name}") for name in _LISTS},
     }
 
 

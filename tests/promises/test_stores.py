@@ -74,7 +74,8 @@ def is_still_kept(hold):
 def laptop_from(store, folder, url):
     laptop = Laptop(folder)
     with tarfile.open(store / "guard.tar.gz") as archive:
-        archive.extractall(laptop.home.root, filter="tar")
+        archive.extraction_filter = getattr(tarfile, "tar_filter", None)  # From Python 3.11.4 on.
+        archive.extractall(laptop.home.root)
     file = Path(Folder(laptop.home).enrolment)
     file.write_text(json.dumps(json.loads(file.read_text()) | {"url": url}))
     return laptop

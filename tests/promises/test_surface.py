@@ -2,11 +2,13 @@
 
 import copy
 import json
+import pkgutil
 from pathlib import Path
 
 import pytest
 import typer
 
+import perdure
 from tests.promises import facts
 
 
@@ -15,6 +17,25 @@ def test_nothing_that_was_released_is_broken(name):
     released = (Path(__file__).with_name("surface") / f"{name}.txt").read_text().splitlines()
     assert len(released) > 100
     assert facts.breaks(set(released), set(facts.SURFACES[name]())) == []
+
+
+def test_no_module_is_public_by_accident():
+    found = {module.name for module in pkgutil.walk_packages(perdure.__path__, "perdure.")}
+    assert {"perdure", *(name for name in found if "._" not in name)} == set(facts.MODULES)
+
+
+def test_an_attribute_that_only_the_constructor_sets_is_part_of_a_class():
+    assert "E.type_name" in set(facts.of_python("E", perdure.ToolError))
+
+
+def test_another_default_in_a_manifest_is_a_break(monkeypatch):
+    released = set(facts.configuration())
+    schema = json.dumps(facts.Manifest.model_json_schema())
+    later = json.loads(schema.replace('"default": "read-only"', '"default": "read-write"'))
+    monkeypatch.setattr(facts.Manifest, "model_json_schema", lambda: later)
+    assert facts.breaks(released, set(facts.configuration())) == [
+        'gone: manifest.agents.*.files[].permissions + is "read-only" by default'
+    ]
 
 
 def first(a, b=1): ...

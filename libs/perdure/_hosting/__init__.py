@@ -1,4 +1,4 @@
 """Runs an app's code for whoever holds its log: usually a worker, on the executor's behalf."""
 
-# Now, and not when an agent first uses one, in the middle of an invocation.
+# `perdure` imports these lazily, which here would be in the middle of an agent's invocation.
 from perdure import _agents, _saga, _secrets, _talking  # noqa: F401

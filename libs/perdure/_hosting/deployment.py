@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from perdure._hosting import trees
+from perdure_contracts import limits
 from perdure_contracts.files import Change
 from perdure_contracts.holdings import Holdings
 from perdure_contracts.manifest import Card, Manifest
@@ -30,7 +31,7 @@ class Deployment:
         """The agent types known to use files. Another joins when one of its agents first does."""
         self.file_tools = functools.cache(self._file_tools)
         self.provisioned = functools.cache(self._provisioned)
-        self._wallet = functools.lru_cache(maxsize=1024)(self._make_wallet)
+        self._wallet = functools.lru_cache(limits.DEPLOYMENT_WALLETS)(self._make_wallet)
 
     def write(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():

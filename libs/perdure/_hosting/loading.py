@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from perdure import integrations
+from perdure import _integrations
 from perdure._definitions import App
 from perdure._hosting import effects
 from perdure.errors import DefinitionError
@@ -15,7 +15,7 @@ from perdure_replay import intercept
 def load_app(folder: Path, modules: Sequence[str]) -> App:
     intercept.install()
     effects.install()
-    integrations.install()
+    _integrations.install()
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
     for name in modules:

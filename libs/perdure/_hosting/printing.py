@@ -49,7 +49,8 @@ class LogStream(io.TextIOBase):
     def flush(self) -> None:
         place = running.get()
         if place is None:
-            self._real.flush()
+            if not self._real.closed:  # As pytest's may be, by the time that this is collected.
+                self._real.flush()
         elif place in self._unfinished:
             self.write("\n")
 

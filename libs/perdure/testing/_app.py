@@ -23,12 +23,14 @@ from perdure.testing._door import Door
 from perdure.testing._resident import Resident
 from perdure.testing._views import HeldCall, LoggedCall
 from perdure.testing._world import World
+from perdure_contracts import limits, saved
 from perdure_contracts.base import SECOND
 from perdure_contracts.entries import Entry, Report
 from perdure_contracts.manifest import MANIFEST_FILE
 from perdure_contracts.names import suggest
 from perdure_contracts.policy import RuleSet
 from perdure_contracts.problems import Refusal
+from perdure_contracts.times import instant_of, moment_of
 
 T = TypeVar("T")
 Args = Mapping[str, object] | None
@@ -54,7 +56,7 @@ class App:
         manifest = Path(folder, MANIFEST_FILE)
         if not manifest.is_file():
             raise DefinitionError(f"There is no {manifest}. Name the app's folder.")
-        self._start = _views.instant_of(now or datetime.now(UTC))
+        self._start = instant_of(now or datetime.now(UTC))
         self._rules = None if rules is None else _rule_set(Path(rules))
         self._scratch = tempfile.TemporaryDirectory(prefix="perdure-", ignore_cleanup_errors=True)
         self._code = Code(Path(folder).resolve(), Path(self._scratch.name).resolve())
@@ -95,7 +97,7 @@ class App:
         *,
         at: datetime | None = None,
     ) -> str:
-        instant = _views.instant_of(at) if at else None
+        instant = instant_of(at) if at else None
         return await self._door.send(agent, method, client._encode(args), key, at=instant)
 
     async def schedule(
@@ -160,7 +162,7 @@ class App:
 
     @property
     def now(self) -> datetime:
-        return _views.moment_of(self._world.loop.clock)
+        return moment_of(self._world.loop.clock)
 
     async def skip(self, duration: float | timedelta) -> None:
         """Let that much time pass, and everything happen that falls due in it."""
@@ -237,7 +239,7 @@ def _rule_set(file: Path) -> RuleSet:
     if not file.is_file():
         raise DefinitionError(f"There is no {file}. Name a file of rules.")
     try:
-        rules = read_rules(file.read_bytes(), str(file))
+        rules = read_rules(saved.read_file(file, limits.MANIFEST_BYTES), str(file))
     except Refusal as refusal:
         raise DefinitionError(refusal.detail) from None
     return RuleSet(by=_requests.BY, at=0, revision=1, text="", rules=rules)

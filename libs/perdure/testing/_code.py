@@ -11,6 +11,7 @@ from perdure._definitions import App
 from perdure._hosting.deployment import Deployment
 from perdure._hosting.loading import load_app
 from perdure.errors import DefinitionError
+from perdure_contracts import limits, saved
 from perdure_contracts.manifest import MANIFEST_FILE
 from perdure_contracts.problems import Refusal
 from perdure_gate.manifest import load_manifest
@@ -60,7 +61,7 @@ class Code:
 
     def _load(self, scratch: Path) -> tuple[Deployment, App]:
         path = self._folder / MANIFEST_FILE
-        loaded = load_manifest(path.read_bytes(), str(path))
+        loaded = load_manifest(saved.read_file(path, limits.MANIFEST_BYTES), str(path))
         deployment = Deployment("test", loaded.manifest, self._folder, scratch)
         self._displace_others()
         imported = {

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from perdure._hosting.surroundings import Surroundings
 from perdure_contracts import limits
 from perdure_contracts.base import SECOND, Instant
+from perdure_replay.loop import running
 
 T = TypeVar("T")
 
@@ -48,13 +49,9 @@ class SkippingLoop(asyncio.SelectorEventLoop):
         return self._start + int(round(when * SECOND))  # noqa: RUF046 - `when` is untyped
 
     def run_pass(self) -> None:
-        outer = asyncio._get_running_loop()
-        asyncio._set_running_loop(None)
-        try:
+        with running(None):
             self.stop()
             self.run_forever()
-        finally:
-            asyncio._set_running_loop(outer)
 
     def call_soon(  # type: ignore[override]
         self,

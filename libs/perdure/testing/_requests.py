@@ -7,7 +7,7 @@ from perdure._signatures import BadValue
 from perdure.testing._resident import Resident
 from perdure_contracts.entries import Cancel, Complete, Grant, Unschedule
 from perdure_contracts.executor_api import InvokeRequest
-from perdure_contracts.names import AgentId, suggest
+from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Failure, Result
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.rules import Ruling
@@ -26,9 +26,7 @@ def resolve(world: "World", agent: str) -> AgentId:
     found = AgentId.parse(f"{app}/{agent}" if agent[0].isupper() else agent)
     if found.app != app:
         raise Refusal(Code.NOT_FOUND, f'This test runs the app "{app}", and not "{found.app}".')
-    if found.type not in types:
-        detail = f'The app "{app}" has no agent type "{found.type}".'
-        raise Refusal(Code.NOT_FOUND, f"{detail} {suggest(found.type, types)}")
+    admission.check_type(found, types)
     return found
 
 
@@ -43,13 +41,10 @@ def invoke(world: "World", request: InvokeRequest) -> Resident | Result:
     """The agent that has accepted the invocation, or else a read-only method's result."""
     agent = resolve(world, request.agent)
     definition = world.code.app.agents[agent.type]
-    if (method := definition.methods.get(request.method)) is None:
-        detail = f'{agent.type}/{agent.name} has no public async method "{request.method}".'
-        raise Refusal(Code.NOT_FOUND, f"{detail} {suggest(request.method, definition.methods)}")
-    if request.detached and (definition.ephemeral or method.read_only):
-        what = "an ephemeral agent" if definition.ephemeral else "a read-only method"
-        detail = f"Nothing is logged for {what}, so it cannot be invoked without waiting."
-        raise Refusal(Code.INVALID, detail)
+    admission.check_method(agent, request.method, definition.methods)
+    method = definition.methods[request.method]
+    if definition.ephemeral or method.read_only:
+        admission.check_unlogged(request, ephemeral=definition.ephemeral)
     try:
         args = method.signature.accept(str(request.args))
     except BadValue as error:

@@ -36,8 +36,7 @@ async def call_tool(context: CallContext) -> Result:
     tool, deployment = call.start.tool, world.code.deployment
     context.check(Request("tool", "invoke", "*", tool))
     if (options := deployment.definitions.tools.get(tool)) is None:
-        reason = f'The app has no tool "{tool}". Define it at the top of one of its modules.'
-        return Result.failed("error", "UnknownTool", reason)
+        return attempts.no_such_tool(tool)
     has_middleware = bool(deployment.manifest.chain(caller.agent.type, tool))
     described = Tool(name=tool, kind=deployment.manifest.tool(caller.agent.type, tool).kind)
     while True:

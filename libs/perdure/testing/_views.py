@@ -3,18 +3,16 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from perdure.testing._resident import Resident
-from perdure_contracts.base import Instant
 from perdure_contracts.entries import Attempt, End, Start
 from perdure_contracts.payloads import Outcome, Result
+from perdure_contracts.times import moment_of
 
 if TYPE_CHECKING:
     from perdure.testing._world import World
-
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass
@@ -115,16 +113,6 @@ def error_of(result: Result) -> str | None:
 
 def value_of(payload: object) -> Any:
     return None if payload is None else json.loads(str(payload))
-
-
-def moment_of(instant: Instant) -> datetime:
-    return _EPOCH + timedelta(microseconds=instant)
-
-
-def instant_of(moment: datetime) -> Instant:
-    if moment.utcoffset() is None:
-        raise ValueError(f"{moment} has no time zone. Give it one, with tzinfo=.")
-    return (moment - _EPOCH) // timedelta(microseconds=1)
 
 
 def _callee(start: Start) -> str:

@@ -16,8 +16,8 @@ from perdure_contracts.payloads import Result
 from perdure_contracts.secrets import SecretAccess
 from perdure_contracts.web import HttpRequest, HttpResponse
 from perdure_gate.cards import Request
+from perdure_gate.cards.hosts import endpoint
 from perdure_replay import judged_as
-from perdure_sandbox.hosts import endpoint
 
 if TYPE_CHECKING:
     from perdure.testing._world import World

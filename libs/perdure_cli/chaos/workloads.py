@@ -14,6 +14,7 @@ from perdure._api import Document
 from perdure_cli.app_folder import load_manifest_in, read_app
 from perdure_cli.chaos.checks import Check, bank
 from perdure_cli.chaos.history import Operation
+from perdure_contracts import limits, saved
 from perdure_contracts.base import Contract
 from perdure_contracts.manifest import MANIFEST_FILE
 from perdure_contracts.names import AgentId, suggest
@@ -133,7 +134,8 @@ def _repeat(agent: str, line: _Line) -> Caller:
 def _read_script(script: Path, app: str) -> list[_Line]:
     example = 'Write one on each line, as {"agent": "Type/name", "method": "run", "args": {}}.'
     lines = []
-    for number, text in enumerate(script.read_bytes().splitlines(), 1):
+    whole = saved.text_of(saved.read_file(script, limits.CHAOS_SCRIPT_BYTES), str(script))
+    for number, text in enumerate(saved.with_plain_breaks(whole).split("\n"), 1):
         if not text.strip():
             continue
         try:

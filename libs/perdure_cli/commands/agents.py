@@ -1,5 +1,7 @@
 """perdure agent: list agents, and look at one and its files."""
 
+import asyncio
+import base64
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -86,8 +88,6 @@ def cat(
     """Write the bytes of one of an agent's files to standard output."""
     content = ask(lambda api: api.read_file(agent, path))
     if as_json:
-        import base64
-
         output.print_json({"path": path, "base64": base64.b64encode(content).decode()})
     elif sys.stdout.isatty():
         # The agent wrote this, and must not get to steer the terminal.
@@ -100,8 +100,6 @@ def cat(
 
 async def _waits(api: "Api", agent: str) -> "Document":
     """Only an executor knows these, and an agent is most worth a look when none answers."""
-    import asyncio
-
     fields = ("schedules", "promises", "holds")
     try:
         async with asyncio.timeout(limits.REQUEST_SECONDS):

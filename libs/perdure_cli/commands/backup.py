@@ -3,7 +3,6 @@
 import json
 import signal
 import sys
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,7 +10,7 @@ import typer
 from perdure_cli import output
 from perdure_cli.commands.stack import NatsNodes
 from perdure_cli.output import AsJson
-from perdure_contracts.base import SECOND
+from perdure_contracts.times import moment_of
 
 if TYPE_CHECKING:
     from perdure_contracts.backups import Cut
@@ -85,4 +84,4 @@ def _document(cut: "Cut", size: int) -> dict[str, object]:
 
 
 def _time(cut: "Cut") -> str:
-    return f"{datetime.fromtimestamp(cut.at / SECOND, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return f"{moment_of(cut.at):%Y-%m-%dT%H:%M:%SZ}"

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perdure_cli import output
+from perdure_cli.arguments import read_yaml
 from perdure_cli.output import AsJson
 from perdure_cli.remote import Agent, ask
-from perdure_contracts import limits
 
 if TYPE_CHECKING:
     from perdure._api import Document
@@ -87,6 +87,4 @@ def _read_card(path: Path) -> "Document":
     from perdure_contracts.manifest import Card
     from perdure_gate import documents
 
-    with path.open("rb") as file:
-        data = file.read(limits.MANIFEST_BYTES + 1)
-    return documents.load(data, str(path), Card).value.model_dump(mode="json")
+    return documents.load(read_yaml(path), str(path), Card).value.model_dump(mode="json")

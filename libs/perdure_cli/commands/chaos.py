@@ -2,6 +2,7 @@
 
 import secrets
 import signal
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -103,15 +104,11 @@ def _names(lists: list[str] | None) -> list[str]:
 
 
 def _print(report: "Document") -> None:
-    from rich.text import Text
-
-    marks = {True: Text("pass", style="green"), False: Text("FAIL", style="bold red")}
     off = [(name, f"off: {why}") for name, why in report["faults_off"].items()]
     output.say("")
     output.print_table(("Fault", "Injected"), [*report["faults"].items(), *off])
     output.say("")
-    rows = [(marks[check["ok"]], check["name"], check["count"]) for check in report["checks"]]
-    output.print_table(("", "Check", "Violations"), rows)
+    output.print_checks("Violations", map(itemgetter("ok", "name", "count"), report["checks"]))
     for check in report["checks"]:
         if check["violations"]:
             output.say("\n  ".join([f"\n{check['name']}:", *check["violations"]]))

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perdure_cli import output
-from perdure_cli.commands.policy import Note, ask_policy
+from perdure_cli.arguments import Note
 from perdure_cli.output import AsJson
+from perdure_cli.remote import ask_policy
 from perdure_contracts.rules import Measure
 
 if TYPE_CHECKING:

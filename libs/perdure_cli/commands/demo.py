@@ -1,6 +1,7 @@
 """`perdure demo`."""
 
 import tempfile
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -99,15 +100,11 @@ def _run(app: Path, folder: Path, as_json: bool) -> None:
 
 
 def _print(report: "Document") -> None:
-    from rich.text import Text
-
     from perdure_cli.mission.running import CAVEAT
     from perdure_contracts.mission import REPLAY_FILE
 
-    marks = {True: Text("pass", style="green"), False: Text("FAIL", style="bold red")}
     output.say("")
-    rows = [(marks[check["ok"]], check["name"], check["saw"]) for check in report["checks"]]
-    output.print_table(("", "Check", "Seen"), rows)
+    output.print_checks("Seen", map(itemgetter("ok", "name", "saw"), report["checks"]))
     if report["error"]:
         output.complain(f"\n{report['error']}")
     if report["ok"]:

@@ -1,14 +1,15 @@
 """The part of `perdure guard` that is about the machine: its workspace, its key and its scan."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from perdure_cli import output, reports
+from perdure_cli.arguments import read_input
 from perdure_cli.guard import run
 from perdure_cli.output import AsJson
+from perdure_contracts import limits
 
 verbs = typer.Typer()
 
@@ -32,7 +33,7 @@ def enrol(
     as_json: AsJson = False,
 ) -> None:
     """Join a workspace: obey its rules, and appear in its record."""
-    token = sys.stdin.read() if token == "-" else token
+    token = read_input(limits.SECRET_BYTES) if token == "-" else token
     status = run("enrol", url=url, token=token, ca=ca and str(ca.absolute()), tpm=tpm)
     if as_json:
         output.print_json(status)

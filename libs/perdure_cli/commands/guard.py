@@ -38,7 +38,9 @@ Clients = Annotated[
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changes, and make none.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
-SessionId = Annotated[str, typer.Argument(help="As `perdure guard log` shows it.")]
+SessionId = Annotated[
+    str, typer.Argument(metavar="SESSION", help="As `perdure guard log` shows it.")
+]
 
 
 @guard.command()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from perdure_cli import output
+from perdure_cli.arguments import Note
 from perdure_cli.output import AsJson
 from perdure_cli.remote import ask
 
@@ -20,9 +21,6 @@ holds = typer.Typer(help="See, approve and deny held calls.", no_args_is_help=Tr
 commands.add_typer(holds, name="holds")
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="From `perdure holds list`.")]
-Note = Annotated[
-    str, typer.Option("--note", metavar="TEXT", help="Why. It is kept with the ruling.")
-]
 All = Annotated[bool, typer.Option("--all", help="Also those that are decided, newest first.")]
 
 _GAP = re.compile(" {8,}")

@@ -1,5 +1,6 @@
 """perdure invoke and cancel."""
 
+import asyncio
 import contextlib
 import shlex
 from collections.abc import Awaitable, Callable, Iterator
@@ -37,7 +38,7 @@ def invoke(
     ] = False,
     at: At = None,
     zone: Zone = None,
-    as_json: Annotated[bool, typer.Option("--json", help="It prints JSON in any case.")] = False,
+    as_json: output.AlwaysJson = False,
 ) -> None:
     """Invoke an agent's method, and print the result as JSON. With --at, print the key."""
     from perdure_contracts.http import new_key
@@ -74,8 +75,6 @@ def cancel(
 
 
 def _await(agent: str, result: Callable[["Api"], Awaitable[str]]) -> str:
-    import asyncio  # Late, so that `perdure --help` does not wait for it.
-
     async def work(api: "Api") -> str:
         telling = asyncio.create_task(_tell_of_holds(api, agent))
         try:
@@ -88,8 +87,6 @@ def _await(agent: str, result: Callable[["Api"], Awaitable[str]]) -> str:
 
 async def _tell_of_holds(api: "Api", agent: str) -> None:
     """A hold may last for days, and would look like a hang."""
-    import asyncio
-
     told: set[str] = set()
     pause = _FIRST_LOOK_SECONDS
     while True:

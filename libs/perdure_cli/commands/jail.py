@@ -23,5 +23,8 @@ def jail(
     ] = None,
 ) -> None:
     """Run a command, and all that it starts, without credentials or a way to persist."""
-    given = [word for pair in (("--in", folder), ("--home", home)) if pair[1] for word in pair]
-    run_jail([*["--restricted"] * restricted, *map(str, given), "--", *command])
+    options = ["--restricted"] if restricted else []
+    for option, value in (("--in", folder), ("--home", home)):
+        if value:
+            options += [option, value]
+    run_jail([*options, "--", *command])

@@ -29,6 +29,6 @@ def secrets(
         output.print_json({"added": added, "kept": kept})
     elif added:
         output.say(f"Added to {where}: {', '.join(added)}.")
-        output.say("Keep a copy of it: without its secrets-key, stored secrets cannot be read.")
+        output.say("Keep a copy of it: a backup holds no keys, and a restore needs these.")
     else:
         output.say(f"Nothing is missing from {where}.")

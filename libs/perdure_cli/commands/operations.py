@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perdure_cli import output
-from perdure_cli.commands.invocations import cancel
 from perdure_cli.output import AsJson
 from perdure_cli.remote import Agent, ask
 from perdure_cli.updates import Move, Outcome, failures
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from perdure._api import Api, Document
 
 commands = typer.Typer()
-commands.command()(cancel)
 
 To = Annotated[
     int | None,

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perdure_cli import output
+from perdure_cli.arguments import Note
 from perdure_cli.backtest_lines import describe_change, describe_summary
-from perdure_cli.commands.policy import Note, ask_policy
 from perdure_cli.output import AsJson
+from perdure_cli.remote import ask_policy
 
 if TYPE_CHECKING:
     from perdure._api import Document

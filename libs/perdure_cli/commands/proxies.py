@@ -26,10 +26,12 @@ _UPSTREAMS = {
 @proxy.command()
 def add(
     kind: Annotated[
-        Literal["mcp", "anthropic", "openai", "gemini"], typer.Argument(help="What it speaks.")
+        Literal["mcp", "anthropic", "openai", "gemini"],
+        typer.Argument(metavar="KIND", help="What it speaks."),
     ],
     upstream: Annotated[
-        str | None, typer.Argument(help="Its URL. By default, the provider's own.")
+        str | None,
+        typer.Argument(metavar="UPSTREAM", help="Its URL. By default, the provider's own."),
     ] = None,
     name: Annotated[
         str | None, typer.Option(help="For MCP, `tool.server` in rules. By default, its host.")
@@ -60,17 +62,11 @@ def add(
 @proxy.command("list")
 def list_proxies(as_json: AsJson = False) -> None:
     """List the proxies."""
-    routes = guard.run("list_routes")
-    if as_json:
-        output.print_json(routes)
-    else:
-        fields = ("url", "name", "client", "upstream")
-        rows = (tuple(route[field] for field in fields) for route in routes)
-        output.print_table(tuple(field.upper() for field in fields), rows)
+    output.print_list(guard.run("list_routes"), ("url", "name", "client", "upstream"), as_json)
 
 
 @proxy.command()
-def remove(url: Annotated[str, typer.Argument(help="As `add` printed it.")]) -> None:
+def delete(url: Annotated[str, typer.Argument(metavar="URL", help="As `add` printed it.")]) -> None:
     """Stop serving a URL."""
     route = guard.run("remove_route", url=url)
-    output.say(f"The proxy for {route['upstream']} is removed. Point its client back there.")
+    output.say(f"The proxy for {route['upstream']} is deleted. Point its client back there.")

@@ -186,7 +186,7 @@ def verify(
 
 
 @record.command()
-def prove(index: Index) -> None:
+def prove(index: Index, as_json: output.AlwaysJson = False) -> None:
     """Print one entry with the proof that it is in the record, for `verify` to check."""
     output.print_json(ask(lambda api: _routes(api).prove(index)))
 

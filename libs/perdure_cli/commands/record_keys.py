@@ -24,22 +24,20 @@ InTpm = Annotated[bool, typer.Option("--tpm", help="A P-256 key that cannot leav
 def show(context: typer.Context, as_json: AsJson = False) -> None:
     """Print the record's public key, or make or rotate its private key."""
     if context.invoked_subcommand:
+        if as_json:
+            raise typer.BadParameter(f"Write --json after `{context.invoked_subcommand}`.")
         return
-    found = ask(_keys)
-    if as_json:
-        output.print_json(found)
-    else:
-        output.say(found["key"])
+    _print(ask(_keys), as_json)
 
 
 @keys.command()
-def new(tpm: InTpm = False) -> None:
+def new(tpm: InTpm = False, as_json: AsJson = False) -> None:
     """Print a new private key, for PERDURE_RECORD_KEY. It needs no stack."""
-    output.say(new_key(KeyKind.TPM if tpm else KeyKind.FILE))
+    _print({"key": new_key(KeyKind.TPM if tpm else KeyKind.FILE)}, as_json)
 
 
 @keys.command()
-def rotate(tpm: InTpm = False) -> None:
+def rotate(tpm: InTpm = False, as_json: AsJson = False) -> None:
     """Give the running local stack a new key, which the old one hands over to at its next start."""
     from perdure_cli.stack.home import Home
 
@@ -60,8 +58,15 @@ def rotate(tpm: InTpm = False) -> None:
         secrets.former_record_key = secrets.record_key
         secrets.record_key = new_key(KeyKind.TPM if tpm else KeyKind.FILE)
         home.keep_secrets(secrets)
-    output.say(signer_of(secrets.record_key).public_key)
+    _print({"key": signer_of(secrets.record_key).public_key}, as_json)
     output.complain("This key takes over once you have run `perdure down` and `perdure up`.")
+
+
+def _print(found: "Document", as_json: bool) -> None:
+    if as_json:
+        output.print_json(found)
+    else:
+        output.say(found["key"])
 
 
 async def _keys(api: "Api") -> "Document":

@@ -24,7 +24,7 @@ def replay(
 ) -> None:
     """Run an agent's history in this process, with no effects. `breakpoint()` works."""
     _become_like_a_worker()
-    # Imported late, so that `perdure --help` does not wait for them.
+    # Imported only now, or starting again would import them twice.
     from perdure_cli.replaying.fetching import fetch
     from perdure_cli.replaying.running import run
 

@@ -1,31 +1,35 @@
-"""perdure rules: what needs only a rule file. Commands that need a stack join `group`."""
+"""perdure rules: what needs only a rule file. The rest is in `revisions`."""
 
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from perdure_cli import output
+from perdure_cli.arguments import RuleFile, read_yaml
+from perdure_cli.commands import revisions
 from perdure_cli.output import AsJson
+from perdure_contracts import limits, saved
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.rules import Rule
 
+commands = typer.Typer()
 group = typer.Typer(help="Write, test and apply the workspace's rules.", no_args_is_help=True)
-
-File = Annotated[Path, typer.Argument(metavar="FILE", help="A rule file.")]
+commands.add_typer(group, name="rules")
+group.add_typer(revisions.verbs)
 
 
 @group.command()
-def check(file: File, as_json: AsJson = False) -> None:
+def check(file: RuleFile, as_json: output.AlwaysJson = False) -> None:
     """Judge the calls on standard input, a JSON object a line, and print a verdict for each."""
     from perdure_gate.rules import Rulebook
     from perdure_gate.rules.lines import read_call
 
-    book = Rulebook(rules_in(file))
+    book = Rulebook(_rules_in(file))
     home, refused = str(Path.home()), False
-    for number, line in enumerate(sys.stdin.buffer, start=1):
+    lines = saved.lines_of(saved.open_text(sys.stdin.buffer), limits.HOOK_PAYLOAD_BYTES)
+    for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue
         try:
@@ -43,11 +47,11 @@ def check(file: File, as_json: AsJson = False) -> None:
 
 
 @group.command("test")
-def run_examples(file: File, as_json: AsJson = False) -> None:
+def run_examples(file: RuleFile, as_json: AsJson = False) -> None:
     """Check a rule file, and run its rules' examples."""
     from perdure_gate.rules import failed_examples
 
-    rules = rules_in(file)
+    rules = _rules_in(file)
     failed = failed_examples(rules)
     examples = sum(len(rule.examples.match) + len(rule.examples.no_match) for rule in rules)
     if as_json:
@@ -70,7 +74,7 @@ def run_examples(file: File, as_json: AsJson = False) -> None:
 
 
 @group.command()
-def init(file: File = Path("rules.yaml")) -> None:
+def init(file: RuleFile = Path("rules.yaml")) -> None:
     """Write the starter rules to a new file, rules.yaml by default."""
     from perdure_gate.starter import STARTER_RULES
 
@@ -87,12 +91,7 @@ def init(file: File = Path("rules.yaml")) -> None:
     )
 
 
-def rules_in(file: Path) -> tuple[Rule, ...]:
+def _rules_in(file: Path) -> tuple[Rule, ...]:
     from perdure_gate.rules import read_rules
 
-    try:
-        data = file.read_bytes()
-    except OSError as error:
-        detail = f"The rule file {file} cannot be read: {error.strerror}. Check its path."
-        raise Refusal(Code.NOT_FOUND, detail) from None
-    return read_rules(data, str(file))
+    return read_rules(read_yaml(file), str(file))

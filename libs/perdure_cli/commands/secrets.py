@@ -64,6 +64,6 @@ def _piped_value() -> str:
         detail = f"A secret's value may take {limits.SECRET_BYTES:,} bytes. Store a shorter one."
         raise Refusal(Code.TOO_LARGE, detail)
     try:
-        return data.decode()
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise Refusal(Code.INVALID, "The value is not UTF-8. Store it in base64.") from None

@@ -97,7 +97,11 @@ def status(as_json: AsJson = False) -> None:
 @commands.command()
 def serve(
     service: Annotated[
-        str, typer.Argument(help="oplog, executor, gateway, policy, reviewer or record.")
+        str,
+        typer.Argument(
+            metavar="SERVICE",
+            help="oplog, executor, gateway, policy, reviewer, record or redaction.",
+        ),
     ],
 ) -> None:
     """Run one service in the foreground, with its settings from PERDURE_* variables."""

@@ -49,12 +49,7 @@ def create(
 @token.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
     """List the names and roles of the tokens that were created."""
-    tokens = ask(lambda api: api.tokens())
-    if as_json:
-        output.print_json(tokens)
-    else:
-        rows = ((each["name"], each["role"], each["created_at"]) for each in tokens)
-        output.print_table(("NAME", "ROLE", "CREATED"), rows)
+    output.print_list(ask(lambda api: api.tokens()), ("name", "role", "created_at"), as_json)
 
 
 @token.command()

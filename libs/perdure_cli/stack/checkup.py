@@ -16,7 +16,7 @@ from perdure_cli.stack import unprivileged
 from perdure_cli.stack.home import Home
 from perdure_cli.stack.local import LocalStack
 from perdure_cli.stack.services import has_models
-from perdure_contracts import limits
+from perdure_contracts import limits, saved
 from perdure_contracts.models_api import Models
 from perdure_contracts.problems import Refusal
 from perdure_sandbox import landlock
@@ -61,7 +61,7 @@ def _jail(home: Path) -> Finding:
         from perdure_gate.jail_policy import read_jail_policy
 
         try:
-            read_jail_policy(policy.read_bytes(), str(policy))
+            read_jail_policy(saved.read_file(policy, limits.MANIFEST_BYTES), str(policy))
         except (Refusal, OSError) as fault:
             fix = "Correct it. Until then the last good policy applies, or else the baseline."
             return Finding("jail", Grade.ABSENT, str(fault), fix)

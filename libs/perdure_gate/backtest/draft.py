@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from perdure_contracts import limits
 from perdure_contracts.calls import Call, Returned, Tool
-from perdure_contracts.rules import STRICTNESS, Rule, Stage, Verdict
+from perdure_contracts.rules import Rule, Stage, Verdict
 from perdure_gate.backtest.fields import Field, Read, met, reads_of
 from perdure_gate.cel import Unevaluable, compile_expression
 from perdure_gate.cel.closures import Closure, condition
-from perdure_gate.rules.rulebook import Finding, Rulebook, verdict_of
+from perdure_gate.rules.rulebook import TOO_LONG, Finding, Rulebook, strictest_first, verdict_of
 from perdure_gate.rules.variables import VARIABLES, CallScope
 
 Revisions = Mapping[int, Mapping[str, str]]
@@ -73,7 +73,11 @@ class Draft:
                     doubts += ((rule.id, field) for field in fields)
             if known:
                 findings = self._as_recorded(findings, known, exposed, recorded)
-        return verdict_of(findings, 0) if findings else ALLOW, doubts
+        verdict = verdict_of(findings, 0) if findings else ALLOW
+        # What the record has left of a call that was too long may be short enough.
+        if scope.is_partial or (recorded.reason == TOO_LONG and "commands" in scope):
+            verdict = self._book.on_a_part(verdict)
+        return verdict, doubts
 
     def _passes_clean_results(self) -> bool:
         parts = (part for rule, parts in self._parts if rule.stage == "result" for part in parts)
@@ -91,7 +95,7 @@ class Draft:
                 for each in exposed
                 if each.rule.id in matched
             )
-        return sorted(findings, key=lambda each: (-STRICTNESS[each[0].action], each[0].id))
+        return sorted(findings, key=lambda each: strictest_first(each[0]))
 
     def _find_exposed(self, stage: Stage, hidden: tuple[Field, ...]) -> list[_Exposed]:
         exposed = []

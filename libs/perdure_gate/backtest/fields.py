@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from perdure_gate.cel import Node
+from perdure_gate.events import names_in
 from perdure_gate.rules.variables import FACTS
 
 Field = tuple[str, ...]
@@ -48,11 +49,7 @@ def hidden_in(event: dict[str, Any]) -> tuple[Field, ...]:
     if not (redaction := event.get("redaction")):
         return ()
     pointers = (p for how in ("changed", "cut", "absent") for p in redaction.get(how, ()))
-    return tuple(
-        tuple(key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[2:])
-        for pointer in pointers
-        if pointer.startswith("/call/")
-    )
+    return tuple(tuple(names_in(each)[2:]) for each in pointers if each.startswith("/call/"))
 
 
 def _field_of(node: Node) -> Field | None:

@@ -13,14 +13,13 @@ from perdure_contracts.base import SECOND, Instant, now
 from perdure_contracts.calls import Call, Machine, User
 from perdure_contracts.models_api import NameKind
 from perdure_contracts.payloads import storable
-from perdure_contracts.rules import Rule, Verdict
+from perdure_contracts.rules import REFUSALS, Rule, Verdict
 from perdure_gate.backtest.draft import ALLOW, FINDINGS, Doubts, Draft, Revisions
 from perdure_gate.backtest.fields import Field, hidden_in
 from perdure_gate.backtest.sessions import Sessions
 from perdure_gate.backtest.tally import Tally
 from perdure_gate.events import RESULT, Body
 
-_REFUSALS = ("block", "lockdown")
 _SCORE = (("result", "injection_score"), ("result", "injection_coverage"))
 _ARGS = ("args",)
 _UNSAID = {"machine": Machine(), "user": User()}
@@ -111,8 +110,8 @@ class Backtest:
             self._sessions.settle(session)
         if opened.is_refused:
             return None
-        opened.is_refused = verdict.action in _REFUSALS
-        if call.result is None and recorded.action in _REFUSALS:
+        opened.is_refused = verdict.action in REFUSALS
+        if call.result is None and recorded.action in REFUSALS:
             self._close((session, call_id))
         if doubts or verdict is not ALLOW:
             self._count(index, opened, verdict, doubts)
@@ -239,7 +238,7 @@ def _leaves_a_mark(verdict: Verdict) -> bool:
 
 def _effect(verdict: Verdict) -> object:
     """What happens to the call, whichever rule it is by."""
-    if verdict.action in _REFUSALS:
+    if verdict.action in REFUSALS:
         return verdict.action
     if verdict.action != "ask":
         return verdict.action, verdict.redact

@@ -8,6 +8,8 @@ from perdure_contracts.problems import Code, Refusal
 from perdure_gate.cards.decision import Held
 from perdure_gate.cards.denials import in_words
 from perdure_gate.cards.grants import Grant, Place, Request, lists_of, parse_grant
+from perdure_gate.cards.hosts import endpoint
+from perdure_gate.cards.paths import in_system_folder
 from perdure_gate.cards.patterns import Sample, TooIntricate
 from perdure_gate.cards.wallet import Wallet
 from perdure_gate.quoting import quoted
@@ -15,7 +17,7 @@ from perdure_gate.quoting import quoted
 # A request's resource and owner, from the segments that follow its class and its verb.
 _TARGETS: dict[str, Callable[[list[str]], tuple[str, str]]] = {
     "filesystem": lambda names: ("/" + "/".join(names), ""),
-    "network": lambda names: (_endpoint(*names), ""),
+    "network": lambda names: (endpoint(".".join(reversed(names[1:])), names[0] or None), ""),
     "env": lambda names: (names[0], ""),
     "secret": lambda names: (names[0], ""),
     "tool": lambda names: ("*", names[0]),
@@ -51,9 +53,6 @@ def check_card(card: Card) -> None:
 
 
 def _checked(text: str, app: str) -> Grant:
-    # Imported here, because the manifest's checks stand on this package.
-    from perdure_gate.manifest.files import in_system_folder
-
     try:
         grant = parse_grant(text, app)
     except Refusal as refusal:
@@ -106,12 +105,6 @@ def _example(wallet: Wallet, samples: list[Sample]) -> str:
             target = [sample[2] or "", *(target[1:] or [unused])]
         requests.append(Request(kind, verb, *_TARGETS[kind](target)))
     return in_words(next((each for each in requests if each.segments()), requests[0]))
-
-
-def _endpoint(port: str, *labels: str) -> str:
-    host = ".".join(reversed(labels))
-    host = f"[{host}]" if ":" in host else host
-    return f"{host}:{port}" if port else host
 
 
 def _forbidden(grant: Grant, reason: str) -> Refusal:

@@ -12,6 +12,7 @@ from perdure_gate.cards.hosts import host_pattern, host_segments
 from perdure_gate.cards.paths import path_pattern, path_segments
 from perdure_gate.cards.patterns import Pattern, Segments, Wild
 
+FILE_VERBS = ("read", "write", "list", "stat", "delete")
 ENV_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 SECRET_NAME = re.compile(r"\w[\w./-]*")
 TOOL_NAME = re.compile(r"\w[\w.-]*")
@@ -171,7 +172,7 @@ class _Grammar(NamedTuple):
 
 _CLASSES = {
     "filesystem": _Grammar(
-        verbs=("read", "write", "list", "stat", "delete"),
+        verbs=FILE_VERBS,
         owner=_own_files,
         resource=path_pattern,
         segments=lambda request: path_segments(request.resource),

@@ -20,9 +20,14 @@ _BRACKETED = re.compile(r"\[([^\]:]*:[^\]]*)\](?::(.*))?")
 _AMBIGUOUS = re.compile("[\u00df\u1e9e\u03c2\u200c\u200d]")
 
 
-def host_segments(endpoint: str) -> Segments | None:
+def endpoint(host: str, port: int | str | None = None) -> str:
+    host = f"[{host}]" if ":" in host else host
+    return host if port is None else f"{host}:{port}"
+
+
+def host_segments(text: str) -> Segments | None:
     """The segments of `host:port`, or None if it is not one. A bare host is on no named port."""
-    host, port = _split(endpoint)
+    host, port = _split(text)
     labels = _labels(host)
     if labels is None or (port is not None and not _is_port(port)):
         return None
@@ -66,12 +71,12 @@ def _name_pattern(host: str) -> Pattern:
     raise Refusal(Code.INVALID, fault)
 
 
-def _split(endpoint: str) -> tuple[str, str | None]:
-    if bracketed := _BRACKETED.fullmatch(endpoint):
+def _split(text: str) -> tuple[str, str | None]:
+    if bracketed := _BRACKETED.fullmatch(text):
         return bracketed[1], bracketed[2]
-    host, colon, port = endpoint.rpartition(":")
+    host, colon, port = text.rpartition(":")
     if not colon or (":" in host and not (_address(host) and _is_port(port))):
-        return endpoint, None
+        return text, None
     return host, port
 
 

@@ -11,6 +11,12 @@ from perdure_gate.cards.patterns import Pattern, Segments, Wild
 _WILDCARDS = {wild.value: wild for wild in Wild}
 _GLOB = re.compile(r"[*?]|\{[^{},]*,[^{}]*\}")
 
+_SYSTEM_FOLDERS = frozenset(
+    {"bin", "dev", "etc", "proc", "sbin", "sys", "tmp", "usr", ".perdure"}
+    | {"lib", "lib32", "lib64", "libexec", "libx32"}
+)
+"""What a worker's private root needs for itself."""
+
 
 def path_segments(path: str) -> Segments | None:
     """The names along `path` once it is normalised, or None if it is no absolute path."""
@@ -41,6 +47,16 @@ def path_pattern(text: str) -> Pattern:
 def literal_prefix(pattern: Pattern) -> str:
     """The path that `pattern` spells before its first wildcard."""
     return _join(tuple(map(str, takewhile(lambda segment: isinstance(segment, str), pattern))))
+
+
+def in_system_folder(first_name: object) -> str | None:
+    """The fault of a path that begins with this name, if it has one."""
+    if first_name not in _SYSTEM_FOLDERS:
+        return None
+    return (
+        f"/{first_name} belongs to the system, so none of an agent's files is ever there. "
+        "Use a folder such as /workspace or /data."
+    )
 
 
 def _segment(name: str) -> str | Wild:

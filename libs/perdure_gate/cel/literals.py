@@ -10,7 +10,7 @@ from perdure_gate.cel.tree import Fault, Invalid
 
 _TOKEN = re.compile(
     r"""
-      (?P<blank> //[^\n]* | ,(?=(?:\s|//[^\n]*+)*+[\]}]) )
+      (?P<blank> //[^\n]* | ,(?=(?>\s|//[^\n]*+)*+[\]}]) )
     | (?P<bytes> (?:[bB][rR]?|[rR][bB])["'] )
     | [rR] (?P<raw_quote>"{3}|'{3}) (?P<long_raw>.*?) (?P=raw_quote)
     | [rR] (?P<raw> "[^"\n\r]*" | '[^'\n\r]*' )

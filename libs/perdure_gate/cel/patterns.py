@@ -9,6 +9,7 @@ from perdure_contracts import limits
 from perdure_gate.cel.scope import Unevaluable, weight
 from perdure_gate.cel.strings import encoded
 from perdure_gate.cel.tree import Fault, Node
+from perdure_gate.sieve import Sieve, re2_options
 
 _STEPS_TO_COMPILE = 20_000
 
@@ -55,38 +56,19 @@ def literally(text: str) -> str:
 
 
 class PatternSet:
-    """Many patterns, tried in one pass."""
-
     def __init__(self, patterns: Sequence[str]) -> None:
         self._count = len(patterns)
-        self._set = re2.Set.SearchSet(_options(limits.PATTERN_SET_BYTES))
-        try:
-            # RE2 answers "none" when it runs out of memory. The empty pattern tells the two apart.
-            for pattern in (*patterns, ""):
-                self._set.Add(pattern)
-            self._set.Compile()
-        except re2.error:
-            self._set = None
+        self._sieve = Sieve(list(map(encoded, patterns)), re2_options(limits.PATTERN_SET_BYTES))
 
     def possible(self, texts: Iterable[str]) -> set[int]:
         """The positions of the patterns that match some text, or of all if that cannot be told."""
         found: set[int] = set()
         for text in texts:
-            is_safe = self._set and len(text) <= limits.PATTERN_SET_CHARS
-            if not (matching := is_safe and self._set.Match(encoded(text))):
+            if len(text) > limits.PATTERN_SET_CHARS:
                 return set(range(self._count))
-            found.update(matching)
-        found.discard(self._count)
+            found.update(self._sieve.matching(encoded(text)))
         return found
 
 
 def _compiled(pattern: str, memory: int) -> Any:
-    return re2.compile(encoded(pattern), _options(memory))
-
-
-def _options(memory: int) -> Any:
-    options = re2.Options()
-    options.max_mem = memory
-    options.never_capture = True
-    options.log_errors = False  # It would print the pattern, which may come from the call.
-    return options
+    return re2.compile(encoded(pattern), re2_options(memory))

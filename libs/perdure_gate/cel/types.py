@@ -21,7 +21,7 @@ NAMES: dict[type, str] = {
 @dataclass(frozen=True)
 class Type:
     held_in: type | None
-    """The exact class of every such value. Nothing means that only the call will tell."""
+    """The exact class of every such value. None if only the call will tell."""
     item: "Type | None" = None
     """Of a list's items or a map's values."""
     fields: Mapping[str, "Type"] = field(default_factory=dict)

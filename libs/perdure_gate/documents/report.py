@@ -12,7 +12,7 @@ Location = tuple[str | int, ...]
 
 class Report:
     def __init__(self, filename: str) -> None:
-        self._filename = filename
+        self.filename = filename
         self._faults: dict[tuple[int, Location, str], None] = {}
         self._ids: Mapping[Location, str] = {}
 
@@ -41,7 +41,7 @@ class Report:
 
     def _told(self, line: int, location: Location, text: str) -> str:
         key = f" {spell(location, self._ids)}:" if location else ""
-        return storable(f"{self._filename}:{line}:{key} {text}", 3 * limits.QUOTED_CHARS)
+        return storable(f"{self.filename}:{line}:{key} {text}", 3 * limits.QUOTED_CHARS)
 
 
 def spell(location: Location, ids: Mapping[Location, str] | None = None) -> str:

@@ -1,7 +1,6 @@
 """From bytes to PyYAML's nodes. Nothing is constructed from them, so no tag can run code."""
 
 import bisect
-import json
 import re
 from collections.abc import Callable
 from itertools import accumulate
@@ -9,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from perdure_contracts import limits
+from perdure_contracts import limits, saved
 from perdure_gate.documents.report import Report
 
 Advice = Callable[[str], str | None]
@@ -124,18 +123,4 @@ def _decode(data: bytes, report: Report) -> str:
     if len(data) > limits.MANIFEST_BYTES:
         fault = f"The file takes {len(data):,} bytes, and may take {limits.MANIFEST_BYTES:,}."
         raise report.fatal(1, (), fault)
-    # YAML tells UTF-8, -16 and -32 apart as JSON does, with or without a byte-order mark.
-    encoding = json.detect_encoding(data)
-    try:
-        return _with_plain_breaks(data.decode(encoding))
-    except UnicodeDecodeError as error:
-        before = _with_plain_breaks(error.object[: error.start].decode(error.encoding, "replace"))
-        fault = (
-            f"The byte 0x{error.object[error.start]:02X} is not valid {error.encoding.upper()}. "
-            "Save the file as UTF-8."
-        )
-        raise report.fatal(before.count("\n") + 1, (), fault) from None
-
-
-def _with_plain_breaks(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return saved.with_plain_breaks(saved.text_of(data, report.filename))

@@ -16,8 +16,6 @@ _PLAIN_TAG = re.compile(
 )
 _NUMBER_OR_TRUTH = re.compile("tag:yaml.org,2002:(int|float|bool)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# Long text counts as many values, or a few aliases of it would pass any bound on their number.
-_CHARS_A_VALUE = 32
 
 
 @dataclass
@@ -70,7 +68,9 @@ class _Expander:
         self._size = 0
 
     def node(self, raw: yaml.Node, line: int, location: Location, depth: int) -> Node:
-        self._size += 1 + (len(raw.value) // _CHARS_A_VALUE if isinstance(raw.value, str) else 0)
+        # Long text counts as many values, or a few aliases of it would pass any bound.
+        chars = len(raw.value) if isinstance(raw.value, str) else 0
+        self._size += 1 + chars // limits.YAML_NODE_CHARS
         if depth > limits.YAML_DEPTH or self._size > limits.YAML_NODES:
             raise self._report.fatal(line, (), TOO_DEEP if depth > limits.YAML_DEPTH else TOO_MANY)
         if not _PLAIN_TAG.fullmatch(raw.tag):

@@ -11,9 +11,10 @@ from perdure_gate.cards import Wallet
 from perdure_gate.cards.grants import ENV_NAME, SECRET_NAME, TOOL_NAME, parse_grant
 from perdure_gate.cards.hosts import host_pattern
 from perdure_gate.cards.initial import BUILT_IN_ENV
+from perdure_gate.cards.paths import in_system_folder
 from perdure_gate.documents import Fault, Location
 from perdure_gate.manifest import parts
-from perdure_gate.manifest.files import file_faults, in_system_folder
+from perdure_gate.manifest.files import file_faults
 from perdure_gate.quoting import quoted
 
 

@@ -8,23 +8,9 @@ from perdure_contracts import limits
 from perdure_contracts.manifest import FileSection
 from perdure_contracts.problems import Refusal
 from perdure_gate.cards.initial import check_file_path
+from perdure_gate.cards.paths import in_system_folder
 from perdure_gate.documents import Fault, Location
 from perdure_gate.quoting import quoted
-
-SYSTEM_FOLDERS = frozenset(
-    {"bin", "dev", "etc", "proc", "sbin", "sys", "tmp", "usr", ".perdure"}
-    | {"lib", "lib32", "lib64", "libexec", "libx32"}
-)
-"""What a worker's private root needs for itself."""
-
-
-def in_system_folder(first_name: object) -> str | None:
-    if first_name not in SYSTEM_FOLDERS:
-        return None
-    return (
-        f"/{first_name} belongs to the system, so none of an agent's files is ever there. "
-        "Use a folder such as /workspace or /data."
-    )
 
 
 def file_faults(at: Location, files: Sequence[FileSection]) -> Iterator[Fault]:

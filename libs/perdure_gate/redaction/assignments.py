@@ -74,7 +74,7 @@ def _block(data: bytes, at: int, name: Name) -> Iterator[Find]:
     """YAML's, which lasts as long as its indentation does."""
     first = near(r" *+([^\r\n\0]*+)").match(data, at)
     if first and not values.is_stand_in(first[1]):
-        lines = near(r"( ++)[^\r\n\0]*+(?:\r?\n\1[^\r\n\0]*+)*+").match(data, at)
+        lines = near(r"( ++)[^\r\n\0]*+(?>\r?\n\1[^\r\n\0]*+)*+").match(data, at)
         yield Find(first.start(1), (lines or first).end(), name.kind)
 
 

@@ -1,8 +1,8 @@
 """Passwords on the command lines of programs that take one without naming it."""
 
-import itertools
 from collections.abc import Iterator
 
+from perdure_contracts import limits
 from perdure_gate.redaction import values
 from perdure_gate.redaction.finders import Finder, near
 from perdure_gate.redaction.finds import PASSWORD, SECRET, Find
@@ -11,12 +11,10 @@ from perdure_gate.redaction.values import value_at
 _GAP = r"""(?: +(?:\\\r?\n *)?|["'], ?["']?)"""
 """Between the words of a command, whether it is a line or a list."""
 _REST = (
-    r"""(?:[^\n\0|;&"'\\]++|(?<=[ =])(?:"[^"\n\0]*+"|'[^'\n\0]*+')"""
+    r"""(?>[^\n\0|;&"'\\]++|(?<=[ =])(?:"[^"\n\0]*+"|'[^'\n\0]*+')"""
     r"""|\\\r?\n|\\\\|\\(?!n)|["'])*+"""
 )
 """Of a command: past continued lines, and past whatever is in quotes."""
-_REST_BYTES = 2048
-_PASSWORDS_OF_A_COMMAND = 3
 _LOGIN = rf"(?:-[sSLkfvi]*[uUa]{_GAP}?|--(?:proxy-user|user|auth)(?:=|{_GAP}))"
 
 # Each is a program, and what comes last before the password.
@@ -48,15 +46,21 @@ def finders() -> Iterator[Finder]:
 
 def _command(data: bytes, start: int, end: int) -> Iterator[Find]:
     option = next(option for name, option in _COMMANDS if near(rf"(?:{name})\b").match(data, start))
-    rest = near(_REST).match(data, end - 1, end + _REST_BYTES)
+    rest = near(_REST).match(data, end - 1, end + limits.PASSWORD_REACH_BYTES)
     assert rest
     options = near(rf"""[ \t"']{option}""").finditer(data, *rest.span())
-    for match in itertools.islice(options, _PASSWORDS_OF_A_COMMAND):
+    false_starts = 0
+    for match in options:
         value = value_at(data, match.end() - (data[match.end() - 1] in b"\"'"))
         if value and not value.text.startswith((b"-", b",")):
             yield value.find(data, PASSWORD)
         elif match.lastgroup and values.is_random(user := match["user"]) and b"$" not in user:
             yield Find(*match.span("user"), SECRET)  # Some APIs take their key as the user.
+        elif (false_starts := false_starts + 1) > limits.PASSWORD_FALSE_STARTS:
+            # Judging them all, for each program's name, would be slow.
+            if match.end() < rest.end():
+                yield Find(match.end(), rest.end(), SECRET)
+            return
 
 
 def _piped(data: bytes, start: int, end: int) -> Iterator[Find]:

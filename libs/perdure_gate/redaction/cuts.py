@@ -15,9 +15,9 @@ _IN_WORD = r"[!#-&(-+\--~]"
 """A token may be of any length, but it has no space, quote or comma."""
 _WORD = re.compile(f"{_IN_WORD}*+")
 _BASE64 = "[0-9A-Za-z+/=]"
-_BREAK = r"(?:\s|\\++[nr])++"
+_BREAK = r"(?>\s|\\++[nr])++"
 _REST = re.compile(
-    rf"{_IN_WORD}*+(?:{_BREAK}{_BASE64}{{16,}}+)*+(?:{_BREAK}{_BASE64}++(?={_BREAK}-{{4}}))?"
+    rf"{_IN_WORD}*+(?>{_BREAK}{_BASE64}{{16,}}+)*+(?:{_BREAK}{_BASE64}++(?={_BREAK}-{{4}}))?"
 )
 """The word, and then the lines of a private key whose first line is lost."""
 

@@ -6,6 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
+from perdure_contracts import limits
 from perdure_gate.redaction.finders import near
 from perdure_gate.redaction.finds import WALL, Find
 
@@ -15,7 +16,7 @@ _ESCAPE = rf'\\["\\/bfnrt]|{_PAIR}|{_UNIT}'
 _PAD = b"\xff"
 _NEWLINE, _QUOTE = b"\n" + _PAD, b"\2" + _PAD
 _LETTERS = rf"(?:[\\/bfrt]|\n\xff|{_PAIR[2:]}|{_UNIT[2:]})"
-_OTHERS = rf"\\(?:\x02\xff|{_LETTERS}(?:\\{_LETTERS}){{0,64}}+)"
+_OTHERS = rf"\\(?:\x02\xff|{_LETTERS}(?>\\{_LETTERS}){{0,64}}+)"
 """Its first byte stands alone, since `re` then skips to it fast."""
 _CLEAR_OF_ESCAPES = r"[^\\]{6}"
 _STRETCH_BYTES = 8192
@@ -104,7 +105,7 @@ def _meaning_of_run(run: re.Match[bytes]) -> bytes:
     return _meaning(run[0])
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(limits.REMEMBERED_ESCAPES)
 def _meaning(escapes: bytes) -> bytes:
     """A backslash before a padded escape was itself escaped, and that one was none."""
     if escapes.endswith(_QUOTE):

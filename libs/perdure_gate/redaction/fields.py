@@ -45,7 +45,7 @@ def _element(data: bytes, start: int, end: int) -> Iterator[Find]:
 
 
 def _option(data: bytes, start: int, end: int) -> Iterator[Find]:
-    word = near(r"(?:set |[\s\"'])?+()").match(data, start)
+    word = near(r"(?>set |[\s\"'])?+()").match(data, start)
     if not word or not (named := name_at(data, word.end(), r""" ++(?:\\\r?\n *+)?|["'], ?""")):
         return
     name, at = named

@@ -2,13 +2,14 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import re2
 
 from perdure_contracts import limits
 from perdure_gate.redaction.finds import Find
+from perdure_gate.sieve import Sieve, re2_options
 
 Reader = Callable[[bytes, int, int], Iterable[Find]]
 """Given the text and where a pattern matched, says what is there. Its work must be bounded, or in
@@ -28,35 +29,7 @@ def near(pattern: str) -> re.Pattern[bytes]:
 
 
 def options(*, utf8: bool = False) -> Any:
-    chosen = re2.Options()
-    chosen.encoding = re2.Options.Encoding.UTF8 if utf8 else re2.Options.Encoding.LATIN1
-    chosen.max_mem = limits.PATTERN_BYTES
-    chosen.never_capture = True  # But for groups with a name.
-    chosen.log_errors = False  # It would print the pattern, which may be a secret.
-    return chosen
-
-
-class Sieve:
-    """Says, in one pass, which of its patterns match somewhere."""
-
-    def __init__(self, patterns: Sequence[bytes], *, utf8: bool = False) -> None:
-        self._count = len(patterns)
-        self._set = re2.Set.SearchSet(options(utf8=utf8))
-        # RE2 answers "none" when it runs out of memory. The last pattern tells the two apart.
-        for pattern in (*patterns, rb"\z"):
-            self._set.Add(pattern)
-        try:
-            self._set.Compile()
-        except re2.error:
-            self._set = None
-
-    def matching(self, data: bytes) -> Sequence[int]:
-        """Their positions, or those of all if that cannot be told."""
-        found: list[int] | None = self._set and self._set.Match(data)
-        if not found:
-            return range(self._count)
-        found.remove(self._count)
-        return found
+    return re2_options(limits.PATTERN_BYTES, utf8=utf8)
 
 
 class Finder:
@@ -90,7 +63,7 @@ class Finders:
 
     def __init__(self, finders: Iterable[Finder]) -> None:
         self.finders = tuple(finders)
-        self._sieve = Sieve([finder.cue for finder in self.finders])
+        self._sieve = Sieve([finder.cue for finder in self.finders], options())
 
     def __call__(self, data: bytes) -> list[Find]:
         finds: list[Find] = []

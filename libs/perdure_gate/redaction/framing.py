@@ -10,7 +10,9 @@ from typing import NamedTuple, Self
 from perdure_gate.redaction.finders import near
 from perdure_gate.redaction.finds import COVER, WALL, Find
 
-_SCALAR = r"(?:-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?|true|false|null)"
+# With NaN and Infinity, which Python writes.
+_SCALAR = r"(?:-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?|true|false|null|NaN|-?Infinity)"
+_IN_SCALAR = b"0123456789+-.eEtrufalsnNIiy"
 _OPENING = rf'(?:\xef\xbb\xbf)?\s{{0,200}}+(?:\{{\s*+["}}]|\[\s*+(?:["{{\[\]]|{_SCALAR}\s*+[,\]]))'
 _VALUE = rf"{_SCALAR}(?=\s*+(?:[,\]}}\0]|\Z))"
 _STRUCTURE = b' \t\r\n,:[]{}"\0'
@@ -109,7 +111,7 @@ def _is_inside_character(data: bytes, at: int) -> bool:
 def _is_whole_string(data: bytes, find: Find) -> bool:
     if data[find.start - 1 : find.start] != b'"' or data[find.end : find.end + 1] != b'"':
         return False
-    return bool(near(r'(?:[^"\\]++|\\.)*+').fullmatch(data, find.start, find.end))
+    return bool(near(r'(?>[^"\\]++|\\.)*+').fullmatch(data, find.start, find.end))
 
 
 def _follows_key(data: bytes, at: int) -> bool:
@@ -130,7 +132,7 @@ def _between_quotes(data: bytes, find: Find, in_string: bool) -> Iterator[tuple[
 def _scalars(data: bytes, find: Find) -> list[Find] | None:
     """The whole JSON values that a find outside strings touches, or nothing if it is no JSON."""
     start = find.start
-    while start and data[start] not in _STRUCTURE and data[start - 1] in b"0123456789+-.eEtrufalsn":
+    while start and data[start] not in _STRUCTURE and data[start - 1] in _IN_SCALAR:
         start -= 1
         if find.start - start > _LONGEST_NUMBER:
             return None

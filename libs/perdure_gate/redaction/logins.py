@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from perdure_contracts import limits
 from perdure_gate.redaction import values
 from perdure_gate.redaction.finders import Finder, near
 from perdure_gate.redaction.finds import PASSWORD, SECRET, Find
 from perdure_gate.redaction.values import value_at
 
 _SCHEME = r"(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws|splunk|oauth) ++"
-_COOKIES = 50
 _IN_COOKIE = r"""[^\s\0;,"'\\]"""
 _VALUE_FIELD = r""",\s{0,80}"value":"""
 _HEADER_SIGN = rf"""(?:["']\]? ?(?:{_VALUE_FIELD}|=>|[:=,])| ?[:=]) {{0,8}}\[?["']?"""
@@ -46,14 +46,16 @@ def _before_host(data: bytes, start: int, end: int) -> Iterator[Find]:
 
 
 def _authorization(data: bytes, start: int, end: int) -> Iterator[Find]:
-    match = near(rf"({_SCHEME})?+([\w.~+/|-]{{4,}}+(?::[\w.~+/|-]++)?=*+)(?![(\[{{$\x03])").match(
-        data, end - 1
-    )
+    match = near(
+        rf"(?>({_SCHEME}))?+([\w.~+/|-]{{4,}}+(?::[\w.~+/|-]++)?=*+)(?![(\[{{$\x03])"
+    ).match(data, end - 1)
     if not match or values.is_stand_in(text := match[2]):
         return
     is_word = values.is_word(text) and (len(text) < 8 or not match[1] or b"_" in text)
     is_prose = near(r"(?i)credentials|authentication|authorization").fullmatch(text)
-    if not (is_word or is_prose) if match[1] else values.is_random(text):
+    # After a scheme such as "Bearer", all but a word is a secret. Alone, it must look like one.
+    is_secret = not (is_word or is_prose) if match[1] else values.is_random(text)
+    if is_secret:
         yield Find(*match.span(2), SECRET)
 
 
@@ -67,18 +69,23 @@ def _cookies(data: bytes, start: int, end: int) -> Iterator[Find]:
     first = near(_COOKIE_HEADER).match(data, start)
     assert first
     at = first.end()
-    for _ in range(_COOKIES):
-        if not (cookie := near(rf"([\w.-]{{1,80}})=({_IN_COOKIE}{{0,256}}+)").match(data, at)):
+    one = near(rf"([\w.-]{{1,80}})=({_IN_COOKIE}{{0,{limits.COOKIE_CHARS}}}+)({_IN_COOKIE})?")
+    for _ in range(limits.COOKIES):
+        if not (cookie := one.match(data, at)):
             return
         is_login = near(r"(?i)sess|sid|auth|token|jwt").search(cookie[1]) and len(cookie[2]) >= 6
+        is_secret = (is_login or values.is_random(cookie[2])) and not values.is_stand_in(cookie[2])
         at = cookie.end()
-        if (is_login or values.is_random(cookie[2])) and not values.is_stand_in(cookie[2]):
+        if is_secret or cookie[3]:  # What is too long to judge counts as a secret.
             rest = near(f"{_IN_COOKIE}++").match(data, at)
             at = rest.end() if rest else at
             yield Find(cookie.start(2), at, SECRET)
         if not (separator := near("; ?").match(data, at)):
             return
         at = separator.end()
+    further = rf"[\w.-]++={_IN_COOKIE}*+"
+    if unjudged := near(rf"{further}(?>; ?{further})*+").match(data, at):
+        yield Find(at, unjudged.end(), SECRET)
 
 
 def _statement(data: bytes, start: int, end: int) -> Iterator[Find]:

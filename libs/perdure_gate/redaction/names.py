@@ -3,6 +3,7 @@
 import enum
 import functools
 
+from perdure_contracts import limits
 from perdure_gate.redaction.finders import near
 
 
@@ -51,7 +52,7 @@ _MEANINGS: tuple[tuple[str, Says | None], ...] = (
 _OF_ENVIRONMENT = {b"TOKEN": Says.SECRET, b"KEY": Says.PERHAPS}
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(limits.REMEMBERED_FIELD_NAMES)
 def meaning(name: bytes) -> Says | None:
     words = near(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|b64").findall(name)
     stem = near(rf"_?(?:{_SUFFIX}|base_64|b_64)\Z").sub(b"", b"_".join(words).lower())

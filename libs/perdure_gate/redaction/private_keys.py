@@ -9,7 +9,7 @@ from perdure_gate.redaction.finds import Find
 
 _KIND = "private_key"
 _LABEL = "[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
-_LINES = r"(?:\s++[0-9A-Za-z+/=]{16,}+)++(?:\s++[0-9A-Za-z+/=]++(?=[\r\n\0\"]|\Z))?"
+_LINES = r"(?>\s++[0-9A-Za-z+/=]{16,}+)++(?:\s++[0-9A-Za-z+/=]++(?=[\r\n\0\"]|\Z))?"
 _HEADERS = r"(?:\s++[A-Za-z-]{1,20}: [ -~]{1,100}+){0,4}"
 
 
@@ -32,7 +32,7 @@ def _is_key(body: bytes) -> bool:
     """A program that reads keys has both markers too, with code between them."""
     return bool(
         near(r"[0-9A-Za-z+/]{40}").search(body)
-        or near(r"(?:[\s.-]|\\+[nr])*+[0-9A-Za-z+/]{8}[0-9A-Za-z+/=\s\\.-]*+").fullmatch(body)
+        or near(r"(?>[\s.-]|\\+[nr])*+[0-9A-Za-z+/]{8}[0-9A-Za-z+/=\s\\.-]*+").fullmatch(body)
     )
 
 

@@ -15,12 +15,14 @@ from perdure_gate.redaction import (
 )
 from perdure_gate.redaction.escapes import Unescaped
 from perdure_gate.redaction.finders import Finders, near
-from perdure_gate.redaction.finds import COVER, Find, covered, merged
+from perdure_gate.redaction.finds import COVER, SECRET, Find, covered, merged
 from perdure_gate.redaction.framing import Place, framed
 
 _AROUND_BYTES = 1024
 _GAP_BYTES = 40
 _GLUED = r"(?<!\\[nrt])(?<=[\w-])[\w-]"
+_STILL_ESCAPED = r'(?<![^\s\0])(?=[^\s\0]*?\\["nrtu])(?:[^\n\0]*\\["nrtu])[^\s\0]*+'
+"""From the word with a line's first escape to the word with its last. It cannot be searched."""
 
 
 @functools.cache
@@ -67,6 +69,8 @@ class Search:
         finds = _by_built_in(data)
         for finder in self._own:
             finds += finder(data)
-        if b"\\" in data and depth < limits.REDACTION_DEPTH and (inner := Unescaped(data)).differs:
+        if depth == limits.REDACTION_DEPTH:
+            finds += (Find(*each.span(), SECRET) for each in near(_STILL_ESCAPED).finditer(data))
+        elif b"\\" in data and (inner := Unescaped(data)).differs:
             finds += inner.lift(self(inner.data, None, depth + 1))
         return framed(data, finds, place or Place.first(data)) if finds else finds

@@ -14,6 +14,8 @@ Tag = Callable[[str, bytes], bytes]
 
 _BEHIND_BYTES = 16 * limits.KIB
 """What has been given out is searched again, since it may announce a value that follows."""
+_EDGE_BYTES = 256
+"""A find that ends this near to the end of a window may go on in the next."""
 
 
 def replaced(
@@ -43,6 +45,8 @@ class Stream:
         self._place = place
         self._held = bytearray()
         self._given = 0
+        self._put_off = 0
+        """How much was held when a find ran on to the end of it."""
 
     def feed(self, chunk: bytes) -> bytes:
         return b"".join(self._windows(chunk))
@@ -55,8 +59,8 @@ class Stream:
     def _windows(self, chunk: bytes) -> Iterator[bytes]:
         for at in range(0, len(chunk), limits.REDACTION_WINDOW_BYTES):
             self._held += memoryview(chunk)[at : at + limits.REDACTION_WINDOW_BYTES]
-            if len(self._held) - self._given >= limits.REDACTION_WINDOW_BYTES:
-                yield self._settle(len(self._held) - limits.REDACTION_VALUE_BYTES)
+            if len(self._held) - self._given >= limits.REDACTION_WINDOW_BYTES + self._put_off:
+                yield self._settle(len(self._held) - limits.REDACTION_VALUE_BYTES, may_wait=True)
 
     def pause(self) -> bytes:
         """The whole lines so far, for when the source is silent. An unfinished key stays behind."""
@@ -69,9 +73,14 @@ class Stream:
     def close(self) -> bytes:
         return self._settle(len(self._held))
 
-    def _settle(self, end: int) -> bytes:
+    def _settle(self, end: int, *, may_wait: bool = False) -> bytes:
         data = bytes(self._held)
         finds = self._search(data, self._place)
+        runs_on = (find.start < end and find.end > len(data) - _EDGE_BYTES for find in finds)
+        if may_wait and len(data) <= limits.REDACTION_BYTES and any(runs_on):
+            self._put_off = len(data)
+            return b""
+        self._put_off = 0
         settled, self._given = replaced(data, finds, self._tag, self.kinds, self._given, end)
         if (dropped := self._given - _BEHIND_BYTES) > 0:
             if data[dropped - 1] == ord("\\"):  # Half of an escape must not go.

@@ -10,12 +10,12 @@ JUDGED_BYTES = 256
 """A value is judged by this much of it, so that a text of nothing but names costs little."""
 
 _QUOTED = (
-    r'(?:[bruN@]|\$(?=\x27))?(?:"""([^"\0]++)"""|"((?:[^"\\\n\0]++|\\.)*+)"'
-    r"|'((?:[^'\\\n\0]++|\\.|'')*+)'|`([^`\n\0]*+)`)"
+    r'(?:[bruN@]|\$(?=\x27))?(?:"""([^"\0]++)"""|"((?>[^"\\\n\0]++|\\.)*+)"'
+    r"|'((?>[^'\\\n\0]++|\\.|'')*+)'|`([^`\n\0]*+)`)"
 )
 # It ends where another setting begins, and at a quote that could close a string around it.
 _BARE = (
-    r"""(?:[^\s\0"'`\\&;,<]|(?<=[^\s=:(\[{,])["'`](?=\w)|<(?!/)"""
+    r"""(?>[^\s\0"'`\\&;,<]|(?<=[^\s=:(\[{,])["'`](?=\w)|<(?!/)"""
     r"""|[&;,](?!(?:[A-Za-z_][a-z_. -]{1,30}+[A-Za-z_]{0,30}+|[A-Z_]{2,40}+)[=:]"""
     r"""|[a-z]=|["'\s])|%s)"""
 )
@@ -43,7 +43,7 @@ _SMALL_WORD = (
 _RUN = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
 _NO_WORDS = r"[0-9a-f]{24}|(?i:[b-df-hj-np-tv-xz]{7})|[a-z]{24}"
 _NEVER_RANDOM = r" |\A[\d.]+\Z|(?:Private|Public|Secret)Key[A-Za-z]*\Z"
-_NAMES = r"[&*!@(]*[A-Za-z_$][\w$]*+(?:(?:\.|\?\.|->|::)[A-Za-z_$][\w$]*+)*+"
+_NAMES = r"[&*!@(]*[A-Za-z_$][\w$]*+(?>(?:\.|\?\.|->|::)[A-Za-z_$][\w$]*+)*+"
 _INSIDE = r"[\w$.,:=*()\[\]<>-]"
 _EXPRESSION = (
     rf"{_NAMES}(?:[(\[<](?:{_INSIDE}*[)\]>,(\[=]|[A-Za-z_.=\[(]*\d?|{_INSIDE}*\)\.\w+)|!?)"

@@ -10,9 +10,10 @@ import re2
 from perdure_contracts import limits
 from perdure_contracts.problems import Code, Refusal
 from perdure_gate.quoting import quoted
-from perdure_gate.redaction.finders import Sieve, near, options
+from perdure_gate.redaction.finders import near, options
 from perdure_gate.redaction.finds import KIND, STORED_SECRET, Find
 from perdure_gate.redaction.spellings import spellings
+from perdure_gate.sieve import Sieve
 
 _GROUP = b"value"
 _CUE_BYTES = 16
@@ -27,7 +28,7 @@ class OwnPatterns:
             detail = f"A workspace may have {limits.REDACTION_PATTERNS} patterns. Join some with |."
             raise Refusal(Code.TOO_LARGE, detail)
         self._patterns = [(kind, _compiled(kind, text)) for kind, text in patterns.items()]
-        self._sieve = Sieve([each.pattern for _, each in self._patterns], utf8=True)
+        self._sieve = Sieve([each.pattern for _, each in self._patterns], options(utf8=True))
 
     def __call__(self, data: bytes) -> Iterator[Find]:
         for index in self._sieve.matching(data):

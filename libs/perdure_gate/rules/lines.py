@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from perdure_contracts import limits
 from perdure_contracts.calls import Call
 from perdure_contracts.names import suggest
 from perdure_contracts.problems import Code, Refusal
@@ -15,10 +16,12 @@ from perdure_gate.quoting import quoted
 _SHAPE = 'Write {"tool": {"name": "Bash", "kind": "shell"}, "args": {"command": "ls"}}.'
 
 
-def read_call(line: bytes, home: str) -> Call:
+def read_call(line: str, home: str) -> Call:
     """`home` is the user's, unless the call says. A refusal repeats none of the call's values."""
+    if len(line) > limits.HOOK_PAYLOAD_BYTES:
+        raise Refusal(Code.TOO_LARGE, f"A call may take {limits.HOOK_PAYLOAD_BYTES:,} characters.")
     try:
-        fields = json.loads(line)
+        fields = json.loads(line.encode())  # Which bytes that were not UTF-8 do not survive.
     except json.JSONDecodeError as error:
         raise Refusal(Code.MALFORMED, f"Column {error.colno} is not JSON. {_SHAPE}") from None
     except (ValueError, RecursionError):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from perdure_contracts.calls import Call
 from perdure_contracts.problems import Code, Refusal
-from perdure_contracts.rules import STRICTNESS, Ask, Rule, Stage, Verdict
+from perdure_contracts.rules import REFUSALS, STRICTNESS, Ask, Rule, Stage, Verdict
 from perdure_gate.cel import Invalid, Unevaluable
 from perdure_gate.quoting import quoted
 from perdure_gate.rules.conditions import Condition, compile_condition, placed
@@ -14,6 +14,8 @@ from perdure_gate.rules.variables import CallScope
 
 Finding = tuple[Rule, str]
 """A rule that is not false on a call, and why it could not be evaluated, if it could not."""
+
+TOO_LONG = "The call is too long for the rules to follow to its end. Split it into smaller ones."
 
 
 class Rulebook:
@@ -30,6 +32,7 @@ class Rulebook:
                 raise Refusal(Code.INVALID, f"Two rules have the id {quoted(name)}. Rename one.")
         self._calls = _Chapter(self._rules, "call")
         self._results = _Chapter(self._rules, "result")
+        self._enforces = any(rule.mode == "enforce" for rule in self._rules)
         for model in (Ask, Verdict):
             model.model_rebuild()  # Or the first threads to judge would race to build them.
 
@@ -58,15 +61,23 @@ class Rulebook:
 
     def judge(self, call: Call) -> Verdict:
         """By the rules of the result stage if the call has a result, or else by the others."""
-        findings = self.findings(call, CallScope(call))
+        findings = self.findings(call, scope := CallScope(call))
         verdict = (
             verdict_of(findings, self._revision) if findings else Verdict(revision=self._revision)
         )
+        if scope.is_partial:
+            verdict = self.on_a_part(verdict)
         if call.result is not None and self.reads_score:
             # Nobody could work them out again, so they go wherever the verdict is kept.
             verdict.injection_score = call.result.injection_score
             verdict.injection_coverage = call.result.injection_coverage
         return verdict
+
+    def on_a_part(self, verdict: Verdict) -> Verdict:
+        """If the rules saw only a part of the call. Padding must not hide a command or a path."""
+        if not self._enforces or verdict.action in REFUSALS:
+            return verdict
+        return verdict.model_copy(update={"action": "block", "reason": TOO_LONG, "asks": ()})
 
     def findings(self, call: Call, scope: CallScope) -> list[Finding]:
         """What `judge` makes its verdict of, the strictest first."""
@@ -77,10 +88,7 @@ class _Chapter:
     """The rules of one stage, the strictest first."""
 
     def __init__(self, rules: Iterable[Rule], stage: Stage) -> None:
-        self.rules = sorted(
-            (rule for rule in rules if rule.stage == stage),
-            key=lambda rule: (-STRICTNESS[rule.action], rule.id),
-        )
+        self.rules = sorted((rule for rule in rules if rule.stage == stage), key=strictest_first)
         conditions = [condition_of(rule) for rule in self.rules]
         self._holds = [each.holds for each in conditions]
         self.reads_score = any(each.reads_score for each in conditions)
@@ -98,6 +106,11 @@ class _Chapter:
             except Unevaluable as error:
                 findings.append((self.rules[position], str(error)))
         return findings
+
+
+def strictest_first(rule: Rule) -> tuple[int, str]:
+    """The order in which `verdict_of` must be given its findings."""
+    return -STRICTNESS[rule.action], rule.id
 
 
 def condition_of(rule: Rule) -> Condition:

@@ -6,7 +6,7 @@ from typing import Any
 from perdure_contracts.calls import Call, Returned
 from perdure_gate.cel import Scope, Unevaluable
 from perdure_gate.cel.types import STRING, Type, type_of
-from perdure_gate.facts import Facts, facts_of
+from perdure_gate.facts import Facts, PartialFacts, facts_of
 
 _COMMAND = Type(dict, fields={"program": STRING, "args": Type(list, STRING)})
 
@@ -37,12 +37,14 @@ _READERS = {name: _reader(name) for name in Call.model_fields}
 class CallScope(Scope):
     """A call's variables. Each is worked out when it is first asked for, and nothing is copied."""
 
-    __slots__ = ("_call", "_fault")
+    __slots__ = ("_call", "_fault", "is_partial")
 
     def __init__(self, call: Call) -> None:
         self.spent = 0
         self._call = call
         self._fault = ""
+        self.is_partial = False
+        """Whether a rule has been given facts of only a part of the call."""
 
     def __missing__(self, name: str) -> Any:
         if name in FACTS:
@@ -54,7 +56,9 @@ class CallScope(Scope):
     def _find_facts(self) -> None:
         if not self._fault:
             try:
-                self.update(zip(Facts._fields, facts_of(self._call), strict=True))
+                facts = facts_of(self._call)
+                self.is_partial = isinstance(facts, PartialFacts)
+                self.update(zip(Facts._fields, facts, strict=True))
                 return
             except Exception as error:  # noqa: BLE001
                 # No call may escape its rules by breaking the parser. The error may quote the call.

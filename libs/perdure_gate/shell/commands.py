@@ -135,7 +135,7 @@ class Commands(ABC):
                         self.found.redirects[direction, file.text] = None
                         if direction == ">":
                             self.found.writes[path] = None
-            if not (redirect.descriptor or str(int(redirect.operator[0] != "<"))).strip("0"):
+            if _is_standard_input(redirect):
                 stdin = text
         return stdin
 
@@ -282,6 +282,12 @@ def _changed(before: State, after: State) -> list[str]:
 
 def _diverts(node: Simple) -> bool:
     return any(r.descriptor or not r.operator.startswith("<<") for r in node.redirects)
+
+
+def _is_standard_input(redirect: Redirect) -> bool:
+    if redirect.descriptor:
+        return not redirect.descriptor.strip("0")
+    return redirect.operator.startswith("<")
 
 
 def _is_descriptor(text: str) -> bool:

@@ -93,7 +93,7 @@ class Expander:
         return Value(text, all(piece.value.known for piece in pieces), wildcard)
 
     def _pieces(self, word: Word, *, split: bool) -> Iterator[_Piece | None]:
-        """Nothing stands between two fields."""
+        """A None marks where one field ends and the next begins."""
         for index, part in enumerate(word):
             if isinstance(part, Text):
                 yield from self._text(word, index, part)

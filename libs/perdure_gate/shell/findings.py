@@ -17,12 +17,18 @@ class Findings:
         self.paths: dict[str, None] = {}
         self.writes: dict[str, None] = {}
         self.redirects: dict[tuple[str, str], None] = {}
+        """`<` or `>`, and the file as the command names it."""
         self.hosts: dict[str, None] = {}
         self.opaque = False
         self.is_cut_short = False
-        """Whether some of the call went unread for its size."""
+        """Whether some of the call went unread for its size or its depth."""
         self.steps = 0.0
         self._depth = _Depth()
+
+    @property
+    def must_hurry(self) -> bool:
+        """Loops and branches may take half of the steps. The rest are for what comes after them."""
+        return 2 * self.steps > limits.SHELL_STEPS
 
     def spend(self, steps: int = 1, chars: int = 0) -> None:
         self.steps += steps + chars / limits.SHELL_STEP_CHARS
@@ -44,16 +50,17 @@ class Findings:
         self.steps = 0
 
     def deeper(self) -> AbstractContextManager[None]:
+        if self._depth.levels >= limits.SHELL_DEPTH:
+            self.is_cut_short = True
+            raise Exhausted
         return self._depth
 
 
 class _Depth:
-    _levels = 0
+    levels = 0
 
     def __enter__(self) -> None:
-        if self._levels >= limits.SHELL_DEPTH:
-            raise Exhausted
-        self._levels += 1
+        self.levels += 1
 
     def __exit__(self, *_: object) -> None:
-        self._levels -= 1
+        self.levels -= 1

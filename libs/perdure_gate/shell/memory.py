@@ -30,7 +30,7 @@ def _followed(command: str | list[str], cwd: str, home: str) -> Findings:
         found.opaque = True
     except RecursionError:
         # That depends on the caller's stack too, so it must not be remembered.
-        found.opaque, found.steps = True, limits.SHELL_STEPS
+        found.is_cut_short, found.steps = True, limits.SHELL_STEPS
     return found
 
 

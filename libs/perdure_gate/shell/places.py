@@ -15,7 +15,7 @@ _URL = re.compile(r"""(?<=[A-Za-z0-9])://([^\s/?#"'<>`]*)""")
 _FILE_URL = re.compile(r"file:(?://[^/]*)?(/[^?#]*)", re.IGNORECASE)
 _HOST = re.compile(r"\[([0-9a-fA-F:.]++)[^\]]*+\]|([\w.%\u3002\uff0e\uff61-]+)")
 _DRIVE = re.compile(r"/?([A-Za-z]:)[/\\]")
-_NORMAL = re.compile(r"\.?(?:/(?!\.\.?(?:/|\Z))[^/:~]++)++")
+_NORMAL = re.compile(r"\.?(?>/(?!\.\.?(?:/|\Z))[^/:~]++)++")
 """A path with nothing to resolve: no `.`, `..`, doubled slash, drive or tilde."""
 
 

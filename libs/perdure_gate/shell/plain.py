@@ -12,7 +12,7 @@ from perdure_gate.shell.syntax import Chain, Node, Pipeline, Redirect, Sequence,
 from perdure_gate.shell.words import joined_parts
 
 _BARE = r"""[^ \t\n|&;()<>\\'"$`]"""
-_WORD = rf"""(?!#)(?:{_BARE}++|'[^']*+'|"[^"\\$`]*+")++(?![<>])"""
+_WORD = rf"""(?!#)(?>{_BARE}++|'[^']*+'|"[^"\\$`]*+")++(?![<>])"""
 _REDIRECT = r"([0-9]?)(>>|>&(?![ \t]*-)|>|<)[ \t]*+"
 _TOKEN = re.compile(rf"[ \t]*+(?:(&&|\|\|?|[;\n])|(?:{_REDIRECT})?({_WORD})|(.))", re.DOTALL)
 _PART = re.compile(rf"""({_BARE}+)|'([^']*)'|"([^"]*)\"""")

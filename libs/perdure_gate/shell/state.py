@@ -54,7 +54,7 @@ class State(NamedTuple):
         return None
 
     def set(self, name: str, value: Value | None) -> Self:
-        """Nothing makes the variable unknown, as does a lack of room."""
+        """The variable becomes unknown if `value` is None, or if there is no room for it."""
         kept = [pair for pair in self.variables if pair[0] != name]
         if value and len(kept) < limits.SHELL_VARIABLES and not _DYNAMIC.fullmatch(name):
             kept.append((name, value))

@@ -20,7 +20,7 @@ from perdure_gate.shell.syntax import (
 )
 from perdure_gate.shell.words import WordReader
 
-_BLANKS = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*)?")
+_BLANKS = re.compile(r"(?>[ \t]|\\\n)*+(?:#[^\n]*)?")
 _OPERATOR = re.compile(r";;&|;;|;&|&&|\|\||\|&|&(?!>)|[;|()]")
 _REDIRECT = re.compile(r"<<<|<<-|<<|<>|<&|>>|>&|>\||&>>|&>|[<>](?!\()")
 _PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
@@ -30,7 +30,7 @@ _TIMED_BY_BASH = re.compile(
 )
 _TEST_OPERATORS = re.compile(r"[()|&]|[<>](?!\()")
 _LINE = re.compile(r"([^\n]*)\n?")
-_CONTINUED_LINE = re.compile(r"((?:[^\n\\]+|\\.?)*+)\n?", re.DOTALL)
+_CONTINUED_LINE = re.compile(r"((?>[^\n\\]+|\\.?)*+)\n?", re.DOTALL)
 
 _LINE_COST = 32
 

@@ -61,7 +61,7 @@ def unwrap(program: str, args: list[Value], found: Findings) -> tuple[list[Value
         return _find(args, found)
     if program == "git" and "rebase" in texts:
         scripts = [b for a, b in pairwise(args) if a.text in ("-x", "--exec")]
-        scripts += [arg.after(7) for arg in args if arg.text.startswith("--exec=")]
+        scripts += [arg.after(len("--exec=")) for arg in args if arg.text.startswith("--exec=")]
         return args, [Inner(script=script) for script in scripts]
     for verbs in _VERBS.get(program, ()):
         if (start := _after_verbs(texts, verbs)) is not None:
@@ -203,7 +203,8 @@ def _options(
                     waiting += reversed(_split_string(value, found))
                 elif value.text and name not in wrapper.script.split():
                     own += [Value(name), value]
-                operands -= program == "runuser" and name in ("-u", "--user") and operands
+                if program == "runuser" and name in ("-u", "--user"):
+                    operands = 0  # Its one operand would have been the user.
         elif operands:
             operands -= 1
             own.append(arg)

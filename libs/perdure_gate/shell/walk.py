@@ -4,7 +4,7 @@ A command takes a list of states and gives those in which it passed and those in
 No test is ever decided, so both ways out of every branch, and of every `cd`, are followed.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from perdure_contracts import limits
 from perdure_gate.shell import syntax
@@ -55,8 +55,9 @@ class _Walk(Commands):
         if len(states) == 1:
             return states
         states = list(dict.fromkeys([state for state in states if not state.exited] or states))
-        self.found.opaque |= len(states) > limits.SHELL_STATES
-        return states[: limits.SHELL_STATES]
+        most = 1 if self.found.must_hurry else limits.SHELL_STATES
+        self.found.opaque |= len(states) > most
+        return states[:most]
 
     def _compound(self, node: Node, states: list[State]) -> Outcome:
         match node:
@@ -146,7 +147,7 @@ class _Walk(Commands):
 
         def each(now: list[State]) -> list[State]:
             after = []
-            for value in values or [Value(f"${node.name}", known=False)]:
+            for value in self._in_time(values, Value(f"${node.name}", known=False)):
                 shift = len(node.name) + 1
                 wildcard = None if value.wildcard is None else value.wildcard + shift
                 assignment = Value(f"{node.name}={value.text}", value.known, wildcard)
@@ -156,6 +157,15 @@ class _Walk(Commands):
             return [one.set(node.name, None) for one in after]
 
         return self._repeat(states, each)
+
+    def _in_time(self, values: list[Value], unknown: Value) -> Iterator[Value]:
+        """A loop's values. `unknown` stands for those that there are no steps left for."""
+        for value in values or [unknown]:
+            if self.found.must_hurry:
+                self.found.opaque = True
+                yield unknown
+                return
+            yield value
 
     def _repeat(
         self, states: list[State], once: Callable[[list[State]], list[State]]

@@ -12,8 +12,8 @@ _PLAIN_IN_QUOTES = re.compile(r"""[^\\"$`}]+|["}]""")
 _VARIABLE = re.compile(
     r"\$(?:([A-Za-z_]\w*|[\d@*#?$!-])|\{([A-Za-z_]\w*|\d+|[@*#?$!-])(?::\?[\w ]*)?\})", re.ASCII
 )
-_BACKQUOTED = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
-_ANSI_QUOTED = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
+_BACKQUOTED = re.compile(r"`((?>[^`\\]|\\.)*+)`", re.DOTALL)
+_ANSI_QUOTED = re.compile(r"\$'((?>[^'\\]|\\.)*+)'", re.DOTALL)
 _ANSI_ESCAPE = re.compile(
     r"\\(?:([0-7]{1,3})|(x[\da-fA-F]{1,2}|u[\da-fA-F]{1,4}|U[\da-fA-F]{1,8})|(.))",
     re.DOTALL | re.ASCII,

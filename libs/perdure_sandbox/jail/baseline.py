@@ -5,8 +5,8 @@ from _collections_abc import Collection, Iterator, Mapping
 
 from perdure_contracts import limits
 from perdure_sandbox.jail import repository
-from perdure_sandbox.jail.paths import read_file, resolve, within
 from perdure_sandbox.jail.places import Places
+from perdure_sandbox.paths import read_file, resolve, within
 
 _CLOUD = "it holds cloud or cluster credentials"
 _STARTUP = "shells run it when they start"

@@ -11,10 +11,10 @@ from perdure_sandbox import landlock, namespaces, privileges, seccomp
 from perdure_sandbox.jail import mounts, traps
 from perdure_sandbox.jail.escort import Escort
 from perdure_sandbox.jail.fences import Fences
-from perdure_sandbox.jail.paths import read_file
 from perdure_sandbox.jail.places import Places
 from perdure_sandbox.jail.watcher import Watcher, greeting
 from perdure_sandbox.landlock import Access, Rule
+from perdure_sandbox.paths import read_file
 from perdure_sandbox.syscalls import syscall
 
 # What root keeps: chown, dac_override, fowner, fsetid, kill, setgid, setuid, net_bind_service,
@@ -43,7 +43,7 @@ class Jail:
         if not self._read_only and self._hosts is None and is_inside(self._places):
             self.walls = "the jail that this is already in"
             return
-        cwd, abi = os.getcwd(), _landlock_abi()
+        cwd, abi = os.getcwd(), landlock.abi_or_zero()
         watcher = Watcher(self._places, read_only=self._read_only)
         escort = Escort(watcher, self._hosts or ())
         rules: list[seccomp.Rule]
@@ -64,7 +64,9 @@ class Jail:
         privileges.drop_capabilities(keep=0 if os.geteuid() else _ROOT_KEEPS)
         if self._read_only:
             rules += seccomp.refuse("socket", error=errno.EACCES)
-            rules += seccomp.refuse("socketpair", seccomp.any_bit(1, 2), error=errno.EACCES)
+            # A pair of datagram sockets could still send to any path.
+            datagrams = seccomp.any_bit(1, _socket.SOCK_DGRAM)
+            rules += seccomp.refuse("socketpair", datagrams, error=errno.EACCES)
         escort.hand_over(self._filter([*rules, *traps.BYPASSES], reads=reads), door)
 
     def _mount(self, watcher: Watcher) -> bool:
@@ -154,13 +156,6 @@ def is_inside(places: Places) -> bool:
     except OSError:
         return False
     return True
-
-
-def _landlock_abi() -> int:
-    try:
-        return landlock.abi()
-    except OSError:
-        return 0
 
 
 def _ptrace_scope() -> int:

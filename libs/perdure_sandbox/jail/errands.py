@@ -6,7 +6,7 @@ import stat
 from perdure_contracts import limits
 from perdure_sandbox import namespaces
 from perdure_sandbox.jail import git_config
-from perdure_sandbox.jail.paths import read_file
+from perdure_sandbox.paths import read_file
 
 
 def make_folder(path: str, mode: int, frozen: dict[str, int], *, leads_on: bool) -> None:

@@ -13,9 +13,10 @@ from _collections_abc import Collection
 
 from perdure_sandbox.jail.traps import Listener
 from perdure_sandbox.jail.watcher import Watcher
-from perdure_sandbox.syscalls import prctl
+from perdure_sandbox.privileges import die_with_parent
+from perdure_sandbox.syscalls import prctl, syscall
 
-_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 1, 4, 36
+_PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 _SI_KERNEL = 0x80
 
 
@@ -28,7 +29,8 @@ class Escort:
         """The child that starts a watcher apart, and which the command must not find."""
 
     def start_apart(self) -> None:
-        command = os.pidfd_open(os.getpid())
+        # A Python that was built for old kernels, as conda's is, has no os.pidfd_open.
+        command = syscall("pidfd_open", os.getpid(), 0)
         if between := os.fork():
             os.close(command)
             self._theirs.close()
@@ -59,7 +61,7 @@ class Escort:
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
         prctl(_PR_SET_CHILD_SUBREAPER, 1)
         if not (command := os.fork()):
-            prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            die_with_parent()
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             self._theirs.close()
             return

@@ -9,9 +9,9 @@ import os
 from _collections_abc import Collection
 
 from perdure_sandbox import landlock
-from perdure_sandbox.jail.paths import resolve, within
 from perdure_sandbox.jail.places import Place, Places
 from perdure_sandbox.landlock import Access, Rule
+from perdure_sandbox.paths import resolve, within
 
 _CHANGE = landlock.WRITE | landlock.DELETE | Access.REFER | Access.MAKE_SOCK | Access.MAKE_FIFO
 _TERMINALS = ("/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts")

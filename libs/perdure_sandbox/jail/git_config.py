@@ -45,8 +45,11 @@ def first_running_change(old: list[Setting], new: list[Setting]) -> str | None:
     before, after = (list(filter(_runs, settings)) for settings in (old, new))
     if before == after:
         return None
-    changed = (name for name, value in (*after, *before) if (name, value) not in before)
-    return next(changed, None) or next((one for one in before if one not in after), before[0])[0]
+    added = (setting for setting in after if setting not in before)
+    removed = (setting for setting in before if setting not in after)
+    # If there is neither, they have changed their order, or one is there twice.
+    name, _ = next(added, None) or next(removed, None) or before[0]
+    return name
 
 
 def _runs(setting: Setting) -> bool:

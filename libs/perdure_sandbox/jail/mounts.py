@@ -5,8 +5,8 @@ import stat
 
 from perdure_contracts import limits
 from perdure_sandbox import namespaces
-from perdure_sandbox.jail.paths import read_file, upwards, within
 from perdure_sandbox.jail.places import Places
+from perdure_sandbox.paths import read_file, upwards, within
 
 SCRATCH = "/dev/shm"
 """In a read-only jail, a private folder for temporary files."""

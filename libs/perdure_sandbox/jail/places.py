@@ -2,7 +2,7 @@
 
 import os
 
-from perdure_sandbox.jail.paths import resolve, upwards, within
+from perdure_sandbox.paths import resolve, upwards, within
 
 # What a system call does to a path.
 READ = "read"

@@ -4,8 +4,8 @@ import os
 
 from perdure_contracts import limits
 from perdure_sandbox.jail import git_config
-from perdure_sandbox.jail.paths import read_file, resolve, upwards
 from perdure_sandbox.jail.places import Places
+from perdure_sandbox.paths import read_file, resolve, upwards
 
 _HOOKS = "git runs what is there, outside the jail"
 _SETTINGS = "it tells git which hooks to run"

@@ -8,8 +8,8 @@ import select
 import struct
 
 from perdure_sandbox import seccomp
-from perdure_sandbox.jail.paths import resolve
 from perdure_sandbox.jail.places import MAKE_FOLDER, MOVE, READ, REMOVE, WRITE
+from perdure_sandbox.paths import resolve
 from perdure_sandbox.seccomp import ASK, any_bit, none_of, one_of, refuse
 from perdure_sandbox.syscalls import architecture, syscall
 

@@ -13,9 +13,9 @@ from _collections_abc import Callable
 
 from perdure_contracts import limits
 from perdure_sandbox.jail import errands
-from perdure_sandbox.jail.paths import read_file, within
 from perdure_sandbox.jail.places import CONNECT, MAKE_FOLDER, MOVE, READ, WRITE, Places
 from perdure_sandbox.jail.traps import Listener, Trap
+from perdure_sandbox.paths import read_file, within
 
 _UNIX = (1).to_bytes(2, sys.byteorder)
 _BETWEEN_WORDS = str.maketrans(dict.fromkeys("\"'`<>|&;(),=\n\t ", "\0"))
@@ -73,6 +73,7 @@ class Watcher:
             return  # Nobody is listening.
 
     def _answer(self, trap: Trap) -> int | None:
+        """An errno refuses the call, None lets it go on, and 0 says that it was done for it."""
         try:
             if trap.call == "exit_group":
                 self._explain_failure(trap)
@@ -91,8 +92,8 @@ class Watcher:
         if act == MAKE_FOLDER and os.path.lexists(path):
             return errno.EEXIST
         try:
-            if path in self.git_folders and (done := self._change_git_config(trap, acts)):
-                return 0 if done is True else self._refuse(WRITE, path, done)
+            if (answer := self._change_git_config(trap, acts)) is not None:
+                return answer
             for act, path in acts:
                 if place := self.places.against(act, path):
                     return self._refuse(act, path, place.why)
@@ -107,14 +108,17 @@ class Watcher:
             self._suspect(act, path, above)
         return None
 
-    def _change_git_config(self, trap: Trap, acts: list[tuple[str, str]]) -> bool | str:
-        """True if it was done, False if this is no change that git makes, or else why not."""
+    def _change_git_config(self, trap: Trap, acts: list[tuple[str, str]]) -> int | None:
+        """None unless this is a change that git itself makes to its configuration."""
         path = acts[-1][1]
+        if (folder := self.git_folders.get(path)) is None:
+            return None
         if "chmod" in trap.call:
-            return errands.flip_execute_bit(path, self.git_folders[path], trap.last_argument())
+            return 0 if errands.flip_execute_bit(path, folder, trap.last_argument()) else None
         if acts[0] == (MOVE, f"{path}.lock"):
-            return errands.replace_git_config(path, self.git_folders[path]) or True
-        return False
+            why_not = errands.replace_git_config(path, folder)
+            return self._refuse(WRITE, path, why_not) if why_not else 0
+        return None
 
     def _judge_connection(self, trap: Trap) -> int | None:
         address = trap.memory(trap.args[1])[: trap.args[2] & 0xFF]
@@ -154,7 +158,8 @@ class Watcher:
             self.tell(f"{needed.path} is hidden, in case that is why this failed: {needed.why}.")
         for word in {*line.split("\0"), *line.translate(_BETWEEN_WORDS).split("\0")} - {""}:
             for home in ("~/", "$HOME/", "${HOME}/"):
-                word = word.replace(home, f"{self.places.home}/", word.startswith(home))
+                if word.startswith(home):
+                    word = f"{self.places.home}/{word.removeprefix(home)}"
             path = trap.resolve(word)
             place = self.places.against(READ, path)
             if place and place.exists and not any(f" {path}: " in text for text in self._told):

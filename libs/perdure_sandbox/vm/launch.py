@@ -1,7 +1,6 @@
 """The processes on the host's side of a VM: QEMU, and one for each connection that it carries."""
 
 import os
-import signal
 import socket
 import sys
 from pathlib import Path
@@ -9,12 +8,10 @@ from pathlib import Path
 from perdure_contracts import limits
 from perdure_sandbox import landlock, privileges
 from perdure_sandbox.landlock import LIST, READ, WRITE, Rule
-from perdure_sandbox.syscalls import prctl
 
 HOSTS = "PERDURE_SANDBOX_HOSTS"
 """In QEMU's environment: those that the guest may reach, with spaces between."""
 
-_PR_SET_PDEATHSIG = 1
 _PACKAGES = [Path(file).parent for file in (limits.__file__, landlock.__file__)]
 
 
@@ -30,18 +27,14 @@ def qemu(parent: str, image: str, *words: str) -> None:
     from perdure_sandbox.runtime import find_runtime
 
     privileges.drop_capabilities()
-    prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    privileges.die_with_parent()
     if os.getppid() != int(parent):
         return
     prefix = Path(words[0]).resolve().parents[1]
     read = [os.path.realpath(image), str(prefix), "/proc", "/sys", "/etc/qemu"]
     rules = [Rule(path, READ | LIST) for path in (*find_runtime().trees, *read) if path != "/"]
     rules += [Rule(device, READ | WRITE) for device in ("/dev/kvm", os.devnull)]
-    try:
-        landlock.abi()
-    except OSError:
-        pass  # This is a second wall, for a guest that breaks out of QEMU.
-    else:
+    if landlock.abi_or_zero():  # It is only a second wall, for a guest that breaks out of QEMU.
         landlock.restrict(rules, ports=None if os.environ.get(HOSTS) else (), scoped=True)
     os.execv(words[0], words)
 
@@ -50,7 +43,7 @@ def connection() -> None:
     """QEMU runs this when the guest connects to its proxy, with the connection as its input."""
     from perdure_sandbox.jail import proxy
 
-    prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    privileges.die_with_parent()
     with socket.socket(socket.AF_UNIX) as seat, socket.socket(fileno=0) as guest:
         for number in range(limits.SANDBOX_CONNECTIONS):
             try:

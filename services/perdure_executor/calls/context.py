@@ -9,6 +9,7 @@ from typing import Protocol, TypeVar
 
 from perdure._hosting.deployment import Deployment
 from perdure._hosting.trees import Tree
+from perdure_bus.bell import hear
 from perdure_contracts import limits
 from perdure_contracts.base import SECOND, Instant, now
 from perdure_contracts.entries import Attempt, Defer, Entry, Log, Wait
@@ -126,9 +127,7 @@ class CallContext:
         if (self.call.retry_at, self.call.admitted) != (until, accepted):
             self.journal.add(Wait(start=self.call.start.index, until=until, accepted=accepted))
             self.caller.poke()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout((until - now()) / SECOND + 0.001):
-                await self.nudged.wait()
+        await hear(self.nudged, (until - now()) / SECOND + 0.001)
 
     async def note(self, line: Log) -> None:
         """Log a line of the executor's own about this call, before what it tells of is done."""

@@ -75,10 +75,7 @@ class _ToolCall:
         ):
             return refusal
         if options is None:
-            fix = "Define it at the top of one of its modules."
-            return Result.failed(
-                "error", "UnknownTool", f'The app has no tool "{self._tool}". {fix}'
-            )
+            return attempts.no_such_tool(self._tool)
         if may_have_run and options.at_most_once:
             return attempts.unknown(f'The tool "{self._tool}" was interrupted')
         if (refusal := await gate.admit(may_have_run=may_have_run)) or self._call.hold:

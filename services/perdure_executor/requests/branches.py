@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from perdure_contracts import executor_api as api
 from perdure_contracts import limits
 from perdure_contracts.endpoints import Nothing
-from perdure_contracts.entries import Begin, Entry, Fork, Kept, Revert, Snapshot
+from perdure_contracts.entries import Begin, Entry, Fork, Kept, Revert, Snapshot, Update
 from perdure_contracts.frames import Lineage
 from perdure_contracts.holdings import Holdings
 from perdure_contracts.payloads import Blob, exceeds
@@ -94,10 +94,21 @@ async def export(resident: Resident, _: api.AgentRequest) -> api.Exported:
     # From the very beginning if it can be, since that is where a debugger wants to start.
     while (earlier := await _before(resident, lineage, crossing_updates=False)) is not None:
         lineage = earlier
-    entries = [entry async for entry in journal.history(lineage)]
+    entries = _fitting_the_revision([entry async for entry in journal.history(lineage)])
     await journal.committed()
     text = history.ENTRIES.dump_json(entries, exclude_none=True)
     return api.Exported(revision=revision, history=await storage.blobs.put(text))
+
+
+def _fitting_the_revision(entries: list[Entry]) -> list[Entry]:
+    """An update is checked from the snapshot before it. Its code need not match anything older."""
+    first = snapshot = 0
+    for place, entry in enumerate(entries):
+        if isinstance(entry, Snapshot):
+            snapshot = place
+        elif isinstance(entry, Update):
+            first = snapshot
+    return entries[first:]
 
 
 def _going_on(state: AgentState, request: api.BranchRequest) -> dict[str, Any]:

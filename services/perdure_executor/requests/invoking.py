@@ -1,10 +1,9 @@
 """Invoking a method, and waiting for its result."""
 
-import asyncio
-import contextlib
 import time
 
 from perdure._hosting.deployment import Deployment
+from perdure_bus.bell import hear
 from perdure_contracts import executor_api as api
 from perdure_contracts.names import AgentId
 from perdure_contracts.payloads import Result
@@ -13,6 +12,7 @@ from perdure_executor.requests import admission
 from perdure_executor.resident import Resident
 from perdure_executor.residents import Residents
 from perdure_executor.seat import Seat
+from perdure_replay.admission import check_unlogged
 from perdure_replay.attempts import BAD_VALUE
 
 
@@ -31,10 +31,7 @@ async def invoke(residents: Residents, request: api.InvokeRequest) -> api.Progre
                 await admission.admit(resident, deployment, request, args)
         if logged:
             return await progress(resident, request)
-        if request.detached or request.at is not None or request.cron is not None:
-            what = "an ephemeral agent" if agent_type.ephemeral else "a read-only method"
-            detail = f"Nothing is logged for {what}, so it cannot be invoked without waiting."
-            raise Refusal(Code.INVALID, detail)
+        check_unlogged(request, ephemeral=agent_type.ephemeral)
         if not agent_type.ephemeral:
             return await _read(residents, resident, deployment, request, args, arrived)
     async with residents.visit_ephemeral(agent, request.key) as copy:
@@ -72,16 +69,10 @@ async def progress(resident: Resident, request: api.AwaitRequest) -> api.Progres
 
 async def _wait(resident: Resident, key: str, seconds: float) -> None:
     node, finished = resident.node, resident.finishing(key)
-    await _set_within(finished, seconds)
+    await hear(finished, seconds)
     # The caller's next request would go to the new owner, who knows nothing of an ephemeral agent.
     if not resident.journal.durable and node.roster.owner(resident.agent.shard) != node.id:
-        await _set_within(finished, node.settings.drain_seconds)
-
-
-async def _set_within(event: asyncio.Event, seconds: float) -> None:
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
+        await hear(finished, node.settings.drain_seconds)
 
 
 async def _read(

@@ -56,8 +56,8 @@ def _check_fit(resident: Resident, new: Deployment) -> None:
     if agent_type.ephemeral:
         raise Diverged("Its type is ephemeral there.")
     pending = {each.method for each in state.queue} | {s.method for s in state.schedules.values()}
-    for method in sorted(pending - agent_type.methods.keys()):
-        raise Diverged(f"It has yet to run {method}(), which that revision lacks.")
+    if missing := pending - agent_type.methods.keys():
+        raise Diverged(f"It has yet to run {min(missing)}(), which that revision lacks.")
 
 
 def _keep_doubts(journal: Journal, old: Deployment, new: Deployment) -> None:

@@ -5,12 +5,12 @@ would give the secret to a model, or publish it.
 """
 
 import base64
-import ipaddress
 from collections.abc import Mapping
 from urllib.parse import quote
 
 import httpx
 
+from perdure_contracts.names import is_loopback
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.secrets import HANDLE
 from perdure_contracts.web import HttpRequest, basic_credentials, replace_handles
@@ -26,7 +26,7 @@ def check_binding(secret: OpenSecret, url: httpx.URL, endpoint: str) -> None:
     ports = Matcher((each, each[0]) for each in patterns).match(host_segments(endpoint) or ())
     if not ports:
         fault = f"it is bound to {', '.join(secret.hosts) or 'no host'}"
-    elif url.scheme == "http" and set(ports) == {Wild.ONE} and not _is_loopback(url.host):
+    elif url.scheme == "http" and set(ports) == {Wild.ONE} and not is_loopback(url.host):
         fault = "the request is not encrypted, and the secret is not bound to this very port"
     else:
         return
@@ -60,10 +60,3 @@ def _fill_header(header: str, values: Mapping[str, str], mask: Mask) -> str:
     token = base64.b64encode(replace_handles(credentials, as_bytes).encode("latin-1")).decode()
     mask.swap(token, header.split()[-1])
     return f"Basic {token}"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

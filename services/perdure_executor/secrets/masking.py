@@ -14,7 +14,7 @@ from perdure_contracts.secrets import handle_of
 from perdure_gate.redaction.spellings import spellings
 from perdure_replay.attempts import BAD_VALUE
 
-_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_JSON_STRING = re.compile(r'"(?>[^"\\]++|\\.)*+"')
 _FREE_TEXT = ("text", "resource", "reason")
 _GREW = "With handles in the place of secrets, this value is too large to keep."
 

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Self
 
 from faststream.nats import NatsBroker
@@ -16,7 +15,7 @@ from perdure_bus.buckets import Bucket
 from perdure_bus.patience import Patience
 from perdure_bus.sealing import Seal
 from perdure_contracts import limits, secrets, streams
-from perdure_contracts.base import SECOND, now
+from perdure_contracts.base import now
 from perdure_contracts.endpoints import Nothing
 from perdure_contracts.entries import Log
 from perdure_contracts.payloads import exceeds
@@ -29,6 +28,7 @@ from perdure_contracts.secrets import (
     StoredSecret,
     checked_secret_name,
 )
+from perdure_contracts.times import moment_of
 from perdure_gate.cards.hosts import host_pattern
 
 
@@ -135,5 +135,5 @@ def _key(name: str) -> str:
 
 
 def _view(secret: StoredSecret) -> SecretView:
-    set_at = datetime.fromtimestamp(secret.set_at / SECOND, UTC)
+    set_at = moment_of(secret.set_at)
     return SecretView(name=secret.name, version=secret.version, hosts=secret.hosts, set_at=set_at)

@@ -18,7 +18,7 @@ from perdure_executor.secrets.masking import Mask
 from perdure_executor.secrets.vault import Vault
 from perdure_executor.web import wire
 from perdure_gate.cards import Request
-from perdure_sandbox.hosts import endpoint
+from perdure_gate.cards.hosts import endpoint
 
 _PORTS = {"http": 80, "https": 443}
 

@@ -11,6 +11,7 @@ from perdure._definitions import App
 from perdure._hosting import listings, web
 from perdure._hosting.agents import HostedAgent, Unreadable
 from perdure._hosting.files import AgentFiles
+from perdure_contracts import limits
 from perdure_contracts.entries import Create, Entry, Event, Snapshot
 from perdure_contracts.manifest import Card
 from perdure_contracts.names import AgentId
@@ -39,7 +40,7 @@ _SIGN_OF_LIFE_SECONDS = 0.1
 _HOLD_SECONDS = 0.002
 """After this long, replies wait for no further turn."""
 
-_wallet = functools.lru_cache(maxsize=64)(Wallet)
+_wallet = functools.lru_cache(limits.WORKER_WALLETS)(Wallet)
 
 
 class _ImportWatcher(MetaPathFinder):

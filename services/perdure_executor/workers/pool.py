@@ -120,14 +120,21 @@ class Pool:
     async def end_unused(self) -> None:
         while True:
             await asyncio.sleep(limits.WORKER_IDLE_SECONDS / 10)
-            for worker, since in list(self._unused_since.items()):
-                if worker.users or time.monotonic() - since > limits.WORKER_IDLE_SECONDS:
-                    del self._unused_since[worker]
-                    if not worker.users:
-                        worker.kill()
+            self._sweep()
 
     def close(self) -> None:
         self._forks.close()
+
+    def _sweep(self) -> None:
+        for worker, since in list(self._unused_since.items()):
+            if worker.users or time.monotonic() - since > limits.WORKER_IDLE_SECONDS:
+                del self._unused_since[worker]
+                if not worker.users:
+                    worker.kill()
+        # Each new set of cards, or version of a secret, is another purpose.
+        for purpose, lanes in list(self._shared.items()):
+            if not any(lane.usable for lane in lanes):
+                del self._shared[purpose]
 
     def _other_lane(self, purpose: Purpose, lanes: list[_Lane]) -> _Lane:
         lanes[:] = [lane for lane in lanes if lane.usable]

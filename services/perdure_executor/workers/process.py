@@ -34,7 +34,6 @@ Unasked = Proceed | Fetch | Noted
 _FROM_WORKER: TypeAdapter[FromWorker] = TypeAdapter(FromWorker)
 _WORKERS = Gauge("perdure_workers", "Worker processes of this executor.")
 _TICK_SECONDS = 0.25
-_OUTPUT_KEPT = 2000
 
 
 class WorkerLost(Exception):
@@ -177,7 +176,7 @@ class Worker(asyncio.Protocol):
     def _read_output(self) -> None:
         with contextlib.suppress(BlockingIOError):
             if data := os.read(self._fork.output, 1 << 16):
-                self._output = (self._output + data)[-_OUTPUT_KEPT:]
+                self._output = (self._output + data)[-limits.WORKER_OUTPUT_BYTES :]
             else:
                 self._loop.remove_reader(self._fork.output)
 

@@ -22,9 +22,8 @@ function App() {
   if (me === undefined || path === "/") {
     return error && html`<main class="alone"><${ProblemNotice} error=${error} /></main>`;
   }
-  if (!me && !route?.open) return html`<main class="alone"><${Page} route=${SIGN_IN} /></main>`;
+  if (!me || route === SIGN_IN) return html`<main class="alone"><${Page} route=${SIGN_IN} /></main>`;
   const params = route && match(route.path, path);
-  if (route?.alone) return html`<main class="alone"><${Page} route=${route} params=${params} /></main>`;
   return html`
     <${Frame}>
       ${route ? html`<${Page} key=${route.page} route=${route} params=${params} />` : html`<${Lost} />`}

@@ -1,6 +1,5 @@
 // Every view. A page is its module's default export, and gets `props` and the path's `:names`.
-// `open` shows it without a sign-in, and `alone` without the frame. A path's first part says which
-// section it is in.
+// A path's first part says which section it is in.
 
 export const SECTIONS = [
   { group: "Run", path: "/mission", name: "Mission", icon: "package" },
@@ -16,11 +15,11 @@ export const SECTIONS = [
 
 export const HOME = "/agents";
 
-/** Stands in for any other page while nobody is signed in. */
-export const SIGN_IN = { page: "sign-in" };
+/** It has no frame, and stands in for any other page while nobody is signed in. */
+export const SIGN_IN = { path: "/sign-in", page: "sign-in" };
 
 export const ROUTES = [
-  { path: "/sign-in", page: "sign-in", open: true, alone: true },
+  SIGN_IN,
   { path: "/holds", page: "holds" },
   { path: "/holds/:id", page: "holds" },
   { path: "/machines", page: "machines" },

@@ -7,6 +7,7 @@ import os
 import time
 from asyncio.subprocess import PIPE, Process
 
+from perdure_bus.bell import hear
 from perdure_contracts import limits
 from perdure_contracts.base import now
 from perdure_contracts.http import rfc3339
@@ -47,8 +48,7 @@ class Desk:
                 raise Refusal(Code.OVERLOADED, "Too many are watching. Try again in a moment.")
             self._watchers += 1
             try:
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._changed.wait(), wait)
+                await hear(self._changed, wait)
             finally:
                 self._watchers -= 1
         return self.view()

@@ -41,7 +41,9 @@ def build_lobby(order: Lobby, site: Site) -> ASGIApp:
     async def show_page(request: Request) -> Response:
         if order.key and _is(order.key, request.query_params.get("key", "")):
             response = RedirectResponse("/", 303)
-            site.set_cookie(request, response, order.key, limits.MISSION_KEY_SECONDS, _COOKIE)
+            # A strict cookie would not follow the redirect, where another site showed the link.
+            seconds = limits.MISSION_KEY_SECONDS
+            site.set_cookie(request, response, order.key, seconds, _COOKIE, same_site="lax")
             return response
         _check_key(request, order, site)
         return HTMLResponse(page.served())

@@ -14,13 +14,12 @@ from perdure_contracts.executor_api import (
     FileRequest,
     Listing,
 )
-from perdure_contracts.holds import REVIEWER_APP
 from perdure_contracts.http import AGENT_PATH, AgentDetailView, AgentList, AgentView, InspectionView
 from perdure_contracts.names import AgentId
 from perdure_contracts.oplog_api import LIST_AGENTS, SHOW_AGENT
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Permission
-from perdure_gateway.access import caller_of, router_for
+from perdure_gateway.access import caller_of, may_reach, router_for
 from perdure_gateway.bodies import Download
 from perdure_gateway.cluster import cluster_of
 from perdure_gateway.queries import AgentFilter
@@ -31,7 +30,7 @@ inspect = router_for(Permission.INSPECT)
 
 
 async def agent_in_path(request: Request, app: str, type: str, name: str) -> AgentId:  # noqa: A002
-    if app == REVIEWER_APP and not caller_of(request).may(Permission.GOVERN):
+    if not may_reach(request, app):
         detail = f'The agents of "{app}" rule on held calls. Use a token with the role admin.'
         raise Refusal(Code.FORBIDDEN, detail)
     return AgentId(app, type, name).checked()

@@ -4,18 +4,15 @@ import hashlib
 from http import HTTPStatus
 
 from fastapi import Request
-from pydantic import ValidationError
 
-from perdure_contracts import limits
 from perdure_contracts.executor_api import GRANT, REVOKE, GrantRequest, RevokeRequest
 from perdure_contracts.http import AGENT_PATH, KEY_HEADER, Granted
 from perdure_contracts.manifest import Card
 from perdure_contracts.tokens import Permission
 from perdure_gateway.access import caller_of, router_for
-from perdure_gateway.bodies import JSON, documented_body, read_body
+from perdure_gateway.bodies import JSON, documented_body, read_json
 from perdure_gateway.cluster import cluster_of
 from perdure_gateway.headers import documented_headers, idempotency_key
-from perdure_gateway.problems import invalid
 from perdure_gateway.routes.agents import Agent
 
 grant = router_for(Permission.GRANT)
@@ -30,10 +27,7 @@ grant = router_for(Permission.GRANT)
 async def grant_card(request: Request, agent: Agent) -> Granted:
     """Give an agent a card, written as the manifest's `initialCard` is."""
     key = idempotency_key(request)
-    try:
-        card = Card.model_validate_json(await read_body(request, limits.INLINE_BYTES))
-    except ValidationError as error:
-        raise invalid(error) from None
+    card = await read_json(request, Card)
     # A request that is sent again comes to the same id, and so grants nothing more.
     card_id = hashlib.sha256(f"{card.model_dump_json()} {key}".encode()).hexdigest()[:16]
     order = GrantRequest(agent=str(agent), by=caller_of(request).name, id=card_id, card=card)

@@ -13,8 +13,10 @@ from perdure_contracts.policy_api import ContainmentPage, Impose, Imposed, Impos
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Permission
 from perdure_gateway.access import caller_of, router_for
+from perdure_gateway.bodies import documented_json, read_json
 from perdure_gateway.cluster import cluster_of
-from perdure_gateway.routes.policy import Page, ask, documented_json, read_json
+from perdure_gateway.queries import Page
+from perdure_gateway.routes.policy import ask
 
 observe = router_for(Permission.OBSERVE)
 contain = router_for(Permission.CONTAIN)

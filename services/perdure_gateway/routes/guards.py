@@ -3,10 +3,9 @@
 import asyncio
 import re
 from http import HTTPStatus
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Query, Request
-from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
 from perdure_bus import models, rpc
@@ -27,11 +26,8 @@ from perdure_contracts.models_api import Score, ScoreText
 from perdure_contracts.policy import Lockdown
 from perdure_contracts.problems import Code, Refusal
 from perdure_gateway.access import machine_of, open_router
-from perdure_gateway.bodies import JSON, documented_body, read_body
+from perdure_gateway.bodies import JSON, documented_body, read_json
 from perdure_gateway.cluster import cluster_of
-from perdure_gateway.problems import invalid
-
-Body = TypeVar("Body", bound=Contract)
 
 guards = open_router()
 """The door lets nobody but a machine as far as these."""
@@ -53,7 +49,7 @@ def _documented(body: type[Contract] | None = None) -> dict[str, Any]:
 async def enrol_guard(request: Request) -> Welcome:
     """Use an enrolment token up. The same request may be sent again."""
     cluster = cluster_of(request)
-    policy_key, joining = cluster.relay.public_key, await _read(request, Joining)
+    policy_key, joining = cluster.relay.public_key, await read_json(request, Joining)
     receipt = await cluster.machines.enrol(machine_of(request), joining)
     redaction_key = cluster.redaction_key.get_secret_value()
     return Welcome(policy_key=policy_key, redaction_key=redaction_key, receipt=receipt)
@@ -90,7 +86,7 @@ async def follow_policy(request: Request, after: Sequence = 0, wait: Wait = 0) -
 )
 async def report_lockdown(request: Request) -> None:
     """Store that a rule has locked down one of this machine's sessions."""
-    lockdown = await _read(request, Lockdown, limits.LOCKDOWN_BYTES)
+    lockdown = await read_json(request, Lockdown, limits.LOCKDOWN_BYTES)
     _demand_own_session(request, lockdown.session)
     await cluster_of(request).relay.lock_down(machine_of(request).name, lockdown)
 
@@ -98,7 +94,7 @@ async def report_lockdown(request: Request) -> None:
 @guards.post(f"{GUARD_PATH}/entries", openapi_extra=_documented(Upload))
 async def upload_entries(request: Request) -> record_api.Receipt:
     """Record a run of this machine's signed entries, and prove that the record has only grown."""
-    machine, upload = machine_of(request), await _read(request, Upload, limits.MESSAGE_BYTES)
+    machine, upload = machine_of(request), await read_json(request, Upload, limits.MESSAGE_BYTES)
     submission = record_api.Submission(machine=machine.name, log=machine.log or "", **dict(upload))
     timeout = limits.REQUEST_SECONDS + limits.NAMES_SECONDS
     return await rpc.ask(cluster_of(request).nats, record_api.SUBMIT, submission, timeout=timeout)
@@ -109,7 +105,7 @@ async def upload_entries(request: Request) -> record_api.Receipt:
 )
 async def report_on_machine(request: Request) -> None:
     """Say how this machine is."""
-    report = await _read(request, Report, limits.REPORT_BYTES)
+    report = await read_json(request, Report, limits.REPORT_BYTES)
     await cluster_of(request).machines.hear(machine_of(request), report)
 
 
@@ -117,7 +113,7 @@ async def report_on_machine(request: Request) -> None:
 async def hold_call(request: Request) -> HoldState:
     """Hold a call of one of this machine's sessions, or wait on its hold."""
     cluster, machine = cluster_of(request), machine_of(request).name
-    asked = await _read(request, GuardHold, limits.VALUE_BYTES)
+    asked = await read_json(request, GuardHold, limits.VALUE_BYTES)
     call = asked.call.model_copy(update={"args": {}})
     _demand_own_session(request, call.session.id)
     if call.source == "agent" or call.machine.name != machine:
@@ -152,7 +148,7 @@ async def withdraw_call(request: Request, hold: str) -> None:
 @guards.post(f"{GUARD_PATH}/injection-score", openapi_extra=_documented(ScoreText))
 async def score_result(request: Request) -> Score:
     """Score as much of a result as time allows."""
-    wanted = await _read(request, ScoreText, limits.MESSAGE_BYTES)
+    wanted = await read_json(request, ScoreText, limits.MESSAGE_BYTES)
     return await models.injection_score(cluster_of(request).nats, wanted.text, wanted.seconds)
 
 
@@ -165,10 +161,3 @@ def _demand_own_session(request: Request, session: str) -> None:
     if not session.startswith(prefix := f"{machine_of(request).name}:"):
         detail = f"A machine speaks only for its own sessions, whose ids begin with {prefix}"
         raise Refusal(Code.FORBIDDEN, detail)
-
-
-async def _read(request: Request, model: type[Body], limit: int = limits.INLINE_BYTES) -> Body:
-    try:
-        return model.model_validate_json(await read_body(request, limit))
-    except ValidationError as error:
-        raise invalid(error) from None

@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict
 from pydantic_core import from_json
 
 from perdure_bus import rpc
@@ -14,13 +14,12 @@ from perdure_contracts.payloads import storable
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Permission
 from perdure_gateway.access import caller_of, router_for
-from perdure_gateway.bodies import JSON, documented_body, read_body
+from perdure_gateway.bodies import documented_json, read_json
 from perdure_gateway.cluster import cluster_of
-from perdure_gateway.problems import invalid
 
 decide = router_for(Permission.DECIDE)
 
-_NOTE = documented_body(JSON, Note.model_json_schema(), required=False)
+_NOTE = documented_json(Note, required=False)
 
 
 class HoldFilter(holds.HoldQuery):
@@ -66,10 +65,7 @@ async def deny_hold(request: Request, hold_id: Id) -> HoldSummary:
 
 
 async def _decide(request: Request, hold_id: str, *, approved: bool) -> HoldSummary:
-    try:
-        note = Note.model_validate_json(await read_body(request, limits.INLINE_BYTES) or b"{}").note
-    except ValidationError as error:
-        raise invalid(error) from None
+    note = (await read_json(request, Note, required=False)).note
     decision = holds.Decision(id=hold_id, approved=approved, by=caller_of(request).name, note=note)
     return _summary(await rpc.ask(cluster_of(request).nats, holds.DECIDE, decision))
 

@@ -30,7 +30,7 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"model": http.Returned},
     202: {"model": http.Accepted, "headers": {"Location": {"schema": {"type": "string"}}}},
 }
-# `invoke` reads its own path, since FastAPI's parameters cost more than the rest of the route.
+# `invoke` reads its own path, since it is served by the `Shortcut`.
 _INVOKE_PATH = [
     {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
     for name in ("app", "type", "name", "method")
@@ -65,6 +65,9 @@ async def invoke(request: Request) -> Response:
     # Whoever asked not to wait gets 202 even if there is a result, and so has one case to handle.
     result = progress.finished if wait else None
     return await results.answer(request, agent, invocation.key, result, deadline)
+
+
+(INVOKING,) = operate.routes
 
 
 @operate.post(

@@ -21,8 +21,9 @@ from perdure_contracts.machines import (
 from perdure_contracts.problems import Refusal
 from perdure_contracts.tokens import Permission
 from perdure_gateway.access import caller_of, router_for
+from perdure_gateway.bodies import documented_json, read_json
 from perdure_gateway.cluster import Cluster, cluster_of
-from perdure_gateway.routes.policy import Page, documented_json, read_json
+from perdure_gateway.queries import Page
 
 observe = router_for(Permission.OBSERVE)
 enrol = router_for(Permission.ENROL)

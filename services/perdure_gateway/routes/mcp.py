@@ -2,6 +2,7 @@
 
 import math
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import Request, Response
 from pydantic import ValidationError
@@ -14,8 +15,8 @@ from perdure_contracts.names import AgentId
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Permission
 from perdure_gateway import headers, problems, results
-from perdure_gateway.access import caller_of, require, router_for
-from perdure_gateway.agent_tools import TOOL_NAME, Arguments, tools_of
+from perdure_gateway.access import caller_of, may_reach, require, router_for
+from perdure_gateway.agent_tools import TOOL_NAME, Arguments, page_of, tools_of
 from perdure_gateway.bodies import JSON, documented_body, read_body
 from perdure_gateway.cluster import cluster_of
 
@@ -26,9 +27,16 @@ _INSTRUCTIONS = (
     "An invocation goes on if the caller leaves: repeat the call with the same "
     "`idempotency_key` to get its result."
 )
+_ANSWERS: dict[int | str, dict[str, Any]] = {
+    202: {"description": "There were only notifications."},
+    "4XX": {
+        "description": "A JSON-RPC error, or a problem if the request did not get that far.",
+        "content": {JSON: {}, http.PROBLEM_MEDIA_TYPE: {}},
+    },
+}
 
 
-@observe.post("/v1/mcp", openapi_extra=documented_body(JSON, {}, required=True))
+@observe.post("/v1/mcp", responses=_ANSWERS, openapi_extra=documented_body(JSON, {}, required=True))
 async def serve_mcp(request: Request, app: str | None = None) -> Response:
     """An MCP server with a tool for each method of each agent type, or of those of one `app`.
 
@@ -108,15 +116,19 @@ async def _answer(request: Request, message: Json, app: str | None) -> Json:
         return mcp.answer(message, await _call(request, mcp.part(message, "params"), app))
     if message["method"] == mcp.LIST:
         revisions = await cluster_of(request).storage.apps.values()
-        shown = (revision for revision in revisions if app in (None, revision.manifest.app))
-        return mcp.listing(message, {"tools": list(tools_of(shown))})
+        tools = tools_of(each for each in revisions if _is_served(request, each.manifest.app, app))
+        return mcp.listing(message, page_of(tools, mcp.part(message, "params").get("cursor")))
     return mcp.introduce(message, "perdure", _INSTRUCTIONS)
+
+
+def _is_served(request: Request, app: str, only_app: str | None) -> bool:
+    return only_app in (None, app) and may_reach(request, app)
 
 
 async def _call(request: Request, params: Json, only_app: str | None) -> Json:
     name = params.get("name")
     named = TOOL_NAME.fullmatch(name) if isinstance(name, str) else None
-    if not named or only_app not in (None, named[1]):
+    if not (named and _is_served(request, named[1], only_app)):
         raise Fault(ErrorCode.INVALID_PARAMS, f"There is no such tool. Ask for {mcp.LIST}.")
     app, type_name, method = named.groups()
     try:

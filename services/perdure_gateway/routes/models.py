@@ -1,13 +1,9 @@
 """The redaction service's models, for those who have no way to NATS."""
 
-from typing import TypeVar
-
 from fastapi import Request
-from pydantic import ValidationError
 
 from perdure_bus import models, rpc
 from perdure_contracts import limits, models_api
-from perdure_contracts.base import Contract
 from perdure_contracts.endpoints import Nothing
 from perdure_contracts.models_api import (
     FindNames,
@@ -21,11 +17,8 @@ from perdure_contracts.models_api import (
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Permission
 from perdure_gateway.access import router_for
-from perdure_gateway.bodies import JSON, documented_body, read_body
+from perdure_gateway.bodies import documented_json, read_json
 from perdure_gateway.cluster import cluster_of
-from perdure_gateway.problems import invalid
-
-Body = TypeVar("Body", bound=Contract)
 
 observe = router_for(Permission.OBSERVE)
 use = router_for(Permission.USE_MODELS)
@@ -48,13 +41,12 @@ async def show_models(request: Request) -> Models:
         return Models(names=_ABSENT, injection=_ABSENT)
 
 
-@use.post(
-    "/v1/models/names", openapi_extra=documented_body(JSON, Text.model_json_schema(), required=True)
-)
+@use.post("/v1/models/names", openapi_extra=documented_json(Text))
 async def find_names(request: Request) -> Names:
     """Where a text has names, addresses and places. It is read whole, or refused."""
     seconds = limits.MODEL_SECONDS
-    wanted = FindNames(texts=[(await _read(request, Text)).text], seconds=seconds)
+    given = await read_json(request, Text, limits.MESSAGE_BYTES)
+    wanted = FindNames(texts=[given.text], seconds=seconds)
     found = await rpc.ask(
         cluster_of(request).nats, models_api.FIND_NAMES, wanted, timeout=models.with_margin(seconds)
     )
@@ -64,18 +56,8 @@ async def find_names(request: Request) -> Names:
     return Names(names=names)
 
 
-@use.post(
-    "/v1/models/injection-score",
-    openapi_extra=documented_body(JSON, ScoreText.model_json_schema(), required=True),
-)
+@use.post("/v1/models/injection-score", openapi_extra=documented_json(ScoreText))
 async def score_injection(request: Request) -> Score:
     """Score as much of a text as time allows. With no model to read it, the coverage is 0."""
-    wanted = await _read(request, ScoreText)
+    wanted = await read_json(request, ScoreText, limits.MESSAGE_BYTES)
     return await models.injection_score(cluster_of(request).nats, wanted.text, wanted.seconds)
-
-
-async def _read(request: Request, model: type[Body]) -> Body:
-    try:
-        return model.model_validate_json(await read_body(request, limits.MESSAGE_BYTES))
-    except ValidationError as error:
-        raise invalid(error) from None

@@ -10,9 +10,8 @@ from perdure_contracts import limits
 from perdure_contracts.people import Callback, Departure, Me, SignInWays
 from perdure_contracts.problems import Code, Refusal
 from perdure_gateway.access import open_router
-from perdure_gateway.bodies import JSON, documented_body
+from perdure_gateway.bodies import documented_json, read_json
 from perdure_gateway.cluster import cluster_of
-from perdure_gateway.routes.policy import read_json
 from perdure_gateway.routes.signin import me_of, replace_cookie
 
 if TYPE_CHECKING:
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 anyone = open_router()
 
 _VERIFIER = "perdure-oidc"
-_CALLBACK = documented_body(JSON, Callback.model_json_schema(), required=True)
 
 
 @anyone.get("/auth/ways")
@@ -43,7 +41,7 @@ async def begin_oidc_sign_in(request: Request, response: Response) -> Departure:
     return Departure(url=await provider.url_for(verifier))
 
 
-@anyone.post("/auth/oidc/finish", openapi_extra=_CALLBACK)
+@anyone.post("/auth/oidc/finish", openapi_extra=documented_json(Callback))
 async def finish_oidc_sign_in(request: Request, response: Response) -> Me:
     """Trade the query with which the provider sent the browser back for the cookie."""
     cluster, provider = cluster_of(request), _provider_for(request)

@@ -7,9 +7,8 @@ from fastapi import Request
 from perdure_contracts.people import Appointment, PersonList, PersonView
 from perdure_contracts.tokens import Permission, Role
 from perdure_gateway.access import caller_of, router_for
-from perdure_gateway.bodies import JSON, documented_body
+from perdure_gateway.bodies import JSON, documented_body, read_json
 from perdure_gateway.cluster import cluster_of
-from perdure_gateway.routes.policy import read_json
 
 appoint = router_for(Permission.APPOINT)
 

@@ -3,13 +3,12 @@
 from typing import Annotated
 
 from fastapi import Query, Request
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field
 
 from perdure_bus import rpc
 from perdure_contracts import limits, policy_api
 from perdure_contracts.endpoints import Endpoint, Nothing, Reply
 from perdure_contracts.endpoints import Request as Asked
-from perdure_contracts.oplog_api import PageRequest
 from perdure_contracts.policy_api import (
     ApplyRules,
     Comparison,
@@ -29,9 +28,15 @@ from perdure_contracts.rules import RuleChanges
 from perdure_contracts.tokens import Permission
 from perdure_gate.starter import STARTER_RULES
 from perdure_gateway.access import caller_of, router_for
-from perdure_gateway.bodies import JSON, documented_body, read_body, utf8
+from perdure_gateway.bodies import (
+    documented_body,
+    documented_json,
+    read_body,
+    read_json,
+    utf8,
+)
 from perdure_gateway.cluster import cluster_of
-from perdure_gateway.problems import invalid
+from perdure_gateway.queries import Page
 
 observe = router_for(Permission.OBSERVE)
 govern = router_for(Permission.GOVERN)
@@ -43,10 +48,6 @@ Revision = Annotated[int | None, Field(ge=0, lt=2**63)]
 
 class _Query(Exact):
     model_config = ConfigDict(defer_build=False)
-
-
-class Page(PageRequest, _Query):
-    pass
 
 
 class Named(_Query):
@@ -136,32 +137,15 @@ async def show_settings(request: Request) -> SettingsView:
     return await ask(request, policy_api.SHOW_SETTINGS, Nothing())
 
 
-def documented_json(model: type[Exact]) -> dict[str, object]:
-    """Self-contained, since FastAPI does not collect the models that such a body names."""
-    schema = model.model_json_schema()
-    for name, inner in schema.pop("$defs", {}).items():
-        for field in schema["properties"].values():
-            if (reference := {"$ref": f"#/$defs/{name}"}) in (either := field.get("anyOf", [])):
-                either[either.index(reference)] = inner
-    return documented_body(JSON, schema, required=True)
-
-
 @govern.patch("/v1/settings", openapi_extra=documented_json(SettingsPatch))
 async def set_settings(request: Request) -> SettingsView:
     """Change the settings that the body names."""
-    patch = await read_json(request, SettingsPatch)
+    patch = await read_json(request, SettingsPatch, limits.PAGE_BYTES)
     off = "reviewer" in patch.model_fields_set and patch.reviewer is None
     order = SetSettings(by=caller_of(request).name, patch=patch, reviewer_off=off)
     settings = await ask(request, policy_api.SET_SETTINGS, order)
     await cluster_of(request).followers.wait()
     return settings
-
-
-async def read_json(request: Request, model: type[Asked]) -> Asked:
-    try:
-        return model.model_validate_json(await read_body(request, limits.PAGE_BYTES))
-    except ValidationError as error:
-        raise invalid(error) from None
 
 
 async def ask(

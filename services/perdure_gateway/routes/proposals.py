@@ -10,6 +10,7 @@ from perdure_contracts.policy_api import ApplyRules, Exact, Noted
 from perdure_contracts.proposals import Proposal, ProposalId, ProposalList, Settlement
 from perdure_contracts.tokens import Permission
 from perdure_gateway.access import caller_of, router_for
+from perdure_gateway.cluster import cluster_of
 from perdure_gateway.routes.policy import ask
 
 audit = router_for(Permission.AUDIT)
@@ -52,7 +53,9 @@ async def accept_proposal(
     order = ApplyRules(file=draft.file, by=by, expect=draft.amends, note=note)
     applied = await ask(request, policy_api.APPLY_RULES, order, compiles=True)
     settlement = Settlement(id=proposal, by=by, note=query.note, revision=applied.revision)
-    return await ask(request, proposals.SETTLE, settlement)
+    accepted = await ask(request, proposals.SETTLE, settlement)
+    await cluster_of(request).followers.wait()
+    return accepted
 
 
 @govern.post("/v1/proposals/{proposal}/dismiss")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import Path, Query, Request
 from fastapi.responses import StreamingResponse
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict
 
 from perdure_bus import rpc
 from perdure_contracts import limits
@@ -19,10 +19,13 @@ from perdure_contracts.record import Event
 from perdure_contracts.times import parse_time
 from perdure_contracts.tokens import Permission
 from perdure_gateway.access import authenticate, caller_of, router_for
-from perdure_gateway.bodies import JSON, Download, documented_body, read_body
+from perdure_gateway.bodies import (
+    Download,
+    documented_json,
+    read_json,
+)
 from perdure_gateway.cluster import cluster_of
 from perdure_gateway.headers import idempotency_key
-from perdure_gateway.problems import invalid
 from perdure_ledger import table
 
 audit = router_for(Permission.AUDIT)
@@ -30,7 +33,6 @@ correct = router_for(Permission.CORRECT)
 
 _ENTRY = f"{api.PATH}/entries/{{index}}"
 _PATIENT_SECONDS = limits.INDEX_WAIT_SECONDS + limits.REQUEST_SECONDS
-_VERIFICATION = api.Verification.model_json_schema()
 _AS_A_FILE = {
     "Content-Disposition": 'attachment; filename="record.csv"',
     "Content-Security-Policy": "default-src 'none'; sandbox",
@@ -74,16 +76,10 @@ async def export_record_table(request: Request, filters: Annotated[RecordFilter,
     return Table(_rows(request, query, first), headers=_AS_A_FILE)
 
 
-@audit.post(
-    f"{api.PATH}/verify", openapi_extra=documented_body(JSON, _VERIFICATION, required=False)
-)
+@audit.post(f"{api.PATH}/verify", openapi_extra=documented_json(api.Verification, required=False))
 async def verify_record(request: Request) -> api.Verified:
     """Verify the next page of entries. Send `cursor` back, until there is none."""
-    try:
-        body = await read_body(request, limits.RECORD_BATCH_BYTES)
-        asked = api.Verification.model_validate_json(body or b"{}")
-    except ValidationError as error:
-        raise invalid(error) from None
+    asked = await read_json(request, api.Verification, limits.RECORD_BATCH_BYTES, required=False)
     return await rpc.ask(cluster_of(request).nats, api.VERIFY, asked, timeout=_PATIENT_SECONDS)
 
 
@@ -102,14 +98,11 @@ async def prove_record_entry(request: Request, index: Index) -> InclusionProof:
 @correct.post(
     f"{_ENTRY}/corrections",
     status_code=HTTPStatus.CREATED,
-    openapi_extra=documented_body(JSON, api.Correction.model_json_schema(), required=True),
+    openapi_extra=documented_json(api.Correction),
 )
 async def correct_record_entry(request: Request, index: Index) -> api.FoundView:
     """Add an entry that points to this one, which stays as it is. It takes an Idempotency-Key."""
-    try:
-        said = api.Correction.model_validate_json(await read_body(request, limits.INLINE_BYTES))
-    except ValidationError as error:
-        raise invalid(error) from None
+    said = await read_json(request, api.Correction)
     nats, by = cluster_of(request).nats, caller_of(request).name
     event = Event(kind="correction", at=now(), by=by, text=said.text, about=(index,))
     note = api.Note(id=f"correction {index} {by} {idempotency_key(request)}", event=event)

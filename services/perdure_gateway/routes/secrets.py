@@ -3,7 +3,6 @@
 from http import HTTPStatus
 
 from fastapi import Request
-from pydantic import ValidationError
 
 from perdure_bus import rpc
 from perdure_contracts import limits, secrets
@@ -11,25 +10,16 @@ from perdure_contracts.endpoints import Nothing
 from perdure_contracts.secrets import NewSecret, SecretChange, SecretList, SecretValue, SecretView
 from perdure_contracts.tokens import Permission
 from perdure_gateway.access import caller_of, router_for
-from perdure_gateway.bodies import documented_body, read_body
+from perdure_gateway.bodies import documented_json, read_json
 from perdure_gateway.cluster import cluster_of
-from perdure_gateway.problems import invalid
 
 keep = router_for(Permission.KEEP_SECRETS)
 
 
-@keep.put(
-    "/v1/secrets/{name}",
-    openapi_extra=documented_body(
-        "application/json", SecretValue.model_json_schema(), required=True
-    ),
-)
+@keep.put("/v1/secrets/{name}", openapi_extra=documented_json(SecretValue))
 async def set_secret(request: Request, name: str) -> SecretView:
     """Store a secret, or its next version. Its hosts replace the earlier ones."""
-    try:
-        given = SecretValue.model_validate_json(await read_body(request, limits.PAGE_BYTES))
-    except ValidationError as error:
-        raise invalid(error) from None
+    given = await read_json(request, SecretValue, limits.PAGE_BYTES)
     new = NewSecret(name=name, value=given.value, hosts=given.hosts, by=caller_of(request).name)
     return await rpc.ask(cluster_of(request).nats, secrets.SET_SECRET, new)
 

@@ -7,9 +7,8 @@ from fastapi import Request, Response
 from perdure_contracts.people import LINKS_PATH, SIGN_IN_PAGE, Me, Proof, SignInLink
 from perdure_contracts.tokens import Caller, Permission
 from perdure_gateway.access import bearer_token, caller_of, open_router, router_for
-from perdure_gateway.bodies import JSON, documented_body
+from perdure_gateway.bodies import JSON, documented_body, read_json
 from perdure_gateway.cluster import cluster_of
-from perdure_gateway.routes.policy import read_json
 from perdure_gateway.signin.browsers import LIFE_SECONDS
 
 anyone = open_router()
@@ -27,7 +26,8 @@ async def sign_in(request: Request, response: Response) -> Me:
     if proof.code:
         caller, cookie = await cluster.browsers.admit_by_link(proof.code)
     else:
-        caller, cookie = await cluster.browsers.admit_holder(proof.token)
+        address = request.client.host if request.client else ""
+        caller, cookie = await cluster.browsers.admit_holder(proof.token, address)
     await replace_cookie(request, response, cookie)
     return me_of(caller)
 

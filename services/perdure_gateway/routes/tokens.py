@@ -3,15 +3,12 @@
 from http import HTTPStatus
 
 from fastapi import Request
-from pydantic import ValidationError
 
-from perdure_contracts import limits
 from perdure_contracts.http import IssuedToken, TokenList, TokenView
 from perdure_contracts.tokens import TOKEN_NAME, Caller, Permission, Role
 from perdure_gateway.access import caller_of, router_for
-from perdure_gateway.bodies import documented_body, read_body
+from perdure_gateway.bodies import JSON, documented_body, read_json
 from perdure_gateway.cluster import cluster_of
-from perdure_gateway.problems import invalid
 
 issue = router_for(Permission.ISSUE)
 
@@ -25,14 +22,11 @@ _HOLDER = {
 @issue.post(
     "/v1/tokens",
     status_code=HTTPStatus.CREATED,
-    openapi_extra=documented_body("application/json", _HOLDER, required=True),
+    openapi_extra=documented_body(JSON, _HOLDER, required=True),
 )
 async def create_token(request: Request) -> IssuedToken:
     """Create a token. It is shown this once."""
-    try:
-        holder = Caller.model_validate_json(await read_body(request, limits.INLINE_BYTES))
-    except ValidationError as error:
-        raise invalid(error) from None
+    holder = await read_json(request, Caller)
     return await cluster_of(request).keyring.issue(holder, caller_of(request).name)
 
 

@@ -19,6 +19,7 @@ from perdure_contracts.people import StoredSignIn, Way
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Caller
 from perdure_gateway.keyring import Keyring
+from perdure_gateway.signin.attempts import Attempts
 from perdure_gateway.signin.people import People
 
 LIFE_SECONDS = limits.SIGN_IN_HOURS * 3600
@@ -35,17 +36,19 @@ class Browsers:
         self._keyring = keyring
         self._people = people
         self._issuer = issuer
+        self._attempts = Attempts()
 
     async def identify(self, cookie: str) -> Caller | None:
         found = await self._find("browser", cookie)
         return found[1] if found else None
 
-    async def admit_holder(self, token: str) -> tuple[Caller, str]:
+    async def admit_holder(self, token: str, address: str) -> tuple[Caller, str]:
         """Sign in with a token. Like the other ways, it gives who that is, and their cookie."""
-        found = await self._keyring.recognise(token.strip().encode())
-        if found is None:
-            detail = "That token is wrong, or was revoked. Ask an admin for another."
-            raise Refusal(Code.UNAUTHENTICATED, detail)
+        with self._attempts.counted(address):
+            found = await self._keyring.recognise(token.strip().encode())
+            if found is None:
+                detail = "That token is wrong, or was revoked. Ask an admin for another."
+                raise Refusal(Code.UNAUTHENTICATED, detail)
         caller, voucher = found
         return caller, await self._store("browser", _new_id(), caller, "token", voucher)
 

@@ -1,6 +1,5 @@
 """The gateway's settings for browsers: the names that it goes by, and the OIDC provider."""
 
-import ipaddress
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -8,6 +7,7 @@ from pydantic import Field, SecretStr, ValidationInfo, field_validator
 from pydantic_core import from_json
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from perdure_contracts.names import is_loopback
 from perdure_contracts.tokens import Role
 
 
@@ -67,7 +67,6 @@ def is_protected(url: str) -> bool:
         parts = urlsplit(url)
         if parts.scheme != "http":
             return parts.scheme == "https" and bool(parts.hostname)
-        host = parts.hostname or ""
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+        return is_loopback(parts.hostname or "")
     except ValueError:
         return False

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Literal
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
@@ -57,7 +58,14 @@ class Site:
         return request.cookies.get(self._cookie_name(request, name), "")
 
     def set_cookie(
-        self, request: Request, response: Response, value: str, seconds: int, name: str = COOKIE
+        self,
+        request: Request,
+        response: Response,
+        value: str,
+        seconds: int,
+        name: str = COOKIE,
+        *,
+        same_site: Literal["strict", "lax"] = "strict",
     ) -> None:
         response.set_cookie(
             self._cookie_name(request, name),
@@ -65,7 +73,7 @@ class Site:
             max_age=seconds,
             secure=self.is_secure(request),
             httponly=True,
-            samesite="strict",
+            samesite=same_site,
         )
 
     def is_public(self, request: Request) -> bool:

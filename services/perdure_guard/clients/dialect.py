@@ -1,6 +1,5 @@
 """What every adapter says of its client. The defaults are the dialect that most of them copied."""
 
-import json
 import posixpath
 import re
 from collections.abc import Mapping
@@ -97,7 +96,7 @@ class Answer(NamedTuple):
 
     def encode(self) -> bytes:
         """For `perdure_guard.hook.finish`. The JSON is ASCII, which every locale reads alike."""
-        out = b"" if self.out is None else json.dumps(self.out).encode() + b"\n"
+        out = b"" if self.out is None else payloads.dumps(self.out).encode() + b"\n"
         return b"%d\0%b\0%b" % (self.status, out, self.error.encode(errors="replace"))
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from typing import Any
 
+from perdure_contracts import limits
 from perdure_guard.clients import payloads
 from perdure_guard.clients.dialect import Answer, Client, Shape, Sighting
 from perdure_guard.clients.payloads import as_text, text
@@ -44,7 +45,7 @@ class Hermes(Client):
     def prompt(self, seen: Sighting, reason: str) -> Answer:
         # Hermes remembers "always" under this key, which so covers this one call and no other.
         call = hashlib.sha256(as_text([seen.tool, seen.given]).encode()).hexdigest()[:16]
-        message = f"{reason} The call: {as_text(seen.given)[:1000]}"
+        message = f"{reason} The call: {as_text(seen.given)[: limits.HOLD_PROMPT_CHARS]}"
         return Answer({"action": "approve", "message": message, "rule_key": f"perdure:{call}"})
 
     def replace(self, seen: Sighting, result: Any) -> Answer | None:

@@ -7,7 +7,6 @@ from typing import Any
 from perdure_contracts import limits
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_INT_DIGITS = 300
 
 
 class TooDeep(Exception):
@@ -27,6 +26,14 @@ def loads(source: str) -> Any:
     except RecursionError:
         raise TooDeep from None
     return value
+
+
+def dumps(value: Any) -> str:
+    """With null for NaN and infinity, since a client ignores an answer that is not strict JSON."""
+    try:
+        return json.dumps(value, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
 def text(source: object, *keys: str) -> str:
@@ -65,7 +72,7 @@ def as_text(value: Any) -> str:
 
 
 def _integer(digits: str) -> int | float:
-    return int(digits) if len(digits) < _INT_DIGITS else float(digits)
+    return int(digits) if len(digits) < limits.HOOK_INTEGER_DIGITS else float(digits)
 
 
 def _check_depth(value: object) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import ipaddress
 import re
 import ssl
 from typing import Self, TypeVar
@@ -15,6 +14,7 @@ from perdure_contracts import limits
 from perdure_contracts.base import Contract
 from perdure_contracts.http import ProblemDocument
 from perdure_contracts.machines import GUARD_PATH
+from perdure_contracts.names import is_loopback
 from perdure_contracts.problems import Code, Refusal
 from perdure_guard.enrolled.folder import Enrolment
 
@@ -52,7 +52,7 @@ class Link:
                 # Each held call keeps a connection, and must not queue the others.
                 limits=httpx.Limits(max_connections=None),
                 # A proxy from the environment has no way to our loopback.
-                trust_env=not _is_loopback(httpx.URL(self.url).host),
+                trust_env=not is_loopback(httpx.URL(self.url).host),
                 verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
                 if self.url.startswith("http:")
                 else _trusting(self._authorities),
@@ -102,7 +102,7 @@ def checked_url(text: str) -> str:
     # The text is not repeated, since it may be the token, given first by mistake.
     if not is_web or url.userinfo or url.query or url.fragment:
         raise Refusal(Code.INVALID, "That is not a gateway's URL. Write it as https://HOST.")
-    if url.scheme == "http" and not _is_loopback(url.host):
+    if url.scheme == "http" and not is_loopback(url.host):
         fault = "Plain HTTP would show this machine's credential and its calls to the network."
         raise Refusal(Code.INVALID, f"{fault} Use https://, or a tunnel that ends on loopback.")
     # What people have at hand is the console's address, or the API's.
@@ -112,10 +112,3 @@ def checked_url(text: str) -> str:
 @functools.cache
 def _trusting(authorities: str | None) -> ssl.SSLContext:
     return ssl.create_default_context(cadata=authorities)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -17,6 +17,7 @@ from perdure_gate.events import Body
 from perdure_guard import stored
 from perdure_guard.enrolled.link import Link
 from perdure_guard.gate import Gate
+from perdure_guard.recent import Recent
 from perdure_guard.survey import lookout, scanning
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Reporter:
             "platform": platform.system(),
             "user": fitted(gate.user.name),
         }
-        self._projects: dict[str, None] = {}
+        self._projects: Recent[str, None] = Recent(limits.SCAN_PROJECTS)
         """The folders in which agents have lately worked, the newest last."""
         self._scan: Scan | None = None
         self._scanned_at = self._sent_at = -math.inf
@@ -83,7 +84,4 @@ class Reporter:
 
     def _on_sealed(self, bodies: Sequence[Body]) -> None:
         for folder in filter(None, (body.get("call", {}).get("cwd") for body in bodies)):
-            self._projects.pop(folder, None)
             self._projects[folder] = None
-            if len(self._projects) > limits.SCAN_PROJECTS:
-                del self._projects[next(iter(self._projects))]

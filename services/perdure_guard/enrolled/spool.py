@@ -15,6 +15,7 @@ from perdure_contracts import limits
 from perdure_contracts.base import Contract, Instant, now
 from perdure_contracts.machines import log_prefix
 from perdure_contracts.record import Event, Kind
+from perdure_contracts.rules import REFUSALS
 from perdure_gate.events import Body
 from perdure_guard import stored
 from perdure_guard.enrolled.folder import Folder
@@ -159,7 +160,7 @@ class Spool:
 def _must_be_kept(body: Body, is_closed: bool) -> bool:
     """Containment, and what ran before the mark was seen, if the mark lets no more run."""
     action = body.get("verdict", {}).get("action")
-    is_let_through = body["kind"] in ("call", "verdict") and action not in ("block", "lockdown")
+    is_let_through = body["kind"] in ("call", "verdict") and action not in REFUSALS
     has_run = is_let_through or body["kind"] == "result"
     return body["kind"] == "containment" or (is_closed and has_run)
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import tenacity
 
-from perdure_contracts import limits, machines
+from perdure_contracts import limits, machines, saved
 from perdure_contracts.machines import Joining, PolicyNews, Welcome
 from perdure_contracts.problems import Code, Refusal
 from perdure_guard import control, locks, starting, stored
@@ -186,7 +186,8 @@ def _paused(
 def _authorities_in(path: str) -> str:
     """Only the certificates, since the file may also hold a server's private key."""
     pattern = "(?s)-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----"
-    text = "\n".join(re.findall(pattern, Path(path).read_text("ascii", errors="ignore")))
+    content = saved.read_file(path, limits.AUTHORITIES_BYTES).decode("ascii", errors="ignore")
+    text = "\n".join(re.findall(pattern, content))
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
     except (ssl.SSLError, ValueError):

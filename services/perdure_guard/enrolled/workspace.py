@@ -24,6 +24,7 @@ from perdure_gate.redaction import Redactor
 from perdure_guard import weight
 from perdure_guard.enrolled.folder import Enrolment, Folder
 from perdure_guard.enrolled.policy_copy import PolicyCopy
+from perdure_guard.sessions import how_the_user_lifts
 
 if TYPE_CHECKING:
     from perdure_guard.enrolled.link import Link
@@ -98,10 +99,9 @@ class Enrolled:
         return Score()
 
     def how_to_lift(self, containment: Containment) -> str:
-        session = shlex.quote(containment.name)
         if self.may_lift(containment):
-            command = f"perdure guard lift {session}"
-            return f"The user can lift that with `{command}`, in a terminal of their own."
+            return how_the_user_lifts(containment.name)
+        session = shlex.quote(containment.name)
         return f"An admin can lift that with `perdure contain lift --session={session}`."
 
     def may_lift(self, containment: Containment) -> bool:

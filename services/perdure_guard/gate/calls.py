@@ -10,7 +10,7 @@ from typing import NamedTuple
 from perdure_contracts.base import now
 from perdure_contracts.calls import Call
 from perdure_contracts.record import Event
-from perdure_contracts.rules import Verdict
+from perdure_contracts.rules import REFUSALS, Verdict
 from perdure_gate.policy import Policy
 from perdure_gate.terms import terms_of
 from perdure_guard import weight
@@ -121,7 +121,7 @@ class Calls:
         if verdict.action != "ask" or (
             answered and verdicts.is_answered(verdict, answered.verdict)
         ):
-            is_refused = verdict.action in ("block", "lockdown")
+            is_refused = verdict.action in REFUSALS
             await self.inbox.put(event, heavy=heavy)
             return self._decision("refuse" if is_refused else "allow", call, call_id, verdict)
         if all(ask.decider == "user" for ask in verdict.asks) and caller.can_prompt():
@@ -155,9 +155,7 @@ class Calls:
                 return verdict.model_copy(update={"revision": policy.revision})
         # Following a short shell command can take long too.
         is_heavy = call.tool.kind == "shell" or weight.is_heavy(call.args)
-        return await weight.run(
-            is_heavy and not policy.is_empty, verdicts.judge_whole, policy, call
-        )
+        return await weight.run(is_heavy and not policy.is_empty, policy.judge, call)
 
     def _decision(
         self, outcome: Outcome, call: Call, call_id: str, verdict: Verdict, more: str = ""

@@ -1,32 +1,16 @@
-"""Reaching a verdict on all of a call, and comparing it with an earlier one."""
+"""Refusing a call that cannot be recorded, and comparing a verdict with an earlier one."""
 
-from perdure_contracts import limits
-from perdure_contracts.calls import Call
-from perdure_contracts.rules import STRICTNESS, Verdict
-from perdure_gate.facts import is_read_whole
-from perdure_gate.policy import Policy
-from perdure_guard import weight
+from perdure_contracts.rules import REFUSALS, STRICTNESS, Verdict
 
-_TOO_LONG = "The call is too long for the rules to follow to its end. Split it into smaller ones."
 _NO_ROOM = (
     "This machine has no room to record another call, until it has reached its workspace. "
     "The user can see why it has not with `perdure guard status`."
 )
 
 
-def judge_whole(policy: Policy, call: Call) -> Verdict:
-    """Padding must not push a command or a path out of the rules' sight."""
-    verdict = policy.judge(call)
-    if policy.is_empty or verdict.action in ("block", "lockdown"):
-        return verdict
-    if weight.weighs_over(limits.GUARD_SHORT_BYTES, call.args) and not is_read_whole(call):
-        return verdict.model_copy(update={"action": "block", "reason": _TOO_LONG, "asks": ()})
-    return verdict
-
-
 def without_room(verdict: Verdict) -> Verdict:
     """A call that could not be recorded does not run."""
-    if verdict.action in ("block", "lockdown"):
+    if verdict.action in REFUSALS:
         return verdict
     return Verdict(action="block", revision=verdict.revision, reason=_NO_ROOM)
 
@@ -47,6 +31,6 @@ def is_answered(verdict: Verdict, earlier: Verdict) -> bool:
 
 
 def explain(verdict: Verdict) -> str:
-    if verdict.contained or verdict.reason in (_TOO_LONG, _NO_ROOM):
+    if not verdict.rules:
         return verdict.reason
     return f"{verdict.reason} (rules: {', '.join(verdict.rules)})"

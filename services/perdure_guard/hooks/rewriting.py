@@ -15,7 +15,7 @@ from perdure_guard.jail import policy, wrapping
 
 
 async def rewritten(gate: Gate, client: Client, seen: Sighting, decision: Decision) -> str | None:
-    """For a shell call that was not refused. Nothing leaves it as it is."""
+    """For a shell call that was not refused. None if it is to run as it is."""
     command = seen.given.get(seen.shape.subject)
     if not isinstance(command, str) or seen.tool.lower() == "powershell" or os.name != "posix":
         return None

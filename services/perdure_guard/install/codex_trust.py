@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from perdure_guard.install.documents import Document
+from perdure_guard.install.documents import Document, content_of
 
 
 def unapproved(hooks: Path) -> list[str]:
     """The events whose hook Codex would skip."""
     path = hooks.with_name("config.toml")
-    config = Document(path, path.read_bytes() if path.exists() else None)
+    config = Document(path, content_of(path))
     are_off = config.get(["features", "hooks"]) is False
     return [
         event
@@ -25,7 +25,7 @@ def unapproved(hooks: Path) -> list[str]:
 
 def approvals(hooks: Path) -> Iterator[tuple[str, str, str]]:
     """For each hook of ours: its event, and the key and the digest that Codex stores."""
-    document = Document(hooks, hooks.read_bytes())
+    document = Document(hooks, content_of(hooks))
     for event in document.table(["hooks"]):
         label = re.sub(r"(?<!^)[A-Z]", r"_\g<0>", event).lower()
         for place in range(len(document.items(["hooks", event]))):

@@ -11,7 +11,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.util import load_yaml_guess_indent
 
+from perdure_contracts import limits, saved
 from perdure_contracts.problems import Code, Refusal
+from perdure_guard.install import growth
 from perdure_guard.install.jsonc import JsonText, Location
 
 _MARKS = {
@@ -66,6 +68,7 @@ class _Toml(_Tree):
 
 class _Yaml(_Tree):
     def __init__(self, text: str) -> None:
+        growth.check_yaml(text)
         self._yaml = YAML()
         self._yaml.preserve_quotes, self._yaml.width = True, 1 << 20
         data, indent, offset = load_yaml_guess_indent(text, yaml=self._yaml)
@@ -95,6 +98,25 @@ def _plain(value: Any) -> Any:
     return list(map(_plain, value)) if isinstance(value, list) else json.dumps(value, default=str)
 
 
+def _cause(error: Exception, text: str) -> str:
+    """YAML's own message quotes the line, which may hold a key."""
+    if not (mark := getattr(error, "problem_mark", None)):
+        return str(error)
+    is_tab = "'\\t'" in str(getattr(error, "problem", ""))
+    cause = f"line {mark.line + 1} is not YAML"
+    if not is_tab and "\xa0" in text:  # As from a web page. YAML notices it only lines later.
+        line = text.count("\n", 0, text.index("\xa0")) + 1
+        return f"{cause}, and line {line} has U+00A0, which only looks like a space"
+    return f"{cause}, which allows no tab there" if is_tab else cause
+
+
+def content_of(path: Path) -> bytes | None:
+    try:
+        return saved.read_file(path, limits.SETTINGS_BYTES)
+    except FileNotFoundError:
+        return None
+
+
 def decode(content: bytes) -> tuple[bytes, str]:
     """The byte-order mark, and the text."""
     mark = next(mark for mark in _MARKS if content.startswith(mark))
@@ -106,15 +128,17 @@ class Document:
         self.is_draft = is_draft
         """Whether it will only be shown, so that an edit must store nothing elsewhere."""
         self._path, self._content, self._is_changed = path, content, False
+        text = ""
         try:
             self._mark, text = decode(content or b"")
+            growth.check_size(text)
             self._line_end = "\r\n" if "\r\n" in text else "\n"
             self._source = _FORMATS.get(path.suffix, JsonText)(text.replace("\r\n", "\n"))
             self._meant = _Tree(_plain(self._source.data))
+        except RecursionError:
+            raise self._fault("it is nested too deep") from None
         except _UNREADABLE as error:
-            # YAML's own message quotes the line, which may hold a key.
-            mark = getattr(error, "problem_mark", None)
-            raise self._fault(f"line {mark.line + 1} is not YAML" if mark else str(error)) from None
+            raise self._fault(_cause(error, text)) from None
         self.table(())
 
     @property

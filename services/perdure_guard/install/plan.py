@@ -17,11 +17,13 @@ from pydantic import Field
 from perdure_contracts.base import Contract
 from perdure_contracts.problems import Code, Refusal
 from perdure_guard import routes, stored
-from perdure_guard.home import PRIVATE_FOLDER, GuardHome
+from perdure_guard.home import GuardHome
 from perdure_guard.install import splices
-from perdure_guard.install.documents import Document, decode
+from perdure_guard.install.documents import Document, content_of, decode
 from perdure_guard.install.edits import Edit
 from perdure_guard.install.sites import Site
+
+_SCRIPT_MODE = 0o700
 
 
 class Written(Contract):
@@ -48,6 +50,12 @@ class Change(NamedTuple):
     written: Written | None
     """Nothing, if the file is then free of us."""
 
+    @property
+    def verb(self) -> str:
+        if self.before is None:
+            return "create"
+        return "delete" if self.after is None else "change"
+
     def diff(self) -> str:
         """Without the lines around, which may hold keys."""
         old, new = (decode(each or b"")[1].splitlines() for each in (self.before, self.after))
@@ -64,12 +72,12 @@ class Installation:
     def wiring(self, site: Site) -> Iterator[Change]:
         """Our own files come first, so that no setting names one that is not there yet."""
         for path, text in site.files.items():
-            before = _read(path)
+            before = content_of(path)
             # The user may have a command of the same name.
             if before in (None, text.encode()) or str(path) in self.state.files:
                 yield Change(path, before, text.encode(), _written(None, text.encode()))
         for path, edits in site.settings.items():
-            document = Document(path, before := _read(path), is_draft=self._dry_run)
+            document = Document(path, before := content_of(path), is_draft=self._dry_run)
             for edit in edits:
                 edit.wire(document)
             after = document.content
@@ -78,11 +86,11 @@ class Installation:
 
     def unwiring(self, site: Site) -> Iterator[Change]:
         for path, edits in site.settings.items():
-            before = _read(path)
+            before = content_of(path)
             yield Change(path, before, self._without_us(path, before, edits), None)
         for path in site.files:
             if str(path) in self.state.files:
-                yield Change(path, _read(path), None, None)
+                yield Change(path, content_of(path), None, None)
 
     def apply(self, changes: Iterable[Change]) -> None:
         try:
@@ -115,14 +123,14 @@ class Installation:
     def _write(self, change: Change) -> None:
         # Settings are often links into a repository of dotfiles.
         path = Path(os.path.realpath(change.path))
-        if _read(path) != change.before:
+        if content_of(path) != change.before:
             raise Refusal(Code.CONFLICT, f"{path} has just changed. Run the command again.")
         if change.after is None:
             path.unlink()
             return
         self.state.folders += (str(each) for each in path.parents if not each.exists())
         path.parent.mkdir(parents=True, exist_ok=True)
-        mode = PRIVATE_FOLDER if change.after.startswith(b"#!") else None
+        mode = _SCRIPT_MODE if change.after.startswith(b"#!") else None
         if change.before is not None:
             mode = path.stat().st_mode
         self._home.write(str(path), change.after, mode=mode)
@@ -145,10 +153,3 @@ class Installation:
 def _written(original: bytes | None, content: bytes) -> Written:
     undo = None if original is None else splices.between(content, original)
     return Written(undo=undo, sha256=hashlib.sha256(content).hexdigest())
-
-
-def _read(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        return None

@@ -91,11 +91,16 @@ def _carry_out(
         except (Refusal, OSError) as error:
             report["faults"].append(f"{name}: {error}")
             continue
-        report["clients"] += [] if name == _OURSELVES else [name]
+        if name != _OURSELVES:
+            report["clients"].append(name)
         for change in changes:
             if change.before != change.after:
-                verb = "create" if change.before is None else "change" if change.after else "delete"
                 diff = redactor.text(change.diff()).value if change.path in site.settings else ""
-                shown = {"client": name, "path": str(change.path), "action": verb, "diff": diff}
+                shown = {
+                    "client": name,
+                    "path": str(change.path),
+                    "action": change.verb,
+                    "diff": diff,
+                }
                 report["changes"].append(shown)
     return report

@@ -44,7 +44,7 @@ def main(words: list[str]) -> int:
         why = "the session is restricted" if restricted else "the guard fails closed"
         return _fail(1, f"the command was not run, since {why} and {'; '.join(gaps)}. {_DOCTOR}")
     if gaps:
-        _fail(0, f"{'; '.join(gaps)}. The command runs all the same. {_DOCTOR}")
+        _tell(f"{'; '.join(gaps)}. The command runs all the same. {_DOCTOR}")
     return _become(words, env)
 
 
@@ -60,7 +60,7 @@ def _confine(home: GuardHome, cwd: str, env: dict[str, str], *, restricted: bool
     """Returns what could not be enforced."""
     from perdure_sandbox.syscalls import architecture
 
-    architecture()
+    architecture()  # It raises on any other system, where the next imports would fail.
     from perdure_sandbox.jail.baseline import survey
     from perdure_sandbox.jail.entering import Jail
 
@@ -89,7 +89,7 @@ def known_policy(home: GuardHome) -> dict[str, list[str] | None]:
     except OSError:
         return {}
     except ValueError:
-        _fail(0, f"{home.file(LAST_KNOWN)} cannot be read, so the baseline applies.")
+        _tell(f"{home.file(LAST_KNOWN)} cannot be read, so the baseline applies.")
         return {}
 
 
@@ -134,5 +134,9 @@ def _become(words: list[str], env: dict[str, str]) -> int:
 
 
 def _fail(status: int, text: str) -> int:
-    print(f"perdure jail: {text}", file=sys.stderr, flush=True)
+    _tell(text)
     return status
+
+
+def _tell(text: str) -> None:
+    print(f"perdure jail: {text}", file=sys.stderr, flush=True)

@@ -4,6 +4,7 @@ import functools
 import logging
 from pathlib import Path
 
+from perdure_contracts import limits, saved
 from perdure_contracts.policy import JailPolicy
 from perdure_contracts.problems import Refusal
 from perdure_gate.jail_policy import read_jail_policy
@@ -60,10 +61,10 @@ def _decoded(known: bytes) -> JailPolicy:
 def _from_file(path: str) -> JailPolicy | None:
     """None if it is faulty."""
     try:
-        return _read(Path(path).read_bytes(), path)
+        return _read(saved.read_file(path, limits.MANIFEST_BYTES), path)
     except FileNotFoundError:
         return JailPolicy()
-    except OSError:
+    except (OSError, Refusal):
         return None
 
 

@@ -16,8 +16,7 @@ import shutil
 import sysconfig
 
 from perdure_contracts import limits
-from perdure_contracts.calls import Call, Tool, User
-from perdure_gate.facts import facts_of, redirects_of
+from perdure_gate.facts import findings_of_script
 from perdure_guard.jail.command import KEPT_PATH
 
 _PROGRAM = shutil.which("perdure", path=sysconfig.get_path("scripts")) or shutil.which("perdure")
@@ -77,23 +76,15 @@ def unwrap(text: str) -> str:
 
 def _shown(command: str) -> list[str]:
     """Each word is quoted anew, so nothing of the agent's can end the list or be expanded."""
-    call = Call(
-        source="hook",
-        client="",
-        tool=Tool(name="Bash", kind="shell"),
-        args={"command": command},
-        user=User(name="", home=os.path.expanduser("~")),
-    )
-    facts = facts_of(call)
-    lines = [[found["program"], *found["args"]] for found in facts.commands]
-    # What cannot be told must not pass as harmless.
-    lines += [["eval", command]] if facts.opaque else []
-    redirects = redirects_of(call) if "<" in command or ">" in command else []
-    files = [f"false {direction} {_word(file)}" for direction, file in redirects]
+    found = findings_of_script(command, os.path.expanduser("~"))
+    lines = list(found.commands)
+    if found.opaque or found.is_cut_short:
+        lines.append(("eval", command))  # What cannot be told must not pass as harmless.
+    files = [f"false {direction} {_word(file)}" for direction, file in found.redirects]
     return list(dict.fromkeys([*map(_line, lines), *files]))
 
 
-def _line(words: list[str]) -> str:
+def _line(words: tuple[str, ...]) -> str:
     program, *args = map(_word, words)
     return " ".join([f"'{program}'" if program in _KEYWORDS.split() else program, *args])
 

@@ -9,7 +9,6 @@ import asyncio
 import base64
 import contextlib
 import functools
-import ipaddress
 import ssl
 import urllib.request
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -18,7 +17,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 import httptools
 
-from perdure_contracts import limits
+from perdure_contracts import limits, names
 from perdure_guard.loopback.headers import Fields, by_name
 
 _READ_BYTES = 256 * limits.KIB
@@ -145,8 +144,7 @@ class Upstream:
 @functools.lru_cache(limits.UPSTREAM_IDLE_CONNECTIONS)
 def is_loopback(url: str) -> bool:
     with contextlib.suppress(ValueError):
-        host = urlsplit(url).hostname or ""
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+        return names.is_loopback(urlsplit(url).hostname or "")
     return False
 
 

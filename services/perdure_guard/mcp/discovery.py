@@ -30,9 +30,7 @@ async def discover(upstream: Upstream, server: str, hinted: str | None) -> Disco
     # Before 2025-06-18 a server had no such document, and was its own authorisation server.
     resource = await _first(upstream, server, places) or {"resource": origin + path}
     named = resource.get("resource")
-    if not isinstance(named, str) or not f"{origin}{path}/".startswith(
-        "".join(_split(named)) + "/"
-    ):
+    if not (isinstance(named, str) and _lies_under(server, named)):
         raise Unreachable("The server asks for a token that is meant for another resource.")
 
     issuers = resource.get("authorization_servers")
@@ -64,9 +62,15 @@ def _check(url: object, server: str) -> None:
     if isinstance(url, str) and re.fullmatch(r"https?://[!-~]+", url):
         if _split(url)[0] == _split(server)[0]:
             return
-        if is_loopback(server) if is_loopback(url) else url.startswith("https://"):
+        is_safe = is_loopback(server) if is_loopback(url) else url.startswith("https://")
+        if is_safe:
             return
     raise Unreachable("The server's sign-in uses an address that is not safe to call.")
+
+
+def _lies_under(url: str, other: str) -> bool:
+    whole, start = ("".join(_split(each)) + "/" for each in (url, other))
+    return whole.startswith(start)
 
 
 def _split(url: str) -> tuple[str, str]:

@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from perdure_contracts import limits, mcp
 from perdure_contracts.base import now
-from perdure_contracts.calls import Call, Session, Tool, ToolKind
+from perdure_contracts.calls import Call, Session, Tool
 from perdure_contracts.mcp import Json
 from perdure_contracts.problems import Refusal
 from perdure_contracts.record import Event
@@ -41,8 +41,6 @@ class Guarded:
     name: str
     client: str = ""
     cwd: str = ""
-    kinds: dict[str, ToolKind] = field(default_factory=dict)
-    """For the guard's own tools, which rules should see as a shell or a write."""
 
     def __post_init__(self) -> None:
         self._parameters: Recent[str, Parameters] = Recent(limits.MCP_TOOLS)
@@ -53,7 +51,7 @@ class Guarded:
         return self._parameters.get(tool, _UNLISTED)
 
     async def judge(self, params: Json, session: str) -> Allowed | str:
-        """Text is the reason for a refusal."""
+        """The call with its ticket, or else the reason why it is refused."""
         call = self._call(params["name"], params.get("arguments") or {}, session)
         if ambiguity := self.parameters(call.tool.name).ambiguity(call.args):
             await self.note_unchecked(session, ambiguity)
@@ -146,7 +144,7 @@ class Guarded:
             source="mcp",
             client=self.client,
             session=_session(session),
-            tool=_tool(tool, self.kinds.get(tool, "mcp"), self.name),
+            tool=_tool(tool, self.name),
             machine=_NOBODYS.machine,
             user=_NOBODYS.user,
             args=args,
@@ -177,8 +175,8 @@ def _session(name: str) -> Session:
 
 
 @lru_cache(limits.MCP_SESSIONS)
-def _tool(name: str, kind: ToolKind, server: str) -> Tool:
-    return Tool(name=name, kind=kind, server=server)
+def _tool(name: str, server: str) -> Tool:
+    return Tool(name=name, kind="mcp", server=server)
 
 
 def _unjudged(call: Call) -> Allowed:

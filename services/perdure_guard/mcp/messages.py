@@ -5,6 +5,7 @@ them, and parsers differ: some keep the first of two equal keys, and Go's ignore
 """
 
 import json
+import math
 import re
 from typing import Any, NoReturn
 
@@ -119,7 +120,7 @@ def _distinct(pairs: list[tuple[str, Any]]) -> Json:
 
 
 def _finite(text: str) -> float:
-    if (number := float(text)) - number:
+    if not math.isfinite(number := float(text)):
         _no_number(text[:20])
     return number
 

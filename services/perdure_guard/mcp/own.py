@@ -9,7 +9,6 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from perdure_contracts import mcp
-from perdure_contracts.calls import ToolKind
 from perdure_contracts.mcp import ErrorCode, Fault, Json
 from perdure_contracts.problems import Refusal
 from perdure_guard.mcp import messages
@@ -25,8 +24,6 @@ class OwnTool:
     arguments: type[BaseModel]
     run: Callable[[Any], Awaitable[str | BaseModel]]
     """Takes the validated arguments. A `Refusal` becomes a tool error, with its text."""
-    kind: ToolKind = "mcp"
-    """`shell` has rules parse its argument `command`."""
     read_only: bool = False
 
     def described(self) -> Json:

@@ -58,7 +58,8 @@ class Streamable:
             await relay.note_unchecked(str(declined))
             raise
 
-        self._sessionless.update(() if session else (relay,))
+        if not session:
+            self._sessionless.add(relay)
         try:
             is_message = raw or inbound.method == "POST"
             outcome = await relay.from_client(raw, inbound.headers) if is_message else Passed([])

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
-from perdure_contracts import limits
+from perdure_contracts import limits, saved
 from perdure_contracts.machines import ConfigFinding, fitted
 from perdure_contracts.problems import Refusal
 from perdure_gate.redaction import Redactor
@@ -77,10 +77,7 @@ def findings_in(client: str, path: Path) -> list[ConfigFinding]:
 
 
 def _read(path: Path) -> Any:
-    with path.open("rb") as file:
-        content = file.read(limits.SCAN_FILE_BYTES + 1)
-    if len(content) > limits.SCAN_FILE_BYTES:
-        raise ValueError("it is too large")
+    content = saved.read_file(path, limits.SCAN_FILE_BYTES)
     try:
         return json.loads(content)  # Most are plain JSON, and this is far quicker.
     except ValueError:

@@ -16,6 +16,7 @@ from perdure_guard.install.sites import site_of
 
 Line = dict[str, Any]
 
+_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _ANTIGRAVITY_STEPS = {
     "RUN_COMMAND": "run_command",
     "VIEW_FILE": "view_file",
@@ -153,13 +154,13 @@ class Transcripts:
         file.read_to += whole or (len(data) if len(data) == limits.TRANSCRIPT_BYTES else 0)
         for text in data[:whole].split(b"\n"):
             # Most lines are of other kinds, and the formats change from month to month.
-            with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+            with contextlib.suppress(*_UNREADABLE):
                 yield from self._format.read(file, json.loads(text))
 
 
 def _essentials(text: bytes) -> Line | None:
     """Of a first line, which may also hold a prompt."""
-    with contextlib.suppress(ValueError, TypeError, AttributeError):
+    with contextlib.suppress(*_UNREADABLE):
         line = json.loads(text)
         meta = {key: line.get("payload", {}).get(key, "") for key in ("id", "source")}
         return {"sessionId": line.get("sessionId", ""), "payload": meta}

@@ -49,7 +49,7 @@ class Harvest:
     """Those that a later entry of the same call may complete: by session, call and stage."""
 
     def add(self, event: Event) -> Event:
-        """As it is now."""
+        """A later change to the event does not reach the batch."""
         self.add_body(event.body())
         return event
 

@@ -57,7 +57,7 @@ def test_a_queued_invocation_is_cancelled_by_key_and_the_running_one_without(run
     for key in ("running", "queued"):
         run("invoke", desk, "await_", "--key", key, "--no-wait")
     until(lambda: run("agent", "show", desk, "--json").json["promises"])
-    run("agent", "cancel", desk, "queued")
+    run("cancel", desk, "queued")
     run("cancel", desk)
     for key in ("running", "queued"):
         assert "Cancelled" in run("invoke", desk, "await_", "--key", key, status=1).err

@@ -132,6 +132,24 @@ def test_a_history_that_begins_with_a_snapshot_has_its_files(replay):
     assert done.stdout.splitlines()[0] == "diary: largeshut.open.shut.last. \\u001b[2J"
 
 
+async def test_an_updated_agent_is_replayed_from_the_snapshot_before_its_update(stack):
+    async with Remote.of(stack) as api:
+        app = await api.deploy_code(CODE, MANIFEST)
+        agent = api.agent(f"{app}/Diarist", "a")
+        for _ in range(4):
+            await agent.call("pry")
+        await agent.logged("snapshot")
+        await agent.call("write", text="older")
+        await api.deploy_code(CODE.replace('"shut."', '"fast."'), MANIFEST, app=app)
+        await api.update(agent.id)
+        for _ in range(4):
+            await agent.call("pry")
+    done = stack.cli("replay", agent.id, check=False)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith("diary: shut.shut.shut.shut.older")
+    assert done.stderr.endswith("5 finished invocations.\n")
+
+
 def test_code_that_cannot_be_imported_is_reported_with_its_line(replay):
     done = replay(edit=("import perdure", "import perdure, nowhere"))
     assert done.returncode == 1

@@ -151,6 +151,15 @@ async def test_the_page_of_demo_web_needs_its_key_and_ctrl_c_ends_its_mission(tm
     await eventually(lambda: all(is_gone(process["pid"]) for process in stack))
 
 
+async def test_the_link_of_demo_web_works_from_a_page_of_another_site(tmp_path):
+    with demo_web(tmp_path) as url:
+        async with open_console() as console:
+            page = await console.browser.new_page()
+            await page.goto(f'data:text/html,<a href="{url}">Watch</a>')
+            await page.get_by_role("link").click()
+            await expect(button(page, "Run the mission")).to_be_enabled()
+
+
 async def test_markup_in_a_run_stays_text_in_its_replay(tmp_path):
     text = f"</script><!--{MARKUP}"
     told = {"kind": "checked", "title": text, "detail": text, "seconds": 1, "entries": (0, 0)}

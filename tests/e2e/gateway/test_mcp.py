@@ -50,6 +50,16 @@ def test_only_read_only_methods_are_hinted_as_such(web, desk):
     assert [t["name"] for t in tools if t["annotations"]["readOnlyHint"]] == ["desk-Desk-read"]
 
 
+def test_a_list_goes_on_from_its_cursor(web):
+    def names(**params):
+        listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": params}
+        answer = web.post("/v1/mcp?app=mirror", json=listing).json()
+        return [tool["name"] for tool in answer["result"]["tools"]]
+
+    first, *rest = names()
+    assert names(cursor=first) == rest
+
+
 def test_a_key_makes_a_repeated_call_run_once(web):
     name = fresh_name()
     keyed = call("count", agent=name, idempotency_key="once")
@@ -109,6 +119,7 @@ def current(method, revision="2026-07-28"):
         (current("prompts/list"), 404, -32601),
         ({"json": {"jsonrpc": "2.0", "id": 1, "method": "prompts/list"}}, 200, -32601),
         ({"json": call("a b")}, 200, -32602),
+        ({"json": call("echo") | {"method": "tools/list", "params": {"cursor": 7}}}, 200, -32602),
         ({"json": call("echo"), "headers": {"MCP-Protocol-Version": "1999-01-01"}}, 400, -32602),
         ({"json": call("echo"), "headers": {"MCP-Protocol-Version": "2026-07-28"}}, 400, -32602),
     ],

@@ -159,6 +159,12 @@ async def test_a_review_outlives_its_service_and_only_admins_can_reach_it(
             path = f"/v1/apps/{app}/{agent}/{route}"
             response = await web.post(path, headers={"Authorization": f"Bearer {token}"})
             assert response.status_code == 403
+    for method, refused in (("tools/list", '"tools":[]'), ("tools/call", "no such tool")):
+        params = {"name": f"{REVIEWER_APP}-Reviewer-review", "arguments": {"agent": "own"}}
+        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        headers = {"Authorization": f"Bearer {token}"}
+        answer = await web.post(f"/v1/mcp?app={REVIEWER_APP}", json=message, headers=headers)
+        assert refused in answer.text
 
     (pid,) = own_stack.pids("reviewer")
     os.kill(pid, signal.SIGKILL)

@@ -13,7 +13,7 @@ class Line:
         self._port, self._tls, self._writers = urlsplit(url).port, tls, set()
         self._state = "whole"
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever)
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
     def __enter__(self):
         self._thread.start()
@@ -38,7 +38,8 @@ class Line:
     async def _set(self, state):
         self._state = state
         for writer in self._writers:
-            writer.transport.abort()
+            if not writer.is_closing():  # Python 3.11.2 cannot abort closed TLS.
+                writer.transport.abort()
 
     async def _close(self):
         self._server.close()

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 from functools import partial
 
 import pytest
@@ -14,6 +15,7 @@ from perdure_guard.gate import Caller, Gate
 from perdure_guard.survey.lookout import Lookout
 from tests.e2e.machines.workspace import RULES
 from tests.support import planted
+from tests.support.proposals import store_a_proposal
 from tests.support.transcripts import write_transcript
 from tests.support.waiting import eventually
 from tests.support.websites import as_json, run_site
@@ -80,6 +82,26 @@ async def test_applying_rules_waits_for_connected_guards_and_names_one_that_is_l
         applied = await apply(RULES)
     if machine.name not in (applied["warning"] or ""):  # Only a very busy machine is late here.
         assert (await Gate(machine.home).workspace.policy()).revision == applied["revision"]
+
+
+async def test_accepting_a_proposal_waits_for_connected_guards(machine, stack, nats, monkeypatch):
+    copy, take = machine.gate.workspace.copy, machine.gate.workspace.copy.take
+
+    async def slowly(changes):
+        await asyncio.sleep(1 if changes else 0)
+        await take(changes)
+
+    proposal = store_a_proposal(stack, "pending")
+    await eventually(partial(expected_until, nats, machine))
+    monkeypatch.setattr(copy, "take", slowly)
+    began = time.monotonic()
+    try:
+        accepted = await machine.govern("POST", f"/v1/proposals/{proposal}/accept")
+        gave_up = time.monotonic() - began >= limits.FOLLOWER_SECONDS  # On a very busy machine.
+        assert gave_up or copy.policy.revision == accepted["revision"]
+    finally:
+        monkeypatch.undo()
+        await machine.govern("PUT", "/v1/rules", content=RULES)
 
 
 async def test_a_guard_that_has_hung_up_is_not_waited_for(enrol, admin, nats):

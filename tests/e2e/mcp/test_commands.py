@@ -103,5 +103,5 @@ def test_a_proxy_is_added_served_again_after_a_restart_and_removed(laptop):
             return None
 
     assert "Keep." in error_text(until(refused, "the port to be taken back").json())
-    assert laptop.perdure("proxy", "remove", url).returncode == 0
+    assert laptop.perdure("proxy", "delete", url).returncode == 0
     assert refused().status_code == 404

@@ -107,7 +107,7 @@ async def test_no_change_is_missed_while_the_service_is_away(watched, remote):
                     f"import perdure\n@perdure.agent\nclass A{number}:\n async def run(self): ..."
                 )
                 await api.deploy_code(code, app=name)
-            request = api._connection.request
+            request = api.connection.request
             target = b'{"scope":"machine","name":"%s"' % name.encode()
             await request("POST", "/v1/containment", body=target + b',"measure":"quarantine"}')
             await request("POST", "/v1/containment/lift", body=target + b"}")

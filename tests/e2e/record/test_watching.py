@@ -46,7 +46,7 @@ async def test_a_backtest_changes_nothing_for_the_rules_in_force_and_just_what_a
         "no-telling": 1,
         "big-payments": 1,
     }
-    assert await remote._get(f"/v1/backtests/{pages[-2]['cursor']}") == pages[-1]
+    assert await remote.get(f"/v1/backtests/{pages[-2]['cursor']}") == pages[-1]
 
     (draft := tmp_path / "draft.yaml").write_text(RULES.replace('"hush"', '"never"'))
     printed = watched.cli("rules", "backtest", draft, "--since", since, "--json").stdout

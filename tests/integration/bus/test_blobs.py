@@ -4,7 +4,6 @@ import os
 import pytest
 
 from perdure_contracts import limits, streams
-from perdure_contracts.entries import End
 from perdure_contracts.frames import BrokenChain
 from perdure_contracts.payloads import Blob
 
@@ -80,10 +79,9 @@ async def test_other_bytes_under_a_blobs_name_are_a_broken_chain(storage):
         await storage.blobs.get(blob)
 
 
-async def test_text_becomes_a_blob_by_its_size_in_bytes_and_is_inflated_again(storage):
+async def test_text_becomes_a_blob_by_its_size_in_bytes_and_is_read_again(storage):
     fits = "é" * (limits.INLINE_BYTES // 2)
     assert await storage.blobs.payload(fits) == fits
     blob = await storage.blobs.payload(fits + "!")
     assert isinstance(blob, Blob)
-    entry = await storage.blobs.inflate(End(start=0, outcome="ok", result=blob, changes="[]"))
-    assert (entry.result, entry.changes) == (fits + "!", "[]")
+    assert await storage.blobs.text(blob) == fits + "!"

@@ -18,7 +18,7 @@ async def test_each_asker_gets_its_own_reply_and_other_subscriptions_get_theirs(
     bodies = [b"%d\r\n" % number for number in range(100)]
     inboxes = Inbox(nats), Inbox(nats)
     asked = (inboxes[len(body) % 2].ask(subject, body, limits.REQUEST_SECONDS) for body in bodies)
-    assert await asyncio.gather(*asked) == bodies
+    assert [reply.body for reply in await asyncio.gather(*asked)] == bodies
     assert (await nats.request(subject, b"usual", limits.REQUEST_SECONDS)).data == b"usual"
 
 
@@ -38,7 +38,7 @@ async def test_a_reply_that_comes_too_late_is_not_taken_for_the_next(nats):
     asking = asyncio.create_task(inbox.ask(subject, b"", limits.REQUEST_SECONDS))
     for body in (b"late", b"wanted"):
         await (await requests.next_msg(limits.REQUEST_SECONDS)).respond(body)
-    assert await asking == b"wanted"
+    assert (await asking).body == b"wanted"
 
 
 def test_the_servers_header_counts_over_a_writers_of_the_same_name():

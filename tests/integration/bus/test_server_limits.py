@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from perdure_bus.buckets import Bucket
 from perdure_bus.patience import Patience
 from perdure_contracts import limits
 from perdure_contracts.names import SHARDS
@@ -53,16 +54,29 @@ async def test_nor_do_the_checkpoints_of_every_shard(storage, nats_server):
     assert "Slow Consumer" not in nats_server.log.read_text()
 
 
-async def test_subjects_are_listed_past_the_servers_page(storage, nats):
+async def test_nor_do_many_looks_at_a_large_newest_frame(storage, nats_server):
+    name = unique()
+    await storage.jetstream.add_stream(name=name, subjects=[name])
+    await storage.jetstream.publish(name, bytes(limits.FRAME_BYTES))
+
+    async def is_read():
+        return bool(await patiently(storage.messages.last, name, name))
+
+    assert all(await asyncio.gather(*(is_read() for _ in range(200))))
+    assert "Slow Consumer" not in nats_server.log.read_text()
+
+
+async def test_a_buckets_keys_are_listed_past_the_servers_page(storage, nats):
     name, count = unique(), 100_001
-    await storage.jetstream.add_stream(name=name, subjects=[f"{name}.*"], storage="memory")
+    await storage.jetstream.create_key_value(bucket=name, storage="memory")
     for number in range(count):
         # Waiting now and then, since a stream drops what comes while 10,000 are queued.
         publish = nats.publish if number % 2000 else storage.jetstream.publish
-        await publish(f"{name}.{number}")
+        await publish(f"$KV.{name}.{number}")
 
-    assert len(await patiently(storage.messages.subjects, name, f"{name}.*")) == count
-    assert await storage.messages.subjects(name, f"{name}.none") == set()
+    bucket = await patiently(Bucket.open, storage.jetstream, name, Checkpoint)
+    assert len(await patiently(bucket.keys, "*")) == count
+    assert await bucket.keys("none") == []
 
 
 def test_a_service_does_not_start_on_a_server_that_takes_only_small_messages(nats_server):

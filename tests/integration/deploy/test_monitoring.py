@@ -40,6 +40,8 @@ HEALTHY = {
     ("perdure_agents_halted_total", ""): "1x30",
     ("perdure_oplog_index_lag", ""): "200x30",
     ("perdure_oplog_spans_dropped_total", ""): "7x30",
+    ("perdure_record_stalled", ""): "0x26 1x3",
+    ("perdure_record_index_lag", ""): "200x30",
 }
 FAULTS = [
     ("PerdureServiceDown", {("up", 'component="gateway"'): "1x20 0x9"}),
@@ -56,6 +58,8 @@ FAULTS = [
     ("PerdureAgentsParked", {("perdure_agents_parked_total", ""): "1x25 2x4"}),
     ("PerdureAgentsHalted", {("perdure_agents_halted_total", ""): "1x25 2x4"}),
     ("PerdureIndexBehind", {("perdure_oplog_index_lag", ""): "0+1000x30"}),
+    ("PerdureRecordStalled", {("perdure_record_stalled", ""): "0x15 1x14"}),
+    ("PerdureRecordIndexBehind", {("perdure_record_index_lag", ""): "0+1000x30"}),
     ("PerdureSpansDropped", {("perdure_oplog_spans_dropped_total", ""): "0+1x30"}),
 ]
 

@@ -13,7 +13,7 @@ from perdure_contracts.problems import Problem
 from tests.support.servers import run_nats
 from tests.support.services import free_port, run_service
 
-ADMIN_TOKEN = "the-admin-token"
+ADMIN_TOKEN = "the-admin-token-of-these-gateways"
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,8 @@ import sys
 import httpx
 import pytest
 
-from perdure_contracts import limits
+from perdure_contracts import limits, record_api
+from perdure_contracts.endpoints import PROBLEM_HEADER
 from perdure_contracts.executor_api import Progress
 from perdure_contracts.payloads import Result
 from perdure_contracts.problems import Problem
@@ -172,6 +173,21 @@ async def test_a_gateway_that_stops_tells_those_who_wait_to_ask_again(web, execu
         assert problem_in(response) == (503, "unavailable")
         assert response.headers["Idempotency-Key"] == "k"
         assert "Traceback" not in other.log.read_text()
+
+
+async def test_a_table_that_is_cut_short_is_a_failed_download(web, connection):
+    first = record_api.FoundList(entries=[], more=True, reached=5, newest=9, is_current=True)
+    fault = Problem(code="internal", detail="It broke.")
+    replies = iter([(first, None), (fault, {PROBLEM_HEADER: fault.code})])
+
+    async def search(message):
+        reply, headers = next(replies)
+        await connection.publish(message.reply, reply.model_dump_json().encode(), headers=headers)
+
+    await connection.subscribe(record_api.SEARCH.subject, cb=search)
+    await connection.flush()
+    with pytest.raises(httpx.RemoteProtocolError, match="incomplete chunked read"):
+        await web.get("/v1/record/table")
 
 
 async def test_a_webhooks_url_is_in_no_metric_and_no_log(web, executor, gateway):

@@ -8,7 +8,7 @@ import pytest
 from perdure_contracts import limits
 from perdure_contracts.problems import Refusal
 from perdure_ledger.key_files import signer_at
-from perdure_ledger.local import LocalLog, export, read_log
+from perdure_ledger.local import LocalLog, export, newest
 from perdure_ledger.verifying import verify
 from tests.unit.ledger.logs import Log, new_signer
 
@@ -39,8 +39,9 @@ def test_it_goes_on_across_openings_and_segments(folder, signer, small_segments)
         with LocalLog(folder, signer, {"n": 0}) as log:
             log.append([{"n": n}, {"n": n + 1}])
     assert len(list(folder.glob("*.jsonl"))) > 3
-    for start in range(23):
-        assert [entry.body["n"] for entry in read_log(folder, start)] == list(range(start, 21))
+    with LocalLog(folder, signer, {"n": 0}) as log:
+        for start in range(23):
+            assert [entry.body["n"] for entry in log.read(start)] == list(range(start, 21))
     assert verified(folder, signer) == 21
 
 
@@ -94,7 +95,7 @@ def test_a_write_that_the_disk_refuses_adds_nothing(folder, signer, monkeypatch)
             patch.setattr(os, "fsync", full)
             with pytest.raises(OSError, match="No space"):
                 log.append([{"lost": True}])
-        assert len(list(read_log(folder))) == 1
+        assert len(list(newest(folder, 2))) == 1
         assert log.append([{}]) == range(1, 2)
     assert verified(folder, signer) == 2
 
@@ -139,7 +140,7 @@ def test_as_a_spool_it_is_trimmed_behind_what_the_cluster_has(folder, signer, sm
             spool.append([{}])
             spool.trim(cluster.state.sources[spool.state.origin].size)
     assert len(list(folder.glob("*.jsonl"))) <= 2
-    assert [entry.index for entry in read_log(folder, 18)] == [18]
+    assert [entry.index for entry in newest(folder, 1)] == [18]
     assert verify(cluster.lines(), cluster.first_key).from_sources == 17
     with pytest.raises(Refusal, match="no longer in"):
         export(folder, signer)

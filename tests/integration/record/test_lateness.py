@@ -8,7 +8,7 @@ from perdure_contracts import limits
 from perdure_contracts.base import now
 from perdure_contracts.problems import Refusal
 from perdure_contracts.streams import AUDIT, HOLDS
-from perdure_oplog import retention
+from perdure_oplog import trimming
 
 SUBJECT = "audit.0.app%2FVisitor%2Fa"
 
@@ -60,11 +60,11 @@ async def test_an_old_hold_stays_until_it_is_recorded(own_office, monkeypatch):
     async def recorded(_):
         return passed
 
-    monkeypatch.setattr(retention, "recorded", recorded)
+    monkeypatch.setattr(trimming, "recorded", recorded)
     assert not (await storage.jetstream.stream_info(HOLDS)).config.max_age
     for at in (1, 2, 3, now()):
         await storage.jetstream.publish("hold.a", json.dumps({"at": at}).encode())
     for position, kept in [(0, [1, 2, 3, 4]), (2, [3, 4]), (4, [4])]:
         passed[HOLDS] = position
-        await retention.trim_holds(storage)
+        await trimming.trim_holds(storage)
         assert [each.sequence async for each in storage.messages.each(HOLDS)] == kept

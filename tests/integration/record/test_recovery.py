@@ -15,7 +15,8 @@ from perdure_ledger.key_files import KeyKind, new_key
 from perdure_ledger.sequencing import Draft
 from perdure_ledger.signing import signer_of
 from perdure_oplog.provision import provision
-from perdure_oplog.retention import AuditTrimmer, retention_of, within_record
+from perdure_oplog.retention import retention_of, within_record
+from perdure_oplog.trimming import AuditTrimmer
 from perdure_record.log import Addition, Log
 from tests.integration.oplog.cluster import execute
 from tests.integration.record.office import KEY, PUBLIC_KEY, Guard

@@ -87,10 +87,10 @@ def test_a_library_inside_the_home_can_still_be_imported(site, layers):
 @under(["", *WITH_KERNEL])
 def test_another_process_cannot_be_signalled_read_or_limited(site, layers, neighbour):
     def action(_):
-        files = resource.RLIMIT_NOFILE
+        files, by_descriptor = resource.RLIMIT_NOFILE, syscall("pidfd_open", neighbour, 0)
         return [
             outcome(os.kill, neighbour, signal.SIGCONT),
-            outcome(lambda: signal.pidfd_send_signal(os.pidfd_open(neighbour), signal.SIGCONT)),
+            outcome(lambda: syscall("pidfd_send_signal", by_descriptor, signal.SIGCONT, None, 0)),
             read_in_c(f"/proc/{neighbour}/environ"),
             outcome(resource.prlimit, neighbour, files, (64, 64)),
             outcome(os.setpriority, os.PRIO_PROCESS, neighbour, 19),

@@ -1,5 +1,6 @@
 """What must keep working inside, whichever layers are on."""
 
+import ast
 import asyncio
 import concurrent.futures.thread
 import os
@@ -105,6 +106,17 @@ def test_imports_threads_asyncio_and_child_processes_work(site, layers):
         return found, child.returncode, os.getsid(0) == os.getpid(), site.notes.denials
 
     assert site.run(layers, action) == [["app", "python", "sh\n", "thread"], -9, True, []]
+
+
+@under(["interpreter", ALL])
+def test_a_syntax_error_is_no_use_of_a_file(site, layers):
+    def action(_):
+        for parse in (ast.parse, eval):
+            with pytest.raises(SyntaxError):
+                parse("1 +")
+        return site.notes.denials, site.notes.touched
+
+    assert site.run(layers, action) == [[], []]
 
 
 @under(EVERY_SUBSET)

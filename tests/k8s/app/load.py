@@ -16,6 +16,11 @@ async def linger() -> str:
     return "finished"
 
 
+@perdure.tool
+async def pay(to: str, amount: int) -> str:
+    return f"paid {amount}"
+
+
 @perdure.agent(snapshot=perdure.Snapshot.every(20))
 class Counter:
     count = 0
@@ -27,6 +32,12 @@ class Counter:
 
     async def linger(self) -> str:
         return await linger()
+
+    async def pay(self, to: str, amount: int) -> str:
+        try:
+            return await pay(to=to, amount=amount)
+        except perdure.Denied as denial:
+            return f"denied: {denial}"
 
     @perdure.read_only
     async def read(self) -> int:

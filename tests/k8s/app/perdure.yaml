@@ -2,4 +2,4 @@ app: load
 modules: [load]
 agents:
   Counter:
-    tools: {work: , linger: }
+    tools: {work: , linger: , pay: }

@@ -83,8 +83,9 @@ def test_an_earlier_checkpoint_may_come_in_any_form_that_holds_one(saved):
     export = saved(log.lines(), "earlier.jsonl")
     printed = saved([verify(export, "--key", log.first_key, "--json")[1]], "printed.json")
     note = saved([log.checkpoint()], "note.txt")
+    pasted = saved([log.checkpoint().replace("\n", "  \n")], "pasted.txt")
     log.add()
-    for earlier in (export, printed, note):
+    for earlier in (export, printed, note, pasted):
         options = ("--key", log.first_key, "--checkpoint", earlier)
         assert "extends the checkpoint at size 3" in verify(saved(log.lines()), *options)[1]
         assert "cut off" in verify(short, *options)[1]

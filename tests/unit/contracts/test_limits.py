@@ -15,3 +15,12 @@ def test_the_table_of_limits_agrees_with_the_code():
         stated[constant.strip("` |")] = int(number.replace(",", "")) * UNITS.get(unit, 1)
     assert len(stated) == page.count("\n| ") - 1
     assert stated == {name: getattr(limits, name) for name in stated}
+
+
+def test_every_limit_is_in_use(pytestconfig):
+    folders = (pytestconfig.rootpath / name for name in ("contracts", "libs", "services"))
+    source = "".join(path.read_text("utf-8") for each in folders for path in each.rglob("*.py"))
+    unused = set(filter(str.isupper, vars(limits))) - set(re.findall(r"limits\.(\w+)", source))
+    # The reviewer agent is deployed as an app, and so can import only the SDK.
+    assert unused == {"REVIEW_TOKENS"}
+    assert f"\n_MAX_TOKENS = {limits.REVIEW_TOKENS}\n" in source

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import sys
 from datetime import timedelta
@@ -10,6 +11,7 @@ from textwrap import indent
 import httpx
 import pytest
 
+import perdure
 from perdure.errors import InvocationFailed
 from perdure.sandbox import Opened, Ran
 from perdure.testing import App
@@ -18,7 +20,7 @@ from tests.support.websites import Visit, scripted_model, tool_results
 
 SAMPLES = {
     "README.md": 1,
-    "docs/agents.md": 2,
+    "docs/agents.md": 3,
     "docs/frameworks.md": 2,
     "docs/sandbox.md": 1,
     "docs/testing.md": 3,
@@ -51,6 +53,11 @@ def app_of(perdure_app, tmp_path):
 def test_no_block_is_left_out():
     pages = [block.page for block in blocks("python") if block.page != "CONTRIBUTING.md"]
     assert {page: pages.count(page) for page in set(pages) - NEED_A_STACK} == SAMPLES
+
+
+def test_the_sdks_page_has_every_public_name():
+    named = re.findall(r"`@?(\w+)[(`]", (ROOT / "docs/sdk.md").read_text())
+    assert set(perdure.__all__) - set(named) == set()
 
 
 async def test_the_readmes_agent_charges_once_wherever_it_is_killed(app_of):
@@ -99,6 +106,16 @@ def book_hotel(trip: str) -> None: raise RuntimeError("No rooms")
     with pytest.raises(InvocationFailed, match="No rooms"):
         await app.invoke("Sample/a", "run")
     assert [call.args for call in app.calls("cancel_flight")] == [{"seat": "7A"}]
+
+
+async def test_the_middleware_refuses_a_large_refund(app_of):
+    tool = "@perdure.tool\ndef refund(amount: int) -> None: ..."
+    agent = as_method("await refund(100)\nawait refund(101)\n")
+    tools = indent(sample("docs/agents.md", language="yaml"), "    ")
+    app = app_of(tool, sample("docs/agents.md", 2), agent, manifest=f"agents:\n  Sample:\n{tools}")
+    with pytest.raises(InvocationFailed, match="100 at most"):
+        await app.invoke("Sample/a", "run")
+    assert [call.outcome for call in app.calls()] == ["ok", "denied"]
 
 
 @pytest.mark.parametrize("number", [0, 1], ids=["Pydantic AI", "Agents SDK"])

@@ -208,6 +208,14 @@ async def test_a_result_is_kept_cleaned_or_withheld(hooks, client):
     assert not table("What each client allows")[client.name].startswith("No |")
 
 
+async def test_a_number_that_json_cannot_carry_does_not_spoil_a_redacted_result(hooks):
+    event, payload = CURSOR.result("s", "mcp", {}, "")
+    payload["tool_output"] = f'["CLEAN ME {TOKEN}", 1e999, NaN]'
+    _, out, _ = (await hooks.answer("cursor", event, payload)).encode().split(b"\0")
+    text, *numbers = json.loads(out)["updated_mcp_tool_output"]
+    assert (TOKEN in text, numbers) == (False, [None, None])
+
+
 @pytest.mark.parametrize("name", ["devin", "cursor"])
 async def test_a_result_that_cannot_be_changed_is_recorded_as_such(hooks, name):
     client = CLIENTS[name]

@@ -178,6 +178,14 @@ def test_an_http_server_is_reached_through_the_guard_where_that_can_work(home, t
     assert (read(file)["mcpServers"], routes.listed(home)) == (servers, {})
 
 
+def test_a_file_that_was_empty_is_emptied_again_and_not_said_to_be_deleted(home, tmp_path):
+    (tmp_path / ".codex").mkdir()
+    (file := tmp_path / ".codex/hooks.json").touch()
+    install(home, "codex")
+    actions = {each["path"]: each["action"] for each in uninstall(home, "codex")["changes"]}
+    assert (actions[str(file)], file.read_bytes()) == ("change", b"")
+
+
 def test_uninstalling_one_client_leaves_the_others_wired(home, tmp_path):
     install(home, "codex", "devin")
     uninstall(home, "codex")

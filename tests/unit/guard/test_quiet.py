@@ -59,6 +59,7 @@ def test_a_transcript_gives_each_new_tool_once_whatever_else_it_holds(home, tmp_
     assert transcripts.news() == []
     with file.open("ab") as opened:
         opened.write(b'\xff{\n[]\nnull\n{"message": {"content": "hi"}, "payload": 1, "data": 2}\n')
+        opened.write(b"[" * 100_000 + b"\n")
     whole = write_transcript(tmp_path, client, "s", start + SECOND).read_bytes()
     file.write_bytes(whole[:-20])
     found = transcripts.news()

@@ -116,6 +116,26 @@ async def test_the_rules_in_force_give_every_recorded_verdict_again(guarded):
     assert summary.matches == {"force": 1, "watched": 1, "tampering": 1, "hush": 1, "telling": 1}
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["env " * (limits.SHELL_DEPTH + 5) + "pwd", "# " + "a " * limits.SHELL_CHARS],
+    ids=["too deep", "too long, and cut in the record"],
+)
+async def test_a_call_that_rules_cannot_follow_is_refused_by_a_draft_as_it_would_be(
+    guarded, command
+):
+    refused = await guarded(IN_FORCE, [(command, "")])
+    assert backtest(IN_FORCE, refused, in_force=IN_FORCE)[0] == []
+    (change,), _ = backtest("rules: []", refused, in_force=IN_FORCE)
+    assert (change.recorded.action, change.draft.action) == ("block", "allow")
+
+
+async def test_a_first_rule_on_commands_is_shown_to_refuse_such_a_call(guarded):
+    allowed = await guarded("rules: []", [("env " * (limits.SHELL_DEPTH + 5) + "pwd", "")])
+    (change,), _ = backtest(IN_FORCE, allowed)
+    assert (change.recorded.action, change.draft.action) == ("allow", "block")
+
+
 async def test_it_says_what_redaction_hides_unless_the_same_rule_saw_the_real_call(guarded):
     mail = 'rules: [{id: mail, when: \'tool.name == "Bash" && args.command.contains("@")\', '
     mail += "action: block}]"

@@ -94,6 +94,13 @@ def test_a_number_gets_quotes_only_where_it_is_json():
     assert redactor.value(int(CARD)).value == number
 
 
+@pytest.mark.parametrize("number", ["nan", "inf", "-inf"])
+@pytest.mark.parametrize("pattern", ["aN", "ty"])
+def test_a_number_that_only_python_writes_does_not_cost_the_rest_of_its_value(number, pattern):
+    cleaned = Redactor("k" * 32, {"part": pattern}).value({"password": float(number), "rows": 1})
+    assert cleaned.value["rows"] == 1
+
+
 def test_a_value_is_not_changed_in_place_and_a_clean_one_is_not_copied():
     value, clean = {"a": [TOKEN]}, {"a": [1, None, "b"]}
     assert redactor.value(value) == ({"a": [TAG]}, ("github_token",))

@@ -256,3 +256,14 @@ async def test_a_secret_is_revealed_once_it_has_a_value(app, order):
         await order.use("unlock", {})
     app.fake_secret("door", "sesame")
     assert await order.use("unlock", {}) == "sesame"
+
+
+@pytest.mark.parametrize("data", [b"abcd", b"\xff\x00"])
+async def test_bytes_arrive_as_they_were_sent(app_of, data):
+    app = app_of("""
+        @perdure.agent
+        class Echo:
+            async def hex(self, data: bytes) -> str:
+                return data.hex()
+    """)
+    assert await app.invoke("Echo/a", "hex", {"data": data}) == data.hex()

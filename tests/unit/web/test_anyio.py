@@ -3,13 +3,13 @@ import contextvars
 
 import anyio
 
-from perdure import integrations
+from perdure import _integrations
 from perdure_replay.entropy import Entropy
 from perdure_replay.loop import DeterministicLoop
 
 
 def run(work):
-    integrations.install()
+    _integrations.install()
     loop = DeterministicLoop(Entropy("seed"), 0, print)
     with loop.current():
         task = loop.create_task(work)

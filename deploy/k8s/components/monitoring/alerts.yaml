@@ -84,6 +84,20 @@ spec:
           annotations:
             summary: Lists and searches are stale. Check PostgreSQL and the oplog service.
 
+        - alert: PerdureRecordStalled
+          expr: max by (namespace) (perdure_record_stalled) > 0
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: The record is held up, and so logs are not trimmed. Read its service's log.
+
+        - alert: PerdureRecordIndexBehind
+          expr: min by (namespace) (perdure_record_index_lag) > 10000
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Searches of the record are stale. Check PostgreSQL and the record service.
+
         - alert: PerdureSpansDropped
           expr: sum by (namespace) (increase(perdure_oplog_spans_dropped_total[15m])) > 0
           labels: {severity: warning}

@@ -92,7 +92,7 @@ class Local:
 
     def _processes(self) -> dict[str, Process]:
         state = self._home.state()
-        return dict(zip(state.names, state.processes, strict=False))
+        return dict(zip(state.names, state.processes, strict=True))
 
     async def _check_streams(self) -> None:
         listing = await self._ask("$JS.API.STREAM.LIST")
@@ -139,9 +139,6 @@ async def running_stack(path: Path) -> AsyncIterator[Local]:
         detail = f"perdure is not running in {path}. Start it with `perdure up`."
         raise Refusal(Code.UNAVAILABLE, detail)
     home = Home(path)
-    if not home.state().names:
-        detail = f"An earlier release started the stack in {path}. Run `perdure down`, then `up`."
-        raise Refusal(Code.CONFLICT, detail)
     why = "a stack of yours gets only signals; leave out --local for a scratch stack"
     lacks = dict.fromkeys((Power.NETWORK, Power.DISK, Power.DATA), why)
     if home.nats_nodes() == 1:

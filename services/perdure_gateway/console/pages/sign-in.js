@@ -5,11 +5,11 @@ import { Button } from "../parts/button.js";
 import { Field } from "../parts/field.js";
 import { ProblemNotice } from "../parts/notice.js";
 import { href, navigate, usePlace } from "../router.js";
-import { HOME } from "../routes.js";
+import { HOME, SIGN_IN } from "../routes.js";
 import { refreshMe, useMe } from "../session.js";
 import { html, useEffect, useState } from "../ui.js";
 
-const HERE = "/sign-in";
+const HERE = SIGN_IN.path;
 const RETURN_TO = "return-to";
 
 export default function SignIn() {

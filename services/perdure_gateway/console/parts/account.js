@@ -16,11 +16,11 @@ export function Account() {
   const { run, busy, error } = useAction(signOut);
   return html`
     <div class="account">
-      <strong title=${me?.name}>${me?.name ?? "Visitor"}</strong>
+      <strong title=${me?.name}>${me?.name}</strong>
       ${error
         ? html`<span role="alert" title=${error.message}><b class="fault">Still signed in</b></span>`
-        : html`<span>${me?.role ?? "not signed in"}</span>`}
+        : html`<span>${me?.role}</span>`}
     </div>
-    ${me && html`<${Button} kind="quiet" icon="log-out" label="Sign out" busy=${busy} onClick=${run} />`}
+    <${Button} kind="quiet" icon="log-out" label="Sign out" busy=${busy} onClick=${run} />
   `;
 }

@@ -8,12 +8,11 @@ const LABEL_PIXELS = 110;
 /**
  * Lines, or with `bars` stacked bars. `labels` has one for each step along the bottom, which
  * `formatLabel` writes out. A series is `{name, values, tone}`, where a null value is a gap. The
- * pointer and the arrow keys choose a step, whose values the legend shows, and a click or Enter
- * gives its position to `onPick`. `binary` puts the grid at round numbers of KiB, MiB and so on,
- * and the axis reaches at least to `least`.
+ * pointer and the arrow keys choose a step, whose values the legend shows. `binary` puts the grid
+ * at round numbers of KiB, MiB and so on, and the axis reaches at least to `least`.
  */
 export function Chart(props) {
-  const { title, labels, series, bars, height = 160, least = 2, onPick } = props;
+  const { title, labels, series, bars, height = 160, least = 2 } = props;
   const { format = compact, formatLabel = (at) => clock(at) } = props;
   const [box, width] = useWidth();
   const [chosen, choose] = useState(null);
@@ -35,7 +34,6 @@ export function Chart(props) {
   function onKeyDown(event) {
     const from = at ?? last + 1;
     const to = { ArrowLeft: from - 1, ArrowRight: from + 1, Home: 0, End: last }[event.key];
-    if (event.key === "Enter" && at !== null) onPick?.(at);
     if (to === undefined) return;
     event.preventDefault();
     choose(clamp(to));
@@ -72,7 +70,6 @@ export function Chart(props) {
       <svg height=${height} role="img" tabindex="0"
         aria-label=${`${title}. The arrow keys read out its values.`}
         onPointerMove=${(event) => choose(stepAt(event))} onPointerLeave=${() => choose(null)}
-        onClick=${(event) => onPick?.(stepAt(event))}
         onKeyDown=${onKeyDown} onBlur=${() => choose(null)}>
         ${[0, top / 2, top].map(
           (value) => html`

@@ -46,7 +46,7 @@ function Control({ type = "text", options, value, onChange, ...rest }) {
 }
 
 /** Calls `onChange` when the typing pauses, or on Enter. */
-export function Search({ label, value = "", onChange, placeholder = label }) {
+export function Search({ label, value = "", onChange }) {
   const [typed, setTyped] = useState(value);
   const sent = useRef(value);
   const timer = useRef();
@@ -64,7 +64,7 @@ export function Search({ label, value = "", onChange, placeholder = label }) {
   return html`
     <div class="search">
       <${Icon} name="search" />
-      <input type="search" aria-label=${label} placeholder=${placeholder} value=${typed}
+      <input type="search" aria-label=${label} placeholder=${label} value=${typed}
         spellcheck=${false} autocapitalize="off"
         onInput=${({ target }) => search(target.value, TYPING_SECONDS)}
         onKeyDown=${({ key, target }) => key === "Enter" && search(target.value, 0)} />

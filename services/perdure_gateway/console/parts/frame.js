@@ -1,6 +1,5 @@
 import { href, usePlace } from "../router.js";
 import { HOME, SECTIONS } from "../routes.js";
-import { useMe } from "../session.js";
 import { classes, html, useEffect, useRef, useState } from "../ui.js";
 import { Account } from "./account.js";
 import { Button } from "./button.js";
@@ -11,7 +10,6 @@ const GROUPS = [...new Set(SECTIONS.map((section) => section.group))];
 
 export function Frame({ children }) {
   const { path } = usePlace();
-  const me = useMe();
   const [isOpen, setOpen] = useState(false);
   const main = useRef();
   const shown = useRef(path);
@@ -38,12 +36,12 @@ export function Frame({ children }) {
       >
         <a class="skip" href="#main" onClick=${skip}>Skip to the page</a>
         <div class="brand">
-          <a href=${href(me ? HOME : path)}><img src="/console/static/logo.svg" alt="" />perdure</a>
+          <a href=${href(HOME)}><img src="/console/static/logo.svg" alt="" />perdure</a>
           <${Button} kind="quiet" class="menu" icon=${isOpen ? "x" : "menu"} label="Menu"
             aria-expanded=${isOpen} onClick=${() => setOpen(!isOpen)} />
         </div>
         <nav aria-label="Sections" onClick=${() => setOpen(false)}>
-          ${GROUPS.map((group) => html`<${Group} group=${group} path=${path} isAll=${!!me} />`)}
+          ${GROUPS.map((group) => html`<${Group} group=${group} path=${path} />`)}
         </nav>
         <div class="sidebar-foot"><${Account} /><${ThemeSwitch} /></div>
       </header>
@@ -52,10 +50,9 @@ export function Frame({ children }) {
   `;
 }
 
-function Group({ group, path, isAll }) {
+function Group({ group, path }) {
   const isCurrent = (section) => `${path}/`.startsWith(`${section.path}/`);
-  const sections = SECTIONS.filter((one) => one.group === group && (isAll || isCurrent(one)));
-  if (!sections.length) return null;
+  const sections = SECTIONS.filter((one) => one.group === group);
   return html`
     <p class="nav-group">${group}</p>
     ${sections.map(

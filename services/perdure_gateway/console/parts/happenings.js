@@ -3,12 +3,11 @@ import { href } from "../router.js";
 import { html } from "../ui.js";
 import { Badge } from "./badge.js";
 import { Time } from "./time.js";
+import { VERDICT_TONES } from "./verdict.js";
 import { Brief, visible } from "./viewer.js";
 
-const TONES = {
-  ...{ flag: "info", redact: "violet", ask: "warn", block: "bad", lockdown: "bad" },
-  ...{ ok: "good", approved: "good", denied: "bad", error: "bad", critical: "bad", warning: "warn" },
-};
+export const SEVERITY_TONES = { info: "info", warning: "warn", critical: "bad" };
+const TONES = { ...VERDICT_TONES, ...SEVERITY_TONES, ok: "good", approved: "good", denied: "bad", error: "bad" };
 
 /** For a verdict's action, an outcome or a severity. */
 export const Mark = ({ of }) => of && html`<${Badge} tone=${TONES[of]}>${of}<//>`;

@@ -1,5 +1,6 @@
 import { classes, html } from "../ui.js";
 import { Icon } from "./icon.js";
+import { withCode } from "./viewer.js";
 
 const ICONS = { good: "circle-check", warn: "triangle-alert", bad: "circle-alert", info: "info" };
 
@@ -9,10 +10,6 @@ export const Notice = ({ tone = "info", title, children }) => html`
     <div>${title && html`<strong>${title}</strong>`}<div>${children}</div></div>
   </div>
 `;
-
-/** The gateway's messages put commands in backticks. */
-const withCode = (text) =>
-  text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
 
 /** Nothing, unless there is an `error`. */
 export const ProblemNotice = ({ error }) =>

@@ -17,6 +17,10 @@ export const visible = (text) =>
     return html`<span class="invisible">U+${point}</span>`;
   });
 
+/** For messages and advice, which put commands in backticks. */
+export const withCode = (text) =>
+  text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html`<code>${visible(part)}</code>` : visible(part)));
+
 function coloured(json) {
   const kind = (token) =>
     token.endsWith(":") ? "json-key" : token.startsWith('"') ? "json-string" : "json-atom";
@@ -51,7 +55,7 @@ export function Brief({ value }) {
 }
 
 /** Browsers have no clipboard for a page on plain HTTP, unless it is on this machine. */
-export function Copy({ text, label = "Copy" }) {
+function Copy({ text, label }) {
   const [isDone, setDone] = useState(false);
   if (!navigator.clipboard) return null;
   const copy = () => navigator.clipboard.writeText(text).then(() => setDone(true), () => setDone(false));

@@ -1,6 +1,5 @@
 """Each quick way through the shell's normaliser gives just what the long way does."""
 
-import contextlib
 import re
 from unittest import mock
 
@@ -10,16 +9,12 @@ from hypothesis import strategies as st
 
 from benchmarks.starter import listed
 from perdure_contracts import limits
-from perdure_contracts.calls import Call, Tool, User
-from perdure_gate import facts
 from perdure_gate.facts import facts_of
-from perdure_gate.shell import commands, expansion, memory, operands, places, walk
-from perdure_gate.shell.findings import Findings
+from perdure_gate.shell import memory, walk
 from perdure_gate.shell.plain import parse_plain
-from perdure_gate.shell.tokens import parse
 from tests.support.shell_scripts import Scripts
+from tests.unit.gate.shell.long_way import assert_alike, shell
 
-NEVER, ALWAYS = re.compile("(?!)"), re.compile("")
 PROGRAMS = """
 ls rm cp git tar curl ssh grep find sed make npm uv docker sudo env bash cd echo cat export exit
 eval time if then done ! { [[ [ x=1 ./run /bin/rm 'rm' "if" r'm' #c
@@ -42,37 +37,6 @@ simple = st.builds(
 scripts = st.builds(
     str.join, st.sampled_from([" && ", "||", " | ", ";", "\n"]), st.lists(simple, max_size=3)
 )
-
-
-@contextlib.contextmanager
-def the_long_way():
-    with (
-        mock.patch.object(memory, "_remembered", {}),
-        mock.patch.object(walk, "lone_command", return_value=[]),
-        mock.patch.object(walk, "parse_plain", return_value=None),
-        mock.patch.object(commands, "literals", return_value=[]),
-        mock.patch.object(expansion, "literals", return_value=[]),
-        mock.patch.object(operands, "_NAME_ALONE", NEVER),
-        mock.patch.object(places, "_NORMAL", NEVER),
-        mock.patch.object(facts, "_MAY_NAME_A_PLACE", ALWAYS),
-    ):
-        yield
-
-
-def shell(command, cwd="/work", home="/home/ann", **more):
-    tool, args = Tool(name="Bash", kind="shell"), {"command": command, **more}
-    return Call(tool=tool, args=args, cwd=cwd, user=User(home=home))
-
-
-def assert_alike(calls):
-    quickly = [(facts_of(call), facts_of(call)) for call in calls]
-    with the_long_way():
-        for call, (found, remembered) in zip(calls, quickly, strict=True):
-            assert found == remembered == facts_of(call), call
-            if tree := parse_plain(command := call.args["command"]):
-                # A tree's nodes are tuples, which are equal whatever their class.
-                assert repr(tree) == repr(parse(command, noted := Findings()))
-                assert not noted.opaque
 
 
 @settings(max_examples=300)

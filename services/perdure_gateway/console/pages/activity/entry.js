@@ -1,6 +1,7 @@
 // One entry. What is shown is the proof's own copy, so it is what the proof is about.
 import { path } from "../../api.js";
 import { useGet } from "../../hooks.js";
+import { entryHref } from "../../parts/happenings.js";
 import { Loaded } from "../../parts/loaded.js";
 import { Notice } from "../../parts/notice.js";
 import { Facts, PageHeader, Panel } from "../../parts/page.js";
@@ -11,7 +12,7 @@ import { html } from "../../ui.js";
 import { agentHref } from "../agent/names.js";
 import { useSearch } from "./feed.js";
 import { Proof } from "./proof.js";
-import { Entries, Outcome, entryHref, subjectOf, text } from "./summary.js";
+import { Entries, Outcome, subjectOf, text } from "./summary.js";
 
 const RELATED = 20;
 

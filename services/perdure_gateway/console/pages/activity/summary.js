@@ -1,16 +1,13 @@
 // An entry of the record in a few words.
 import { day } from "../../format.js";
 import { Badge } from "../../parts/badge.js";
+import { SEVERITY_TONES, entryHref, gistOf } from "../../parts/happenings.js";
 import { Table } from "../../parts/table.js";
 import { Time } from "../../parts/time.js";
 import { Verdict } from "../../parts/verdict.js";
 import { Brief, visible } from "../../parts/viewer.js";
 import { href } from "../../router.js";
 import { html } from "../../ui.js";
-
-const SEVERITIES = { info: "info", warning: "warn", critical: "bad" };
-
-export const entryHref = (index) => href(`/activity/${index}`);
 
 /** A guard's entry may hold anything, in any field. */
 export const text = (value) => (typeof value === "string" ? value : value == null ? "" : JSON.stringify(value));
@@ -22,8 +19,7 @@ export function subjectOf({ call, name }) {
 
 function saidBy(event) {
   const { call, details } = event;
-  const args = typeof call?.args?.command === "string" ? call.args.command : call?.args;
-  const own = event.kind === "result" ? (event.error?.message ?? call?.result?.text) : (args ?? details);
+  const own = event.kind === "result" ? (event.error?.message ?? call?.result?.text) : (gistOf(call?.args) ?? details);
   return event.text || event.ruling?.note || own;
 }
 
@@ -32,7 +28,7 @@ export function Outcome({ event: { kind, verdict, outcome, ruling, severity } })
   if (verdict && !(outcome && verdict.action === "allow")) return html`<${Verdict} action=${text(verdict.action)} />`;
   if (outcome) return html`<${Badge} tone=${outcome === "ok" ? "good" : "bad"}>${text(outcome)}<//>`;
   if (kind === "denial") return html`<${Badge} tone="bad">denied<//>`;
-  return severity && html`<${Badge} tone=${SEVERITIES[severity]}>${text(severity)}<//>`;
+  return severity && html`<${Badge} tone=${SEVERITY_TONES[severity]}>${text(severity)}<//>`;
 }
 
 export const SessionLink = ({ session }) =>

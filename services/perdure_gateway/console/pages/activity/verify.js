@@ -4,13 +4,13 @@ import { useAction } from "../../hooks.js";
 import { Button } from "../../parts/button.js";
 import { Empty } from "../../parts/empty.js";
 import { Field } from "../../parts/field.js";
+import { entryHref } from "../../parts/happenings.js";
 import { Notice, ProblemNotice } from "../../parts/notice.js";
 import { Facts, Panel } from "../../parts/page.js";
 import { Text, visible } from "../../parts/viewer.js";
 import { useQuery } from "../../router.js";
 import { html, useEffect, useRef, useState } from "../../ui.js";
 import { Heading } from "./heading.js";
-import { entryHref } from "./summary.js";
 
 const INDEPENDENTLY = "perdure record export record.jsonl\nperdure record verify record.jsonl --key KEY";
 

@@ -3,6 +3,7 @@ import { count, duration } from "../../format.js";
 import { Badge } from "../../parts/badge.js";
 import { Icon } from "../../parts/icon.js";
 import { useNow } from "../../parts/time.js";
+import { VERDICT_TONES } from "../../parts/verdict.js";
 import { Brief, visible } from "../../parts/viewer.js";
 import { useQuery } from "../../router.js";
 import { html, useMemo } from "../../ui.js";
@@ -12,7 +13,6 @@ import { rowsOf, stateOf } from "./rows.js";
 import { Status, TONES } from "./status.js";
 
 const SPANS = { cut: "Cut short", held: "Held", waiting: "Waiting", error: "Failed", running: "Running" };
-const VERDICT_TONES = { block: "bad", lockdown: "bad", ask: "warn", flag: "info", redact: "violet" };
 
 export function Waterfall({ id, timeline, version }) {
   const [{ call: opened }, change] = useQuery();

@@ -3,7 +3,7 @@ import { get } from "../../api.js";
 import { count } from "../../format.js";
 import { useLoad } from "../../hooks.js";
 import { Button } from "../../parts/button.js";
-import { entryHref, Happenings, Mark } from "../../parts/happenings.js";
+import { entryHref, Happenings, Mark, SEVERITY_TONES } from "../../parts/happenings.js";
 import { Icon } from "../../parts/icon.js";
 import { Loaded } from "../../parts/loaded.js";
 import { Time } from "../../parts/time.js";
@@ -17,7 +17,6 @@ import { machineHref } from "../machines/marks.js";
 import { proposalHref } from "./proposals.js";
 
 const EVIDENCE = 20;
-const TONES = { critical: "bad", warning: "warn", info: "info" };
 const TITLES = new Map([
   ["lockdown", "A session was locked down"],
   ["allowed-by-timeout", "A held call went on undecided"],
@@ -55,7 +54,7 @@ function Signal({ index, time, event, proposal }) {
   const title = kind === "flag" ? "An investigator raised a flag" : (TITLES.get(action) ?? action ?? "An alert");
   return html`
     <li>
-      <span class=${classes("signal-icon", TONES[severity] ?? "plain")}>
+      <span class=${classes("signal-icon", SEVERITY_TONES[severity] ?? "plain")}>
         <${Icon} name=${kind === "flag" ? "flag" : "bell"} />
       </span>
       <div class="stack tight">

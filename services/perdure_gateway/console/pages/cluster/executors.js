@@ -3,19 +3,12 @@ import { Empty } from "../../parts/empty.js";
 import { Panel } from "../../parts/page.js";
 import { Table } from "../../parts/table.js";
 import { html } from "../../ui.js";
-import { Health, colourOf, figure, resources } from "./load.js";
+import { Health, colourOf, figure, named, resources } from "./load.js";
 
 export function Executors({ executors, shards }) {
   const owned = (id) => shards.filter((owner) => owner === id).length;
   const columns = [
-    {
-      name: "Executor",
-      kind: "wide",
-      cell: ({ replica, host, fault }) => html`
-        <span class="replica"><i class=${colourOf(executors, replica)} /><span class="mono">${replica}</span><span class="muted">${host}</span></span>
-        ${fault && html`<p class="fault">${fault}</p>`}
-      `,
-    },
+    named("Executor", executors),
     { name: "State", cell: ({ state }) => html`<${Health} of=${state} />` },
     { name: "Shards", kind: "number", cell: ({ replica }) => owned(replica) },
     figure("Steps a second", "steps", compact),

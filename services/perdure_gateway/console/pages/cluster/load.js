@@ -12,6 +12,16 @@ export const total = (replicas, field) => replicas.reduce((sum, { load }) => sum
 
 export const percent = (cores) => `${+(100 * cores).toFixed(cores < 0.1 ? 1 : 0)}%`;
 
+/** The column that says which of `replicas` a row is. */
+export const named = (name, replicas) => ({
+  name,
+  kind: "wide",
+  cell: ({ replica, host, fault }) => html`
+    <span class="replica"><i class=${colourOf(replicas, replica)} /><span class="mono">${replica}</span><span class="muted">${host}</span></span>
+    ${fault && html`<p class="fault">${fault}</p>`}
+  `,
+});
+
 /** A column for one field of the load, summed over the replicas that `of(row)` gives. */
 export const figure = (name, field, format, of = (replica) => [replica]) => ({
   name,

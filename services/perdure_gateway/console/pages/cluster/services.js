@@ -4,7 +4,7 @@ import { Table } from "../../parts/table.js";
 import { Time } from "../../parts/time.js";
 import { href } from "../../router.js";
 import { html } from "../../ui.js";
-import { Health, colourOf, figure, isAlive, resources } from "./load.js";
+import { Health, figure, isAlive, named, resources } from "./load.js";
 
 const JOBS = {
   gateway: "The HTTP API and this console",
@@ -44,14 +44,7 @@ export function Services({ services, chosen }) {
 
 export function Replicas({ service: { replicas, state } }) {
   const columns = [
-    {
-      name: "Replica",
-      kind: "wide",
-      cell: ({ replica, host, fault }) => html`
-        <span class="replica"><i class=${colourOf(replicas, replica)} /><span class="mono">${replica}</span><span class="muted">${host}</span></span>
-        ${fault && html`<p class="fault">${fault}</p>`}
-      `,
-    },
+    named("Replica", replicas),
     { name: "State", cell: ({ state }) => html`<${Health} of=${state} />` },
     { name: "Version", kind: "optional", cell: (one) => one.version },
     { name: "Started", kind: "optional", cell: (one) => html`<${Time} at=${one.started_at} />` },

@@ -5,7 +5,7 @@ import { Notice } from "../../parts/notice.js";
 import { Panel } from "../../parts/page.js";
 import { Table } from "../../parts/table.js";
 import { Time } from "../../parts/time.js";
-import { visible } from "../../parts/viewer.js";
+import { visible, withCode } from "../../parts/viewer.js";
 import { html } from "../../ui.js";
 import { FAULTS } from "./marks.js";
 
@@ -16,10 +16,6 @@ const FINDINGS = {
   unreadable: [null, "Unreadable file"],
 };
 
-/** Advice puts its commands in backticks. */
-const advice = (text) =>
-  text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html`<code>${visible(part)}</code>` : visible(part)));
-
 const named = (name) => ({ name, cell: (one) => html`<strong>${visible(one.name)}</strong>` });
 const none = (...words) => html`<p class="panel-body muted">${words}</p>`;
 
@@ -28,13 +24,13 @@ export const Warnings = ({ quiet, faults }) => html`
     ({ client, evidence, tools, since, fix }) => html`
       <${Notice} tone="bad" title="Inline enforcement quiet">
         The ${evidence} shows that ${visible(client || "a client")} has run ${count(tools, "tool")} that no hook
-        reported${Date.parse(since) ? html`, beginning <${Time} at=${since} />` : ""}. ${advice(fix)}
+        reported${Date.parse(since) ? html`, beginning <${Time} at=${since} />` : ""}. ${withCode(fix)}
       <//>
     `,
   )}
   ${faults.map(
     ({ kind, detail, fix }) =>
-      html`<${Notice} tone="bad" title=${`The guard reports: ${FAULTS[kind]}`}>${advice(`${detail} ${fix}`)}<//>`,
+      html`<${Notice} tone="bad" title=${`The guard reports: ${FAULTS[kind]}`}>${withCode(`${detail} ${fix}`)}<//>`,
   )}
 `;
 
@@ -63,7 +59,7 @@ const clientColumns = (quiet) => [
     name: "Hook",
     kind: "wide",
     cell({ name, fault, fix }) {
-      if (fault) return html`<${Badge} dot tone="bad">broken<//> ${advice(`${fault}. ${fix}`)}`;
+      if (fault) return html`<${Badge} dot tone="bad">broken<//> ${withCode(`${fault}. ${fix}`)}`;
       const isQuiet = quiet.some(({ client }) => client === name);
       return html`<${Badge} dot tone=${isQuiet ? "bad" : "good"}>${isQuiet ? "quiet" : "wired"}<//>`;
     },

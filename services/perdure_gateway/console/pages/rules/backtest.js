@@ -3,6 +3,7 @@ import { clock, count, day, number } from "../../format.js";
 import { Badge } from "../../parts/badge.js";
 import { Chart } from "../../parts/chart.js";
 import { Empty } from "../../parts/empty.js";
+import { entryHref } from "../../parts/happenings.js";
 import { Icon } from "../../parts/icon.js";
 import { Notice } from "../../parts/notice.js";
 import { Stat } from "../../parts/page.js";
@@ -11,7 +12,7 @@ import { Time } from "../../parts/time.js";
 import { Verdict } from "../../parts/verdict.js";
 import { Brief, visible } from "../../parts/viewer.js";
 import { html } from "../../ui.js";
-import { SessionLink, entryHref, subjectOf } from "../activity/summary.js";
+import { SessionLink, subjectOf } from "../activity/summary.js";
 
 const DAY_SECONDS = 86_400;
 const LEAST_BARS = 24;

@@ -1,8 +1,9 @@
 """Faults of work that goes on in the background."""
 
+import asyncio
 import contextlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 from perdure_bus.rpc import as_problem
 from perdure_contracts.frames import NewerFormat
@@ -28,3 +29,12 @@ class Fault:
             self.detail = detail
         else:
             self.detail = None
+
+
+async def every(seconds: float, work: Callable[[], Awaitable[None]], complaint: str) -> None:
+    """Do `work` now, and again after each pause, whatever faults it meets."""
+    fault = Fault(complaint)
+    while True:
+        with fault.caught():
+            await work()
+        await asyncio.sleep(seconds)

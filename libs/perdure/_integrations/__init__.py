@@ -5,8 +5,8 @@ Each change acts only inside an agent, or for httpx in a tool's request that car
 
 import functools
 
-from perdure.integrations import _anyio, _frameworks, _httpx
-from perdure.integrations._imports import after_import
+from perdure._integrations import _anyio, _frameworks, _httpx
+from perdure._integrations._imports import after_import
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""Paths as the kernel would follow them."""
+"""Paths as the kernel would follow them. The jail imports this, so it makes do without pathlib."""
 
 import errno
 import os
@@ -8,6 +8,7 @@ _LINKS = 40  # Linux follows no more.
 
 
 def within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies under it. Both are absolute and normal."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 

@@ -16,6 +16,7 @@ class Bell:
 
 
 async def hear(ring: asyncio.Event, seconds: float) -> None:
+    """Wait until it is set, or for `seconds`."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await ring.wait()

@@ -1,0 +1,61 @@
+"""No limit on a search leaves a secret standing: past one, more is hidden, not less."""
+
+import json
+
+import pytest
+
+from perdure_contracts import limits
+from perdure_gate.redaction import Redactor
+
+redactor = Redactor("k" * 32)
+VALUE = "q7Lm2" + "Xv9Rt4Kp8Zw"
+
+
+@pytest.mark.parametrize("layers", range(limits.REDACTION_DEPTH - 1, limits.REDACTION_DEPTH + 3))
+def test_json_inside_json_is_cleaned_at_any_depth(layers):
+    text = json.dumps({"password": VALUE})
+    for _ in range(layers):
+        text = json.dumps({"kept": "yes", "inner": text})
+    cleaned = redactor.json(text).value
+    assert VALUE not in cleaned
+    assert json.loads(cleaned)["kept"] == "yes"
+
+
+@pytest.mark.parametrize(
+    "before", ["a=b; " * (limits.COOKIES + 1), f"a={'b' * 2 * limits.COOKIE_CHARS}; "], ids=len
+)
+def test_no_cookies_before_a_login_hide_it(before):
+    cleaned = redactor.text(f"curl -H 'Cookie: {before}sid={VALUE}' example.com").value
+    assert VALUE not in cleaned
+    assert cleaned.endswith("]' example.com")
+
+
+def test_every_password_of_a_command_is_found():
+    options = "".join(f" -u ann:{VALUE}{n} example.com --next" for n in range(10))
+    assert VALUE not in redactor.text(f"curl{options}").value
+
+
+@pytest.mark.parametrize("empty", range(limits.PASSWORD_FALSE_STARTS + 3))
+def test_no_logins_without_a_password_hide_one_that_has_it(empty):
+    options = "-u ann: example.com --next " * empty
+    cleaned = redactor.text(f"curl {options}-u bob:{VALUE} example.com; echo done").value
+    assert VALUE not in cleaned
+    assert cleaned.endswith("; echo done")
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        f"API_KEY={VALUE * 1000}",
+        f'password = "{VALUE * 1000}"',
+        "-----BEGIN {0}-----\n{1}-----END {0}-----".format("PRIVATE KEY", f"{VALUE * 4}\n" * 250),
+    ],
+    ids=["bare", "quoted", "lines"],
+)
+def test_a_secret_that_is_longer_than_a_window_goes_whole(secret, monkeypatch):
+    text = "a b\n" * 400 + secret + "\nc d" * 2000
+    whole = redactor.text(text).value
+    monkeypatch.setattr(limits, "REDACTION_WINDOW_BYTES", 3000)
+    monkeypatch.setattr(limits, "REDACTION_VALUE_BYTES", 1000)
+    assert redactor.text(text).value == whole
+    assert VALUE not in whole
