@@ -7,7 +7,7 @@ PARALLEL := --numprocesses 3
 # Tests start hundreds of Python processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-full k8s-test bench lint contracts promises constraints vendor
+.PHONY: demo test test-full k8s-test fuzz bench lint contracts promises constraints vendor
 
 demo: .venv/.runtime
 	$(BIN)/perdure demo
@@ -28,8 +28,13 @@ test-full: .venv/.dev .venv/.models servers
 k8s-test: .venv/.dev
 	$(BIN)/python -m tests.k8s test
 
+# SECONDS for each target. TARGETS="shell api" chooses among them.
+SECONDS := 60
+fuzz: .venv/.fuzz servers
+	PYTHONPATH=$(CURDIR)/.venv/fuzz $(BIN)/python -m tests.fuzz $(SECONDS) $(TARGETS)
+
 # PARTS="race kill" chooses what to measure. docs/performance.md lists the parts.
-bench: .venv/.runtime
+bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(PARTS)
 
 lint: .venv/.dev
@@ -84,4 +89,11 @@ servers: .venv/.dev
 	$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 	print(*project["optional-dependencies"]["models"], sep="\n")' > .venv/extra.txt
 	$(INSTALL) --quiet --no-compile --no-warn-conflicts --target .venv/extra -r .venv/extra.txt
+	touch $@
+
+# Apart too, so that `make test` neither installs them nor loads their pytest plugin.
+.venv/.fuzz: .venv/.dev tests/fuzz/requirements.txt
+	@echo "Installing atheris and schemathesis in .venv/fuzz."
+	rm -rf .venv/fuzz
+	$(INSTALL) --quiet --no-deps --target .venv/fuzz -r tests/fuzz/requirements.txt
 	touch $@
