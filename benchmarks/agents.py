@@ -3,7 +3,16 @@
 import time
 from collections.abc import AsyncIterator
 
-from benchmarks.figures import TENFOLD, Figure, at_least, at_most, figure, growth, scaled
+from benchmarks.figures import (
+    TENFOLD,
+    Figure,
+    at_least,
+    at_most,
+    figure,
+    growth,
+    memory_growth,
+    scaled,
+)
 from benchmarks.harness import Bench, scratch_stack, timed
 from benchmarks.peers.runners import STEP_BYTES
 
@@ -19,28 +28,42 @@ async def _load(bench: Bench, agent: str, steps: int) -> float:
     return time.perf_counter() - began
 
 
-async def loading(bench: Bench, name: str, agent_type: str, limit: float, count: int) -> Figure:
+async def loading(
+    bench: Bench, agent_type: str, steps: int, count: int
+) -> tuple[list[float], list[float]]:
+    """The milliseconds of a call to each of `count` idle agents, and of the same call after it."""
     cold, warm = [], []
     for number in range(count):
-        agent = f"{agent_type}/idle-{number}"
-        await bench.invoke(agent, "race", steps=_SHORT_HISTORY)
-        cold.append(1000 * await _load(bench, agent, _SHORT_HISTORY))
+        agent = f"{agent_type}/idle-{steps}-{number}"
+        await bench.invoke(agent, "race", steps=steps)
+        cold.append(1000 * await _load(bench, agent, steps))
         warm.append(1000 * await timed(bench.invoke(agent, "read")))
-    return figure(name, cold, "ms", at_most(limit), {"The same call, once loaded": warm})
+    return cold, warm
 
 
-async def replaying(bench: Bench, steps: int, rounds: int) -> list[float]:
-    agent = f"Stepper/long-{steps}"
+async def replaying(bench: Bench, steps: int, rounds: int) -> tuple[list[float], float]:
+    """The seconds of each round, and the megabytes that the executor and its workers gained."""
+    agent, before = f"Stepper/long-{steps}", bench.megabytes("executor")
     await bench.invoke(agent, "race", steps=steps)
-    return [await _load(bench, agent, steps) for _ in range(rounds)]
+    seconds = [await _load(bench, agent, steps) for _ in range(rounds)]
+    return seconds, bench.megabytes("executor") - before
 
 
 async def figures(scale: float) -> AsyncIterator[Figure]:
     count, steps, rounds = scaled(21, scale, 2), scaled(2000, scale), scaled(3, scale)
+    loaded = "The same call, once loaded"
     async with scratch_stack() as bench:
-        yield await loading(bench, "Loading an idle agent of 10 steps", "Stepper", 5, count)
-        yield await loading(bench, "The same with 10 files", "Writer", 30, count)
-        once, tenfold = [await replaying(bench, n, rounds) for n in (steps, TENFOLD * steps)]
+        cold, warm = await loading(bench, "Stepper", _SHORT_HISTORY, count)
+        yield figure("Loading an idle agent of 10 steps", cold, "ms", at_most(5), {loaded: warm})
+        with_files, warm = await loading(bench, "Writer", _SHORT_HISTORY, count)
+        yield figure("The same with 10 files", with_files, "ms", at_most(30), {loaded: warm})
+        longer, _ = await loading(bench, "Stepper", TENFOLD * _SHORT_HISTORY, count)
+        yield growth("Time to load an agent of 10 steps", cold, longer)
+        once, added = await replaying(bench, steps, rounds)
+        tenfold, more_added = await replaying(bench, TENFOLD * steps, rounds)
         paces = [TENFOLD * steps / seconds for seconds in tenfold]
         yield figure(f"Replay of {TENFOLD * steps:,} steps", paces, "steps/s", at_least(50_000))
         yield growth(f"Time to replay {steps:,} steps", once, tenfold)
+        yield memory_growth(
+            f"Memory added to run and replay {steps:,} steps", added, added + more_added
+        )

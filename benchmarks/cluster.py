@@ -19,14 +19,20 @@ async def executors(count: int, steps: int) -> AsyncIterator[Figure]:
     """From 64 callers, whose invocations make 10 steps each."""
     async with scratch_stack(count) as bench:
         await _step(bench, "warm", min(steps, 4 * _CALLERS * _STEPS))
-        before = bench.cpu_seconds("supervisor")
+        before, own = bench.cpu_seconds("supervisor"), bench.cpu_seconds("executor")
         await _step(bench, "timed", steps)
         await bench.caught_up()
         cost = 1000 * (bench.cpu_seconds("supervisor") - before) / steps
+        pace = steps / (bench.cpu_seconds("executor") - own)
+        few = min(steps, 2 * _CALLERS * _STEPS)
+        messages = await bench.messages_during(_step(bench, "timed", few)) / few
+        await bench.caught_up()
         idle = await bench.messages_during(asyncio.sleep(_IDLE_SECONDS)) / _IDLE_SECONDS
     name = f"{count} executor{'s' * (count > 1)}"
     yield figure(f"{name}: the stack's CPU time for a step", cost, "ms")
+    yield figure(f"{name}: messages", messages, "a step")
     yield figure(f"{name}: messages when idle", idle, "a second")
+    yield figure(f"{name}: **projected** capacity, with a core for each", count * pace, "steps/s")
 
 
 async def takeover(bench: Bench, number: signal.Signals, rounds: int) -> Figure:

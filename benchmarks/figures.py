@@ -12,6 +12,8 @@ Samples = float | Sequence[float]
 TENFOLD = 10
 # Linear growth is exactly tenfold, and noise alone would put half of all runs above that.
 _NOISE = 1.2
+# Less than this is within what a stack gains and loses by itself.
+_LEAST_MEGABYTES = 10
 
 
 def percentile(samples: Sequence[float], per_cent: int) -> float:
@@ -98,6 +100,11 @@ def growth(name: str, once: Samples, tenfold: Samples) -> Figure:
     value, target = _ratio(tenfold, once), at_most(TENFOLD * _NOISE)
     name = f"{name}, at ten times the size"
     return Figure(name=name, unit="times", value=value, baselines=[], target=target)
+
+
+def memory_growth(name: str, once: float, tenfold: float) -> Figure:
+    """From the megabytes that a stack gained."""
+    return growth(name, max(once, _LEAST_MEGABYTES), max(tenfold, _LEAST_MEGABYTES))
 
 
 def _ratio(over: Samples, under: Samples) -> Spread:

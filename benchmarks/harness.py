@@ -31,6 +31,7 @@ from perdure_contracts.names import AgentId
 from perdure_contracts.oplog_api import LIST_AGENTS, AgentQuery
 from perdure_contracts.policy_api import APPLY_RULES, ApplyRules, RuleFile
 from perdure_gate.starter import STARTER_RULES
+from perdure_sandbox.layers import probe
 
 
 class Bench:
@@ -88,12 +89,13 @@ class Bench:
     async def caught_up(self) -> None:
         """Until the index and the record hold every step so far. There must have been one."""
         await self.indexed()
-        query = record_api.Query(tool="step", limit=1)
+        query = record_api.Query(kind="call", tool="step", limit=1)
         while not (
             page := await Patience()(rpc.ask, self._nats, record_api.SEARCH, query)
         ).is_current:
             pass
         assert page.entries, "The record holds no step."
+        assert page.entries[0].event["verdict"].get("revision"), "No rules judged that step."
 
     async def messages_during(self, work: Awaitable[object]) -> int:
         """All that cross NATS, replies included."""
@@ -151,12 +153,18 @@ async def in_parallel(count: int, callers: int, work: Callable[[int], Awaitable[
     await asyncio.gather(*(caller() for _ in range(callers)))
 
 
+def layers() -> list[str]:
+    """Those that this host can confine workers with. No executor here starts without them."""
+    return [layer for layer, support in probe().items() if support.available]
+
+
 @contextlib.asynccontextmanager
 async def scratch_stack(executors: int = 1) -> AsyncIterator[Bench]:
     with tempfile.TemporaryDirectory(prefix="perdure-bench-") as folder:
         stack = LocalStack(Path(folder, "home"))
         try:
-            await asyncio.to_thread(stack.up, executors, owner_pid=os.getpid())
+            confined = {"PERDURE_LAYERS_REQUIRED": ",".join(layers())}
+            await asyncio.to_thread(stack.up, executors, env=confined, owner_pid=os.getpid())
             connection, home = stack.connection(), Home(stack.home)
             async with Api(connection.url, connection.token) as gateway:
                 await gateway.deploy(read_app(Path(__file__).parent / "app"))

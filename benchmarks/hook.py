@@ -29,6 +29,7 @@ CALL = {
     "tool_input": {"command": "git status --short && pytest -q tests | tail -20"},
 }
 PAYLOAD = json.dumps(CALL).encode()
+FORBIDDEN = json.dumps(CALL | {"tool_input": {"command": "rm -rf /"}}).encode()
 
 
 def timed(command: list[str], env: dict[str, str]) -> float:
@@ -54,6 +55,9 @@ def figures(scale: float) -> Iterator[Figure]:
         (rules := Path(folder, "rules.yaml")).write_bytes(STARTER_RULES)
         daemon = psutil.Process(control.start(home, rules=str(rules))["pid"])
         try:
+            for hook in commands[1:]:
+                said = subprocess.run(hook, input=FORBIDDEN, env=env, capture_output=True)
+                assert b"wipe-system-or-home" in said.stdout + said.stderr, "The rules are off."
             idle = sum(daemon.cpu_times()[:2])
             rounds = [[timed(each, env) for each in commands] for _ in range(runs)]
             daemons = (sum(daemon.cpu_times()[:2]) - idle) * 1000 / (2 * runs)

@@ -10,7 +10,7 @@ from benchmarks.peers.servers import prepare as prepare
 from benchmarks.workloads import in_turns, invocations, kill_inside
 
 _LIMIT_SECONDS = 0.5
-_SECONDS_EACH = 10
+_SECONDS_EACH = 20
 
 
 async def _race(workers: int, steps: int, rounds: int) -> dict[str, list[float]]:

@@ -3,6 +3,7 @@
 Times are CPU time on one core. Half of the entries come from 100 guards, in runs of ten.
 """
 
+import json
 import multiprocessing
 import random
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from benchmarks.figures import TENFOLD, Figure, at_least, figure, growth, scaled
 from perdure_ledger import sequencing
@@ -96,12 +98,25 @@ def measure(size: int) -> tuple[int, float, float, int]:
     return count, signing, seconds, memory
 
 
+def bare_signatures(count: int = 5000) -> tuple[dict[str, float], dict[str, float]]:
+    """Baselines: how many of these bodies Ed25519 alone signs in a second, and verifies."""
+    key, message = Ed25519PrivateKey.generate(), json.dumps(body(0)).encode()
+    public, began = key.public_key(), time.process_time()
+    signatures = [key.sign(message) for _ in range(count)]
+    signed = time.process_time()
+    for signature in signatures:
+        public.verify(signature, message)
+    signing, verifying = signed - began, time.process_time() - signed
+    return {"Signing each alone": count / signing}, {"Verifying each alone": count / verifying}
+
+
 def figures(scale: float) -> Iterator[Figure]:
     size = scaled(6000, scale, least=1000)
     _, _, once, memory_once = measure(size)
     count, signing, verifying, memory = measure(TENFOLD * size)
-    yield figure("Signed", count / signing, "entries/s")
-    yield figure("Verified", count / verifying, "entries/s", at_least(10_000))
+    bare_signing, bare_verifying = bare_signatures()
+    yield figure("Signed", count / signing, "entries/s", None, bare_signing)
+    yield figure("Verified", count / verifying, "entries/s", at_least(10_000), bare_verifying)
     yield figure("The verifier's memory", memory / 2**20, "MiB")
     yield growth("Time to verify", once, verifying)
     yield growth("The verifier's memory", memory_once, memory)

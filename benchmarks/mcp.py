@@ -31,6 +31,12 @@ PAUSE_SECONDS = 0.003
 WARMING_CALLS = 10
 
 
+def request_for(number: int, tool: str, path: str) -> bytes:
+    params = {"name": tool, "arguments": {"path": path}}
+    request = {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}
+    return json.dumps(request).encode()
+
+
 def answer(request: bytes) -> bytes:
     return json.dumps(
         {"jsonrpc": "2.0", "id": json.loads(request)["id"], "result": RESULT}
@@ -106,6 +112,8 @@ def guards_cpu_seconds(home: GuardHome) -> float:
 
 
 def compare(name: str, direct: Ask, guarded: Ask, calls: int) -> Iterator[Figure]:
+    forbidden = request_for(-1, "write_file", f"{Path.home()}/.ssh/authorized_keys")
+    assert json.loads(guarded(forbidden))["result"].get("isError"), "The rules are off."
     for how, pause in (("with no pause", 0), ("after a pause", PAUSE_SECONDS)):
         cpu = guards_cpu_seconds(GuardHome())
         alone, through = timed(direct, guarded, calls, pause)
@@ -120,9 +128,7 @@ def timed(direct: Ask, guarded: Ask, calls: int, pause: float) -> list[list[floa
     """In milliseconds, for each of the two."""
     times: dict[Ask, list[float]] = {direct: [], guarded: []}
     for number in range(WARMING_CALLS + calls):
-        params = {"name": "read_text_file", "arguments": {"path": f"/work/notes/{number}.txt"}}
-        request = {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}
-        sent = json.dumps(request).encode()
+        sent = request_for(number, "read_text_file", f"/work/notes/{number}.txt")
         for ask, taken in times.items():
             time.sleep(pause)
             began = time.perf_counter()

@@ -12,7 +12,7 @@ from benchmarks.peers.servers import prepare as prepare
 from benchmarks.workloads import Turn, in_turns, invocations
 
 _ROUNDS = 5
-_SECONDS_EACH = 9
+_SECONDS_EACH = 20
 _CALLERS = 64
 _TURN_SECONDS = 2
 """At least. perdure records and indexes once a second, and a shorter turn could fall between."""
@@ -38,12 +38,14 @@ def _pace(turn: Turn) -> float:
 
 
 def latency(turns: Turns) -> Iterator[Figure]:
-    for rank in (50, 99):
+    for name, ours, rank in (
+        ("One-step invocation", OURS, 50),
+        ("One-step invocation", OURS, 99),
+        ("The same on a new agent", NEW_AGENTS, 50),
+    ):
         times = _read(turns, lambda turn, rank=rank: 1000 * percentile(turn.latencies, rank))
         target = at_most(min(_peers(times)) / 2, "half the best peer's")
-        yield figure(f"One-step invocation, p{rank}", times[OURS], "ms", target, _others(times))
-    times = _read(turns, lambda turn: 1000 * percentile(turn.latencies, 50))
-    yield figure("The same on a new agent, p50", times[NEW_AGENTS], "ms", None, _others(times))
+        yield figure(f"{name}, p{rank}", times[ours], "ms", target, _others(times))
 
 
 def sequence(turns: Turns, steps: int) -> Figure:

@@ -23,6 +23,7 @@ from nats import connect
 from nats.aio.client import Client
 
 from benchmarks.figures import TENFOLD, Figure, at_least, at_most, figure, growth, scaled
+from benchmarks.ledger import bare_signatures
 from benchmarks.served import cpu_seconds, record_service
 from perdure_bus import rpc
 from perdure_bus.storage import Storage
@@ -244,19 +245,20 @@ async def search_figures(site: Site, size: int, rows: int) -> AsyncIterator[Figu
 
 async def figures(scale: float) -> AsyncIterator[Figure]:
     entries = scaled(RECORDED // TENFOLD, scale, least=500) * TENFOLD
+    (signing, verifying), target = bare_signatures(), at_least(5000)
     async with scratch_site() as site:
         once, (seconds, *spent) = (
             await site.take_in(entries // TENFOLD),
             await site.take_in(entries),
         )
-        yield figure("Recorded and indexed", entries / seconds, "entries/s", at_least(5000))
+        yield figure("Recorded and indexed", entries / seconds, "entries/s", target, signing)
         for name, cpu in zip(("the service", "PostgreSQL", "NATS"), spent, strict=True):
             yield figure(f"An entry's CPU in {name}", cpu / entries * 1e6, "µs")
         yield growth("Time to record", once[0], seconds)
         size = await in_runs(site)
         uploaded = scaled(20, scale) * UPLOAD
         seconds, cpu = await site.upload(uploaded)
-        yield figure("The same, from a guard", uploaded / seconds, "entries/s", at_least(5000))
+        yield figure("The same, from a guard", uploaded / seconds, "entries/s", target, verifying)
         yield figure("Such an entry's CPU in the service", cpu / uploaded * 1e6, "µs")
         proofs = []
         for index in random.sample(range(entries), 9):

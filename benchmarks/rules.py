@@ -82,7 +82,7 @@ def compare(rules: Sequence[Rule], calls: Sequence[Call], few: int) -> Iterator[
         beside[name], answers = timed(cel_python(rules, runner), calls[:few])
     assert answers == [set(verdict.rules) for verdict in verdicts[:few]], "The interpreter differs."
     name = f"A decision among {len(rules):,} rules"
-    yield figure(f"{name}, p50", statistics.median(ours), "µs", at_most(100), beside)
+    yield figure(f"{name}, p50", ours, "µs", at_most(100), beside)
     yield figure(f"{name}, p99", percentile(ours, 99), "µs", at_most(1000))
     yield figure("Compiling those rules", compiling, "s")
 

@@ -9,10 +9,11 @@ import contextlib
 import signal
 import tempfile
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 
 import psutil
 
+from benchmarks import usage
 from benchmarks.figures import Figure, figure, scaled
 from benchmarks.harness import Bench, scratch_stack
 from benchmarks.peers import install, runners
@@ -88,13 +89,24 @@ async def _sampling(pid: int, stacks: list[str]) -> AsyncIterator[None]:
 def _spent(bench: Bench) -> dict[str, float]:
     own = sum(psutil.Process(*bench.pids("executor")).cpu_times()[:2])
     spent = {name: bench.cpu_seconds(role) for role, name in _PROCESSES.items()}
-    return {_EXECUTOR: own, "Workers": bench.cpu_seconds("executor") - own, **spent}
+    spent = {_EXECUTOR: own, "Workers": bench.cpu_seconds("executor") - own, **spent}
+    return spent | {"The other services": bench.cpu_seconds("supervisor") - sum(spent.values())}
 
 
-async def _profile(bench: Bench, workload: str, work: Work) -> AsyncIterator[Figure]:
+async def _profile(
+    bench: Bench, workload: str, work: Work, unloaded: Sequence[str] = ()
+) -> AsyncIterator[Figure]:
+    async def unload() -> None:
+        """It reads their logs too, so it is not counted."""
+        for agent in unloaded:
+            await bench.unload(agent)
+        await usage.at_rest(bench.pids("supervisor"))
+
     stacks: list[str] = []
+    await unload()
     async with _sampling(bench.pids("executor")[0], stacks):
         await work()
+    await unload()
     spent = _spent(bench)
     steps, after = await work(), _spent(bench)
     used = {name: (after[name] - spent[name]) / steps * 1e6 for name in after}
@@ -102,12 +114,13 @@ async def _profile(bench: Bench, workload: str, work: Work) -> AsyncIterator[Fig
     rows = {f"{_EXECUTOR}: {stage}": executor * share for stage, share in shares(stacks).items()}
     rows |= used
     for row, microseconds in (rows | {"In all": sum(rows.values())}).items():
-        yield figure(f"{row} / {workload}", round(microseconds), "µs")
+        yield figure(f"{row} / {workload}", max(0, round(microseconds)), "µs")
 
 
 async def figures(scale: float) -> AsyncIterator[Figure]:
     async with scratch_stack() as bench:
-        runner, history = runners.perdure(bench), scaled(5000, scale)
+        runner, history = runners.perdure(bench), scaled(4000, scale)
+        long = [f"Stepper/long-{number}" for number in range(4)]
 
         def calling(callers: int, each: int, steps: int) -> Work:
             async def work() -> int:
@@ -116,19 +129,19 @@ async def figures(scale: float) -> AsyncIterator[Figure]:
             return work
 
         async def replay() -> int:
-            for _ in range(rounds := 4):
-                await bench.unload("Stepper/long")
-                await bench.invoke("Stepper/long", "read")
-            return rounds * history
+            for agent in long:
+                await bench.invoke(agent, "read")
+            return len(long) * history
 
-        await bench.invoke("Stepper/long", "race", steps=history)
+        await asyncio.gather(*(bench.invoke(agent, "race", steps=history) for agent in long))
         await calling(1, 1, 1)()
         workloads = {
             "One-step invocations": calling(1, scaled(600, scale), 1),
             "One long invocation": calling(1, 1, scaled(3000, scale)),
             "64 callers": calling(64, scaled(8, scale), 10),
-            "Replay": replay,
         }
         for workload, work in workloads.items():
             async for each in _profile(bench, workload, work):
                 yield each
+        async for each in _profile(bench, "Replay", replay, long):
+            yield each

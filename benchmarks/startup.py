@@ -48,17 +48,17 @@ def _new_home() -> Iterator[LocalStack]:
             stack.down()
 
 
-def _first_result() -> float:
+def _first_result(stack: LocalStack) -> float:
+    (rules := stack.home.with_name("starter.yaml")).write_bytes(STARTER_RULES)
     return (
         _seconds(_PERDURE, "up", "--detach")
+        + _seconds(_PERDURE, "rules", "apply", rules)
         + _seconds(_PERDURE, "deploy", Path(__file__).with_name("app"))
         + _seconds(_PERDURE, "invoke", "bench/Stepper/first", "run", '{"steps": 1}')
     )
 
 
 def _idle(stack: LocalStack, rounds: int) -> Iterator[Figure]:
-    (rules := stack.home / "starter.yaml").write_bytes(STARTER_RULES)
-    _seconds(_PERDURE, "rules", "apply", rules)
     status = stack.status()
     assert status
     supervisor, shares = [status.processes[0].pid], []
@@ -82,7 +82,7 @@ def figures(scale: float) -> Iterator[Figure]:
     firsts, rounds = [], scaled(3, scale)
     while len(firsts) < rounds:
         with _new_home() as stack:
-            firsts.append(_first_result())
+            firsts.append(_first_result(stack))
             if len(firsts) == rounds:
                 yield figure("`perdure up` to the first result", firsts, "s", at_most(5))
                 yield from _idle(stack, rounds)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import tenacity
 
-from benchmarks.harness import Bench, scratch_stack
+from benchmarks.harness import Bench, layers, scratch_stack
 from benchmarks.peers import install, network, runners
 from benchmarks.peers.client import Connection
 from benchmarks.peers.runners import Runner, over_http
@@ -21,7 +21,6 @@ from perdure_cli.stack.ports import LOOPBACK, Ports
 from perdure_cli.stack.postgres import Postgres
 from perdure_cli.stack.program import Program
 from perdure_contracts import limits
-from perdure_sandbox.layers import probe
 
 _APPS = Path(__file__).with_name("apps")
 
@@ -31,9 +30,8 @@ def prepare() -> dict[str, str]:
     install.restate()
     said = subprocess.check_output([install.temporal(), "--version"], text=True)
     pins = install.pins("runtimes")
-    layers = [layer for layer, support in probe().items() if support.available]
     return {
-        "Layers that confine workers here": ", ".join(layers),
+        "Layers that confine workers here": ", ".join(layers()),
         "nats-server": servers.require(servers.NATS).version,
         "PostgreSQL": servers.require(servers.POSTGRES).version,
         "DBOS": pins["dbos"],

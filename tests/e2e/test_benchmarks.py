@@ -22,5 +22,5 @@ async def test_each_workload_runs_on_perdure():
         await kill_inside(runner, steps=3)
         assert runner.workers() != before
 
-        loaded = await agents.loading(bench, "With files", "Writer", limit=30, count=1)
-        assert loaded.value.count == 1
+        cold, warm = await agents.loading(bench, "Writer", steps=10, count=1)
+        assert len(cold) == len(warm) == 1
