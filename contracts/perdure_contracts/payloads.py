@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from perdure_contracts import limits
 from perdure_contracts.base import Contract
+from perdure_contracts.crowding import TOO_MANY, is_crowded
 
 
 class Blob(Contract):
@@ -25,6 +26,13 @@ Payload = str | Blob
 def exceeds(text: str, size: int) -> bool:
     """Whether `text` takes more than `size` bytes. Short text is not encoded to find out."""
     return len(text) * 4 > size and len(text if text.isascii() else text.encode()) > size
+
+
+def excess_of(json: str) -> str | None:
+    """How a user's value is past its limits, if it is."""
+    if exceeds(json, limits.VALUE_BYTES):
+        return f"more than {limits.VALUE_BYTES // limits.MIB} MiB"
+    return TOO_MANY if is_crowded(json) else None
 
 
 def storable(text: str, chars: int) -> str:

@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 from perdure.errors import DefinitionError, PerdureError
 from perdure_contracts import limits
 from perdure_contracts.names import suggest
-from perdure_contracts.payloads import exceeds
+from perdure_contracts.payloads import excess_of
 
 # By default pydantic would write NaN as null, and bytes as if they were UTF-8.
 _LOSSLESS = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="strings")
@@ -252,11 +252,9 @@ def _hint(error: ValueError) -> str:
 
 
 def _within_limit(text: str, what: str) -> str:
-    if exceeds(text, limits.VALUE_BYTES):
-        raise BadValue(
-            f"{what} would take more than {limits.VALUE_BYTES // limits.MIB} MiB as JSON. "
-            "Keep the data elsewhere, and pass its name."
-        )
+    if excess := excess_of(text):
+        fix = "Keep the data elsewhere, and pass its name."
+        raise BadValue(f"{what} would take {excess} as JSON. {fix}")
     try:
         pydantic_core.from_json(text, cache_strings=False)
     except ValueError as error:  # It can write deeper nesting and longer numbers than it reads.

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import resource
 import secrets
 import signal
 import sys
@@ -109,6 +110,13 @@ def tune_collector() -> None:
     gc.freeze()  # What has been imported stays, so no collection need look at it again.
     gc.set_threshold(*_COLLECT_AFTER)
     gc.enable()
+
+
+def allow_many_descriptors() -> None:
+    """For workers or connections. The usual soft limit is 1,024."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if most != resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def make_broker(name: str, settings: NatsSettings) -> NatsBroker:

@@ -3,14 +3,13 @@
 import asyncio
 import contextlib
 import logging
-import resource
 from collections.abc import AsyncIterator
 
 from perdure_bus import rpc
 from perdure_bus.policy import PolicyFollower
 from perdure_bus.redaction import RedactorFollower
 from perdure_bus.roster import Roster
-from perdure_bus.service import Service
+from perdure_bus.service import Service, allow_many_descriptors
 from perdure_bus.storage import Storage
 from perdure_contracts import executor_api as api
 from perdure_executor.backlog import Backlog
@@ -33,7 +32,7 @@ log = logging.getLogger(__name__)
 @contextlib.asynccontextmanager
 async def wire(forks: ForkServer, service: Service[ExecutorSettings]) -> AsyncIterator[None]:
     settings, executor = service.settings, service.replica
-    _allow_many_descriptors()
+    allow_many_descriptors()
     layers = await asyncio.to_thread(_layers_in_force, settings)
     with (
         contextlib.closing(Scratch(settings.work_dir, executor)) as scratch,
@@ -93,10 +92,3 @@ def _layers_in_force(settings: ExecutorSettings) -> frozenset[Layer]:
         why = "PERDURE_LAYERS_OFF names it." if layer in settings.layers_off else support[layer].fix
         raise SystemExit(f"The executor cannot start: it requires the {layer} layer. {why}")
     return layers
-
-
-def _allow_many_descriptors() -> None:
-    """Each worker takes two, and the usual soft limit is 1,024."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if most != resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

@@ -23,7 +23,7 @@ from perdure_contracts.entries import (
     Snapshot,
 )
 from perdure_contracts.holdings import Holdings
-from perdure_contracts.payloads import Blob, Result, exceeds, storable
+from perdure_contracts.payloads import Blob, Result, excess_of, storable
 from perdure_executor import vetting
 from perdure_executor.journal import Journal
 from perdure_executor.workers.process import Worker
@@ -193,8 +193,8 @@ class Seat:
     def _result(self, reply: messages.FromWorker) -> Result:
         if not isinstance(reply, messages.Done) or reply.result is None:
             raise self._unexpected(reply)
-        if isinstance(text := reply.result.result, str) and exceeds(text, limits.VALUE_BYTES):
-            return Result.failed("error", "BadValue", f"It takes over {limits.VALUE_BYTES} bytes.")
+        if isinstance(text := reply.result.result, str) and (excess := excess_of(text)):
+            return Result.failed("error", "BadValue", f"It takes {excess} as JSON.")
         if not vetting.is_sound_result(reply.result):
             raise self._unexpected(reply)
         return reply.result

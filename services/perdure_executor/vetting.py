@@ -7,7 +7,7 @@ import pydantic_core
 from perdure_contracts import limits
 from perdure_contracts.entries import Abandon, Finish, Note, Output, Remark, Report, Start
 from perdure_contracts.executor_api import PromiseRequest
-from perdure_contracts.payloads import Payload, Result, exceeds
+from perdure_contracts.payloads import Payload, Result, exceeds, excess_of
 from perdure_contracts.web import RequestDigest
 from perdure_replay.state import AgentState
 
@@ -68,7 +68,7 @@ def is_sound_note(note: Remark) -> bool:
 
 
 def is_value(payload: Payload | None) -> bool:
-    if not isinstance(payload, str) or exceeds(payload, limits.VALUE_BYTES):
+    if not isinstance(payload, str) or excess_of(payload):
         return False
     try:
         pydantic_core.from_json(payload, allow_inf_nan=False, cache_strings=False)

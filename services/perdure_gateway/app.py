@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import socket
 from collections.abc import AsyncIterator, Generator
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from starlette.types import ASGIApp
 from perdure_bus.bell import hear
 from perdure_bus.buckets import Bucket
 from perdure_bus.roster import Roster
-from perdure_bus.service import Service
+from perdure_bus.service import Service, allow_many_descriptors
 from perdure_bus.settings import ServiceSettings
 from perdure_bus.storage import Storage
 from perdure_contracts import limits
@@ -24,8 +25,8 @@ from perdure_contracts.streams import PEOPLE
 from perdure_gateway.api import build_api
 from perdure_gateway.census import Census
 from perdure_gateway.cluster import Cluster
+from perdure_gateway.connections import BoundedConnection, Doorstep
 from perdure_gateway.followers import Followers
-from perdure_gateway.heads import BoundedHeads
 from perdure_gateway.keyring import Keyring
 from perdure_gateway.machines import Machines
 from perdure_gateway.mission.desk import Desk
@@ -53,6 +54,7 @@ class GatewaySettings(SignInSettings, ServiceSettings):
 @contextlib.asynccontextmanager
 async def wire(service: Service[GatewaySettings]) -> AsyncIterator[None]:
     settings = service.settings
+    allow_many_descriptors()
     storage = await Storage.open(service.nats)
     keyring = await Keyring.open(storage.jetstream, settings.admin_token.get_secret_value())
     people = People(await Bucket.open(storage.jetstream, PEOPLE, StoredPerson), settings.oidc_roles)
@@ -85,7 +87,7 @@ async def wire(service: Service[GatewaySettings]) -> AsyncIterator[None]:
         _provider(settings),
     )
     api.state.desk = desk = Desk(settings.mission)
-    server = _Server(api)
+    server = _Server(api, Doorstep())
     with _listen(settings.http_host, settings.http_port) as listener:
         service.spawn(server.serve([listener]))
         yield
@@ -104,10 +106,10 @@ def _provider(settings: SignInSettings) -> "Provider | None":
 class _Server(uvicorn.Server):
     """uvicorn as one task of a service, which keeps the signals and the logs to itself."""
 
-    def __init__(self, api: ASGIApp) -> None:
+    def __init__(self, api: ASGIApp, doorstep: Doorstep) -> None:
         config = uvicorn.Config(
             api,
-            http=BoundedHeads,
+            http=functools.partial(BoundedConnection, doorstep),  # type: ignore[arg-type]
             ws="none",
             lifespan="off",
             log_config=None,
@@ -119,6 +121,7 @@ class _Server(uvicorn.Server):
             timeout_graceful_shutdown=limits.DRAIN_SECONDS,
         )
         super().__init__(config)
+        self._doorstep = doorstep
         self._stopping = asyncio.Event()
         self._stopped = asyncio.Event()
 
@@ -133,6 +136,7 @@ class _Server(uvicorn.Server):
     async def main_loop(self) -> None:
         """It renews the Date header. uvicorn's own wakes ten times as often, to look for a stop."""
         while not await self.on_tick(0):
+            self._doorstep.sweep()
             await hear(self._stopping, 1)
 
     async def drain(self) -> None:

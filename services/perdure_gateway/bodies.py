@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from perdure_contracts import limits
+from perdure_contracts.crowding import TOO_MANY, is_crowded
 from perdure_contracts.problems import Code, Refusal
 from perdure_gateway.problems import invalid
 
@@ -30,7 +31,7 @@ async def read_body(request: Request, limit: int) -> bytes:
 async def read_json(
     request: Request, model: type[Body], limit: int = limits.INLINE_BYTES, *, required: bool = True
 ) -> Body:
-    body = await read_body(request, limit)
+    body = uncrowded(await read_body(request, limit))
     try:
         return model.model_validate_json(body if body or required else b"{}")
     except ValidationError as error:
@@ -48,13 +49,19 @@ async def read_arguments(request: Request) -> str:
 
 
 def json_text(body: bytes, subject: str = "The value is") -> str:
-    text = utf8(body, subject).strip(" \t\r\n")
+    text = utf8(uncrowded(body), subject).strip(" \t\r\n")
     try:
         from_json(text, allow_inf_nan=False)
     except ValueError as error:
         fix = "Check its brackets, put text in double quotes, and take out any comments."
         raise Refusal(Code.MALFORMED, f"{subject} not JSON: {error}. {fix}") from None
     return text
+
+
+def uncrowded(json: bytes) -> bytes:
+    if is_crowded(json):
+        raise Refusal(Code.TOO_LARGE, f"The body holds {TOO_MANY}. Send fewer.")
+    return json
 
 
 def utf8(body: bytes, subject: str = "The value is") -> str:

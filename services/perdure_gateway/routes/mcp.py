@@ -17,7 +17,7 @@ from perdure_contracts.tokens import Permission
 from perdure_gateway import headers, problems, results
 from perdure_gateway.access import caller_of, may_reach, require, router_for
 from perdure_gateway.agent_tools import TOOL_NAME, Arguments, page_of, tools_of
-from perdure_gateway.bodies import JSON, documented_body, read_body
+from perdure_gateway.bodies import JSON, documented_body, read_body, uncrowded
 from perdure_gateway.cluster import cluster_of
 
 observe = router_for(Permission.OBSERVE)
@@ -43,8 +43,9 @@ async def serve_mcp(request: Request, app: str | None = None) -> Response:
     Calling a tool takes a role that may invoke.
     """
     _check_origin(request)
+    data = uncrowded(await read_body(request, limits.VALUE_BYTES))
     try:
-        body = from_json(await read_body(request, limits.VALUE_BYTES), allow_inf_nan=False)
+        body = from_json(data, allow_inf_nan=False)
     except ValueError as error:
         fault = Fault(ErrorCode.PARSE, f"The body is not JSON: {error}. Send one JSON-RPC message.")
         return Response(mcp.encode(fault.answer()), HTTPStatus.BAD_REQUEST, media_type=JSON)

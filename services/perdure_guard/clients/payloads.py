@@ -5,16 +5,20 @@ import re
 from typing import Any
 
 from perdure_contracts import limits
+from perdure_contracts.crowding import TOO_MANY, is_crowded
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_TOO_DEEP = f"it is nested more than {limits.HOOK_PAYLOAD_DEPTH} deep"
 
 
-class TooDeep(Exception):
-    pass
+class TooMuch(Exception):
+    """Its text says which limit is passed."""
 
 
 def loads(source: str) -> Any:
-    """Whatever valid JSON an agent makes up is either read or `TooDeep`, never a fault."""
+    """Whatever valid JSON an agent makes up is either read or `TooMuch`, never a fault."""
+    if is_crowded(source):
+        raise TooMuch(f"it holds {TOO_MANY}")
     try:
         value = json.loads(source, strict=False, parse_int=_integer)
         if source.count("[") + source.count("{") > limits.HOOK_PAYLOAD_DEPTH:
@@ -24,7 +28,7 @@ def loads(source: str) -> Any:
             whole = json.dumps(value, ensure_ascii=False).encode(errors="replace")
             value = json.loads(whole, strict=False)
     except RecursionError:
-        raise TooDeep from None
+        raise TooMuch(_TOO_DEEP) from None
     return value
 
 
@@ -82,4 +86,4 @@ def _check_depth(value: object) -> None:
         level = [item for items in inner for item in items if isinstance(item, dict | list)]
         if not level:
             return
-    raise TooDeep
+    raise TooMuch(_TOO_DEEP)

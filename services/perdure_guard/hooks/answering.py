@@ -10,7 +10,7 @@ from perdure_contracts.problems import Code, Refusal
 from perdure_guard import weight
 from perdure_guard.clients import CLIENTS
 from perdure_guard.clients.dialect import Answer, Client, Sighting
-from perdure_guard.clients.payloads import TooDeep
+from perdure_guard.clients.payloads import TooMuch
 from perdure_guard.gate import Caller, Gate
 from perdure_guard.home import GuardHome
 from perdure_guard.hooks import failing, prompts, reading, rewriting
@@ -50,9 +50,8 @@ async def answer(gate: Gate, request: Request) -> Answer:
     try:
         is_heavy = len(request.payload) > limits.GUARD_LIGHT_BYTES
         client, seen = await weight.run(is_heavy, reading.read, request)
-    except TooDeep:
-        why = f"it is nested more than {limits.HOOK_PAYLOAD_DEPTH} deep"
-        return await _unchecked(gate, request, why)
+    except TooMuch as excess:
+        return await _unchecked(gate, request, str(excess))
     except reading.Unreadable as fault:
         return failing.by_failure_mode(gate.home, *reading.unread(request), str(fault))
     route = f"{request.client} {seen.event}"

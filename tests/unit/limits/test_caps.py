@@ -26,6 +26,7 @@ INPUTS = {
     "deep YAML": "a:\n" + "- " * 100_000,
     "deep JSON": f'{{"a": {DEEP}}}',
     "deep JSON with comments": '// a\n{"a": ' + "[/**/" * 40_000,
+    "crowded": '{"a": [' + "{}," * 10_000_000 + "0]}",
     "deep TOML": f"a = {DEEP}",
     "deep TOML keys": "a." * 100_000 + "a = 1",
     "long": "# a\n" * limits.COMMENTED_SETTINGS_CHARS,
@@ -40,6 +41,7 @@ _YAML = {
     "deep YAML": "nested more than 32 deep",
     "huge": "too large",
 }
+_CROWDED = {"crowded": "more than 4,000,000 values"}
 REFUSALS = {
     ("manifest", "perdure.yaml"): _YAML,
     ("rules", "rules.yaml"): _YAML,
@@ -54,9 +56,10 @@ REFUSALS = {
     ("script", "script.jsonl"): {"deep JSON": "recursion limit", "huge": "too large"},
     ("export", "record.jsonl"): {"deep JSON": "not the header", "huge": "not the header"},
     ("call", "calls.jsonl"): {"deep JSON": "nested too deep", "huge": "A call may take"},
-    ("hook", "payload"): {"deep JSON": "nested more than 100", "huge": "more than 64 MiB"},
+    ("hook", "payload"): {"deep JSON": "nested more than 100", "huge": "more than 64 MiB"}
+    | _CROWDED,
     ("mcp", "message"): {"deep JSON": "recursion"},
-    ("body", "body"): {"deep JSON": "recursion limit", "huge": "this route's limit"},
+    ("body", "body"): {"deep JSON": "recursion limit", "huge": "this route's limit"} | _CROWDED,
 }
 
 
