@@ -14,7 +14,8 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.figures import Figure, at_most, figure, scaled
+from benchmarks import usage
+from benchmarks.figures import TENFOLD, Figure, at_most, figure, growth, memory_growth, scaled
 from perdure_gate.starter import STARTER_RULES
 from perdure_guard import control
 from perdure_guard.home import GuardHome
@@ -30,13 +31,25 @@ CALL = {
 }
 PAYLOAD = json.dumps(CALL).encode()
 FORBIDDEN = json.dumps(CALL | {"tool_input": {"command": "rm -rf /"}}).encode()
+_FILE_BYTES = 300_000
 
 
-def timed(command: list[str], env: dict[str, str]) -> float:
+def timed(command: list[str], env: dict[str, str], payload: bytes = PAYLOAD) -> float:
     """In milliseconds."""
     began = time.perf_counter()
-    subprocess.run(command, input=PAYLOAD, env=env, capture_output=True, check=True)
+    subprocess.run(command, input=payload, env=env, capture_output=True, check=True)
     return 1000 * (time.perf_counter() - began)
+
+
+def with_large_calls(hook: list[str], env: dict[str, str], daemon: int) -> Iterator[Figure]:
+    before, times, added = usage.megabytes([daemon]), [], []
+    for size in (_FILE_BYTES, TENFOLD * _FILE_BYTES):
+        text = "A line of a file.\n" * (size // 18)
+        write = {"tool_name": "Write", "tool_input": {"file_path": "/work/notes", "content": text}}
+        times.append([timed(hook, env, json.dumps(CALL | write).encode()) for _ in range(5)])
+        added.append(usage.megabytes([daemon]) - before)
+    yield growth("Time for a hook's call that writes 300 KB", *times)
+    yield memory_growth("Memory added to the daemon by five of them", *added)
 
 
 def figures(scale: float) -> Iterator[Figure]:
@@ -61,6 +74,7 @@ def figures(scale: float) -> Iterator[Figure]:
             idle = sum(daemon.cpu_times()[:2])
             rounds = [[timed(each, env) for each in commands] for _ in range(runs)]
             daemons = (sum(daemon.cpu_times()[:2]) - idle) * 1000 / (2 * runs)
+            large = list(with_large_calls(commands[1], env, daemon.pid))
             control.stop(home)
             alone = timed(commands[1], env)
             control.start(home)  # So that the one which the hook started is there to be stopped.
@@ -72,3 +86,4 @@ def figures(scale: float) -> Iterator[Figure]:
         yield figure(f"{name} adds", added, "ms", at_most(10), {"A bare Python start": bare})
     yield figure("The daemon's CPU for a hook's call, with its signing", daemons, "ms")
     yield figure("A hook with the daemon down", alone, "ms")
+    yield from large

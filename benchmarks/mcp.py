@@ -19,7 +19,8 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from benchmarks.figures import Figure, at_most, figure, scaled
+from benchmarks import usage
+from benchmarks.figures import TENFOLD, Figure, at_most, figure, growth, memory_growth, scaled
 from perdure_gate.starter import STARTER_RULES
 from perdure_guard import control, routes
 from perdure_guard.home import GuardHome
@@ -104,11 +105,15 @@ def over_http(url_for: Callable[[str], str]) -> Iterator[Ask]:
             process.kill()
 
 
-def guards_cpu_seconds(home: GuardHome) -> float:
-    """Of the daemon and of any wrapper. It says more than the clock does on a busy machine."""
+def guards(home: GuardHome) -> list[psutil.Process]:
+    """The daemon, and any wrapper."""
     wrappers = [p for p in psutil.Process().children() if "perdure_guard.mcp" in p.cmdline()]
-    daemon = psutil.Process(int(Path(home.pid).read_text()))
-    return sum(sum(process.cpu_times()[:2]) for process in (daemon, *wrappers))
+    return [psutil.Process(int(Path(home.pid).read_text())), *wrappers]
+
+
+def guards_cpu_seconds(home: GuardHome) -> float:
+    """It says more than the clock does on a busy machine."""
+    return sum(sum(process.cpu_times()[:2]) for process in guards(home))
 
 
 def compare(name: str, direct: Ask, guarded: Ask, calls: int) -> Iterator[Figure]:
@@ -122,6 +127,17 @@ def compare(name: str, direct: Ask, guarded: Ask, calls: int) -> Iterator[Figure
         yield figure(f"The MCP path adds, over {name}, {how}", added, "ms", at_most(1), beside)
     cpu = 1000 * (guards_cpu_seconds(GuardHome()) - cpu) / (WARMING_CALLS + calls)
     yield figure(f"The guard's CPU for a call over {name}, with its signing", cpu, "ms")
+    yield from with_more_calls(name, direct, guarded, calls)
+
+
+def with_more_calls(name: str, direct: Ask, guarded: Ask, calls: int) -> Iterator[Figure]:
+    pids = [process.pid for process in guards(GuardHome())]
+    before, times, added = usage.megabytes(pids), [], []
+    for count in (calls, TENFOLD * calls):
+        times.append(sum(timed(direct, guarded, count, 0)[1]))
+        added.append(usage.megabytes(pids) - before)
+    yield growth(f"Time for {calls:,} calls over {name}", *times)
+    yield memory_growth(f"Memory added to the guard by {calls:,} calls over {name}", *added)
 
 
 def timed(direct: Ask, guarded: Ask, calls: int, pause: float) -> list[list[float]]:

@@ -35,11 +35,15 @@ def excess_of(json: str) -> str | None:
     return TOO_MANY if is_crowded(json) else None
 
 
+def cut_mark(chars: int) -> str:
+    return f" [{chars} characters left out] "
+
+
 def storable(text: str, chars: int) -> str:
     """`text`, cut to about `chars` characters and with lone surrogates spelt out."""
     if len(text) > chars:
         half = chars // 2
-        text = f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[-half:]}"
+        text = text[:half] + cut_mark(len(text) - 2 * half) + text[-half:]
     return text.encode(errors="backslashreplace").decode()
 
 

@@ -205,7 +205,7 @@ class Signature:
     def _faults(self, error: ValidationError) -> str:
         """One sentence for each fault. The values are left out, since they may be secret."""
         sentences = []
-        for fault in error.errors(include_input=False)[:10]:
+        for fault in error.errors(include_input=False)[: limits.ARGUMENT_FAULTS]:
             where = ".".join(map(str, fault["loc"]))
             if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
                 hint = suggest(where, self._signature.parameters)

@@ -62,6 +62,7 @@ class Client:
         agent: str,
         method: str,
         args: Mapping[str, object] | None = None,
+        *,
         key: str | None = None,
     ) -> Any:
         """Run a method, or join the invocation with this key. The result is plain JSON values."""
@@ -72,8 +73,8 @@ class Client:
         agent: str,
         method: str,
         args: Mapping[str, object] | None = None,
-        key: str | None = None,
         *,
+        key: str | None = None,
         at: datetime | None = None,
     ) -> str:
         """Like `invoke`, but return the key as soon as the invocation is in the agent's log.
@@ -92,8 +93,8 @@ class Client:
         agent: str,
         method: str,
         args: Mapping[str, object] | None = None,
-        key: str | None = None,
         *,
+        key: str | None = None,
         cron: str,
         zone: str | None = None,
     ) -> str:
@@ -123,7 +124,7 @@ class Client:
         await self._api.complete(agent, name, _json(value, "The value"))
 
     def agent(
-        self, cls: type[_Agent], name: str, key: str | None = None, app: str | None = None
+        self, cls: type[_Agent], name: str, *, key: str | None = None, app: str | None = None
     ) -> _Agent:
         """A stand-in for the agent, whose methods take and return the types that `cls` declares.
 

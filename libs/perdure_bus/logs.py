@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from types import TracebackType
 
 from perdure_gate.redaction import Redactor
+from perdure_gate.redaction.cuts import widened
 
 
 class _JsonFormatter(logging.Formatter):
@@ -29,6 +30,8 @@ class _JsonFormatter(logging.Formatter):
         }
         if record.exc_info:
             line["exception"] = self.redactor.text(self.formatException(record.exc_info)).value
+        if output := getattr(record, "output", None):  # Another process's, which may be cut.
+            line["output"] = widened(self.redactor.text(output).value)
         return json.dumps(line)
 
     def print_crash(

@@ -52,6 +52,11 @@ class Policy:
         return self.settings.injection_score and self._book is not None and self._book.reads_score
 
     @property
+    def may_redact_by_call(self) -> bool:
+        """Whether a call's own verdict can say that its result is to be redacted."""
+        return self._book is not None and self._book.may_redact_by_call
+
+    @property
     def searches_results(self) -> bool:
         """Whether a result is to get its findings before it is judged."""
         return self._book is not None and self._book.reads_findings

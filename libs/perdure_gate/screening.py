@@ -56,7 +56,7 @@ async def judge_result(
     """The call with its result, in which only what some rule reads is filled in."""
     result = Returned(text=text)
     if policy.searches_results:
-        result.findings = await aside(len(text), lambda: redactor.text(text).findings)
+        result.findings = await aside(len(text), lambda: redactor.findings(text))
     if scorer and policy.scores_results:
         scored = await scorer(text, policy.settings.injection_seconds)
         result.injection_score, result.injection_coverage = scored.score, scored.coverage

@@ -17,6 +17,8 @@ from pathlib import Path
 import pydantic
 import typer
 
+import perdure
+import perdure_pytest
 from perdure_bus.settings import ServiceSettings
 from perdure_cli.app import COMMANDS, app, commands_of
 from perdure_cli.stack.services import SERVICES
@@ -28,7 +30,10 @@ from perdure_gate.rules import reading, variables
 ROOT = Path(__file__).parents[2]
 GENERATED = ROOT / "contracts" / "generated"
 MODULES = ("perdure", "perdure.client", "perdure.errors", "perdure.sandbox", "perdure.testing")
+_SOURCE = ("contracts", "libs", "services")
 _INTERNAL_VARIABLES = ("PERDURE_MISSION",)
+_ONLY_FOR_THE_CONSOLE = ("/v1/mission", "/auth/")
+"""It comes with its gateway. A guard does not, so the guard's routes are kept."""
 _NO_REAL_DEFAULT = "rule file.rules[].action + is "
 _PROTOCOLS = ("__aenter__", "__enter__", "__call__", "__await__", "__aiter__", "__iter__")
 
@@ -44,6 +49,10 @@ def sdk():
         module = importlib.import_module(name)
         for member in module.__all__:
             yield from of_python(f"{name}.{member}", getattr(module, member))
+    for name, field in perdure.Call.model_fields.items():
+        for part in getattr(field.annotation, "model_fields", ()):
+            yield f"perdure.Call.{name}.{part}"
+    yield f"the pytest fixture {perdure_pytest.perdure_app.__name__}"
 
 
 def of_python(name, thing):
@@ -127,8 +136,8 @@ def of_command(name, command):
 def openapi(document=None):
     document = document or json.loads((GENERATED / "openapi.json").read_text())
     sent, received = _Schemas(document, "sent"), _Schemas(document, "received")
-    for path, operations in document["paths"].items():
-        for method, operation in operations.items():
+    for path in (each for each in document["paths"] if not each.startswith(_ONLY_FOR_THE_CONSOLE)):
+        for method, operation in document["paths"][path].items():
             yield (name := f"{method.upper()} {path}")
             if operation.get("security"):
                 yield f"{name} ! a token"
@@ -171,6 +180,9 @@ def configuration():
         yield from _of_variable(f"variable {name}", type_)
     for table in (functions.OPERATORS, functions.FUNCTIONS, functions.METHODS, loops.MACROS):
         yield from (f"function {name}" for name in table)
+    source = (path for top in _SOURCE for path in ROOT.glob(f"{top}/**/*.py"))
+    named = set(re.findall(r'"(PERDURE_[A-Z_]+)"', "".join(path.read_text() for path in source)))
+    yield from named & set(re.findall(r"PERDURE_\w+", (ROOT / "docs/environment.md").read_text()))
     for service in SERVICES:
         yield service
         for field, about in _settings_of(service).model_fields.items():

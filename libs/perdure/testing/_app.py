@@ -25,7 +25,7 @@ from perdure.testing._views import HeldCall, LoggedCall
 from perdure.testing._world import World
 from perdure_contracts import limits, saved
 from perdure_contracts.base import SECOND
-from perdure_contracts.entries import Entry, Report
+from perdure_contracts.entries import Report
 from perdure_contracts.manifest import MANIFEST_FILE
 from perdure_contracts.names import suggest
 from perdure_contracts.policy import RuleSet
@@ -74,7 +74,7 @@ class App:
 
     # As a client
 
-    def agent(self, cls: type[T], name: str, key: str | None = None) -> T:
+    def agent(self, cls: type[T], name: str, *, key: str | None = None) -> T:
         """A stand-in for the agent, whose methods take and return the types that `cls` declares."""
         agent = f"{agent_definition(cls).name}/{name}"
 
@@ -84,7 +84,7 @@ class App:
         return cast(T, client._StandIn(cls, agent, invoke))
 
     async def invoke(
-        self, agent: str, method: str, args: Args = None, key: str | None = None
+        self, agent: str, method: str, args: Args = None, *, key: str | None = None
     ) -> Any:
         return json.loads(await self._door.invoke(agent, method, client._encode(args), key))
 
@@ -93,8 +93,8 @@ class App:
         agent: str,
         method: str,
         args: Args = None,
-        key: str | None = None,
         *,
+        key: str | None = None,
         at: datetime | None = None,
     ) -> str:
         instant = instant_of(at) if at else None
@@ -105,8 +105,8 @@ class App:
         agent: str,
         method: str,
         args: Args = None,
-        key: str | None = None,
         *,
+        key: str | None = None,
         cron: str,
         zone: str | None = None,
     ) -> str:
@@ -177,8 +177,9 @@ class App:
         name = getattr(tool, "__name__", tool)
         return [call for call in _views.all_calls(self._world) if name in (None, call.tool)]
 
-    def log(self, agent: str) -> list[Entry]:
-        return list(self._existing(agent).log)
+    def log(self, agent: str) -> list[dict[str, Any]]:
+        """The entries as they are stored, each with its `index` and its `kind`."""
+        return [e.model_dump(mode="json", exclude_none=True) for e in self._existing(agent).log]
 
     def progress(self, agent: str, key: str | None = None) -> list[Any]:
         """What the agent, or one of its invocations, has reported so far."""

@@ -11,7 +11,7 @@ from perdure_gate.redaction.values import Value, value_at
 
 _TYPE = r"(?:: ?&?[A-Za-z][\w\[\]| ]{1,24}| string|\[\d*\]) = "
 _BOLD = r"\*\*: |:\*\* "
-_SIGN = rf"""["']?\]?(?:{_TYPE}|{_BOLD}|[ \t]{{0,40}}(?::=|=>|\?=|[:=]))"""
+_SIGN = rf"""["']?\]?(?:{_TYPE}|{_BOLD}|[ \t]*(?::=|=>|\?=|[:=]))"""
 _ANCHOR = r"(?<=: )(?:&[\w-]++|!!str) ++"
 _WRAPPER = rf"""[ \t]*+(?:\{{\s*+"value": ?|(?:Secret(?:Str)?|Some)\((?=["'])|{_ANCHOR})?"""
 _BLOCK_HEADER = r" ++[|>][+-]?(?: ++#[^\n]{0,200}+| *+\r?)\n(?=( ++)\S)"
@@ -19,8 +19,8 @@ _NEXT_LINE = r" *+\r?\n( ++)(?:- )?"
 
 
 def finders() -> Iterator[Finder]:
-    value = r"""[ \t]{0,40}(?:\S{3}|["'`\[{|>]|\r?\n +(?:["'-]|\S*[^\s:](?:[\r\n\x00]|\z)))"""
-    long_value = r"""[ \t]{0,40}(?:[^\s(]{12}|[\[{])"""
+    value = r"""[ \t]*(?:\S{3}|["'`\[{|>]|\r?\n +(?:["'-]|\S*[^\s:](?:[\r\n\x00]|\z)))"""
+    long_value = r"""[ \t]*(?:[^\s(]{12}|[\[{])"""
     yield Finder(rf"{TELLING_ENDING}{_SIGN}{value}|{ENDING}{_SIGN}{long_value}", _assignment)
     yield Finder(rf'{QUALIFIED}(?:=|"?: )[^\s(]{{12}}', _assignment)
 

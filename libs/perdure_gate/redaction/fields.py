@@ -10,7 +10,7 @@ from perdure_gate.redaction.judging import is_secret, name_at
 from perdure_gate.redaction.names import ENDING, TELLING_ENDING
 from perdure_gate.redaction.values import Value, value_at
 
-_VALUE_FIELD = r"""["']?,?\s{1,80}["']?[Vv]alue["']? ?[:=]|["'],["'][Vv]alue["']:"""
+_VALUE_FIELD = r"""["']?,?\s+["']?[Vv]alue["']? ?[:=]|["'],["'][Vv]alue["']:"""
 _TAG_END = r'(?:"|(?: \w+="[^"<>\n]*")*)>(?:<!\[CDATA\[)?'
 _DIRECTIVE = r"\b(?:ENV|setx|setenv) +|#define +"
 _SETTER = r"\b(?:define|setdefault|[gG]etenv|environ\.get|env|put|set|[gs]etProperty)\([\"']"

@@ -18,7 +18,6 @@ proportion to what it finds."""
 _BLOCK_BYTES = 4 * limits.KIB
 _BLOCK_END = r'[\n\0]|",|\\n'
 """No value is matched across one of these, though the words that announce a value may be."""
-_ANNOUNCEMENT_BYTES = 256
 _SHORT_MATCH_BYTES = 40
 
 
@@ -45,7 +44,7 @@ class Finder:
 
     def find(self, data: bytes, at: int, until: int, finds: list[Find]) -> int:
         """Add what begins between the two offsets. Returns where to go on."""
-        while at < until and (match := self._search(data, at, until + _ANNOUNCEMENT_BYTES)):
+        while at < until and (match := self._search(data, at, until + limits.ANNOUNCEMENT_BYTES)):
             start, end = match.span()
             if start >= until:
                 break
@@ -75,7 +74,7 @@ class Finders:
         sifted = [
             (start, end, cues)
             for start, end in _blocks(data)
-            if (cues := self._sieve.matching(data[start : end + _ANNOUNCEMENT_BYTES]))
+            if (cues := self._sieve.matching(data[start : end + limits.ANNOUNCEMENT_BYTES]))
         ]
         reached: dict[int, int] = {}
         for start, end, cues in sifted:

@@ -3,6 +3,7 @@
 import codecs
 from typing import NamedTuple
 
+from perdure_contracts import limits
 from perdure_gate.redaction import values
 from perdure_gate.redaction.finders import near
 from perdure_gate.redaction.finds import PASSWORD, SECRET
@@ -76,7 +77,7 @@ def _could_be_key(name: Name, text: bytes) -> bool:
         return len(text) >= 6 and b" " not in text and not is_name
     if name.says is Says.HARDLY:
         is_mixed = near(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w+/=-]{20}").match(text, 0, 256)
-        if not is_mixed or near(_DIGEST_OR_ID).fullmatch(text, 0, values.JUDGED_BYTES):
+        if not is_mixed or near(_DIGEST_OR_ID).fullmatch(text, 0, limits.JUDGED_BYTES):
             return False
     return values.is_random(text)
 

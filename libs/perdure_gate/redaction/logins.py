@@ -10,17 +10,17 @@ from perdure_gate.redaction.values import value_at
 
 _SCHEME = r"(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws|splunk|oauth) ++"
 _IN_COOKIE = r"""[^\s\0;,"'\\]"""
-_VALUE_FIELD = r""",\s{0,80}"value":"""
-_HEADER_SIGN = rf"""(?:["']\]? ?(?:{_VALUE_FIELD}|=>|[:=,])| ?[:=]) {{0,8}}\[?["']?"""
+_VALUE_FIELD = r""",\s*"value":"""
+_HEADER_SIGN = rf"""(?:["']\]? ?(?:{_VALUE_FIELD}|=>|[:=,])| ?[:=])[ \t]*\[?["']?"""
 _COOKIE_HEADER = rf"""(?:(?i:cookie){_HEADER_SIGN}| (?:-b|--cookie) ["']?)"""
 _SQL = r"IDENTIFIED (?:WITH \w+ )?BY|(?:WITH|LOGIN|ENCRYPTED|(?:ROLE|USER) \w+) PASSWORD"
 
 
 def finders() -> Iterator[Finder]:
-    yield Finder(r"""://[^\s\x00/"\\]*[^\s\x00/"\\:]@|://[\w.+-]*:[^\s\x00"\\@]{1,80}@""", _url)
+    yield Finder(r"""://[^\s\x00/"\\]*[^\s\x00/"\\:]@|://[\w.+-]*:[^\s\x00"\\@]+@""", _url)
     yield Finder(rf"(?i)authorization{_HEADER_SIGN}\w", _authorization)
     yield Finder(r"\b[Bb]earer [\w.~+/-]{16}", _bearer)
-    yield Finder(rf"{_COOKIE_HEADER}[\w.-]{{1,80}}=", _cookies)
+    yield Finder(rf"{_COOKIE_HEADER}[\w.-]+=", _cookies)
     yield Finder(r"\w:[^\s\x00\"']+@tcp\(", _before_host, cue=r"@tcp\(")  # Go's MySQL driver
     yield Finder(r"(?:jdbc:oracle:[a-z]+:|sqlplus )\w+/[^\s\x00\"']+@", _before_host)
     yield Finder(rf"""(?i:{_SQL}) ["']|PASSWORD '""", _statement)
@@ -69,23 +69,25 @@ def _cookies(data: bytes, start: int, end: int) -> Iterator[Find]:
     first = near(_COOKIE_HEADER).match(data, start)
     assert first
     at = first.end()
-    one = near(rf"([\w.-]{{1,80}})=({_IN_COOKIE}{{0,{limits.COOKIE_CHARS}}}+)({_IN_COOKIE})?")
+    one = rf"""([\w.-]++)=(?:\\?")?({_IN_COOKIE}{{0,{limits.COOKIE_CHARS}}}+)({_IN_COOKIE})?"""
     for _ in range(limits.COOKIES):
-        if not (cookie := one.match(data, at)):
-            return
-        is_login = near(r"(?i)sess|sid|auth|token|jwt").search(cookie[1]) and len(cookie[2]) >= 6
-        is_secret = (is_login or values.is_random(cookie[2])) and not values.is_stand_in(cookie[2])
-        at = cookie.end()
-        if is_secret or cookie[3]:  # What is too long to judge counts as a secret.
-            rest = near(f"{_IN_COOKIE}++").match(data, at)
-            at = rest.end() if rest else at
-            yield Find(cookie.start(2), at, SECRET)
-        if not (separator := near("; ?").match(data, at)):
+        if cookie := near(one).match(data, at):
+            at = cookie.end()
+            if cookie[3] or _is_login(cookie[1], cookie[2]):  # What is too long to judge counts.
+                rest = near(f"{_IN_COOKIE}++").match(data, at)
+                at = rest.end() if rest else at
+                yield Find(cookie.start(2), at, SECRET)
+        # Browsers also send commas, quotes, whole JSON objects and names with no value.
+        if not (separator := near(r"[^\n\0;]*+; ?").match(data, at, at + limits.COOKIE_BYTES)):
             return
         at = separator.end()
-    further = rf"[\w.-]++={_IN_COOKIE}*+"
-    if unjudged := near(rf"{further}(?>; ?{further})*+").match(data, at):
+    if (unjudged := near(rf"(?>[^\n\0;]*+; ?)*+{_IN_COOKIE}*+").match(data, at)) and unjudged[0]:
         yield Find(at, unjudged.end(), SECRET)
+
+
+def _is_login(name: bytes, value: bytes) -> bool:
+    is_named = near(r"(?i)sess|sid|auth|token|jwt").search(name) and len(value) >= 6
+    return bool(is_named or values.is_random(value)) and not values.is_stand_in(value)
 
 
 def _statement(data: bytes, start: int, end: int) -> Iterator[Find]:

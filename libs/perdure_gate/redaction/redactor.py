@@ -73,6 +73,14 @@ class Redactor:
         except (RecursionError, ValueError):  # Nested too deeply, or a number of endless digits.
             return Redacted(self.placeholder(TOO_LARGE, ""), (TOO_LARGE,))
 
+    def findings(self, text: str) -> tuple[str, ...]:
+        """Also in what is too large to redact, or a rule that names a kind would let it pass."""
+        if (found := self.text(text).findings) != (TOO_LARGE,):
+            return found
+        stream = Stream(self._search, self._tag, None)
+        stream.whole(_encoded(text))
+        return tuple(sorted({TOO_LARGE, *stream.kinds}))
+
     def stream(self) -> AnyStream:
         """For bytes that come in chunks. It has no limit on their length."""
         return AnyStream(self._search, self._tag)

@@ -12,8 +12,6 @@ from perdure_gate.redaction.search import Search
 Tag = Callable[[str, bytes], bytes]
 """The placeholder for a kind and a value."""
 
-_BEHIND_BYTES = 16 * limits.KIB
-"""What has been given out is searched again, since it may announce a value that follows."""
 _EDGE_BYTES = 256
 """A find that ends this near to the end of a window may go on in the next."""
 
@@ -82,7 +80,8 @@ class Stream:
             return b""
         self._put_off = 0
         settled, self._given = replaced(data, finds, self._tag, self.kinds, self._given, end)
-        if (dropped := self._given - _BEHIND_BYTES) > 0:
+        # Some of what has been given out is searched again, since it may announce a value.
+        if (dropped := self._given - limits.REDACTION_BEHIND_BYTES) > 0:
             if data[dropped - 1] == ord("\\"):  # Half of an escape must not go.
                 dropped -= (dropped - len(data[:dropped].rstrip(b"\\"))) % 2
             self._place = (self._place or Place.first(data)).moved(data, 0, dropped)

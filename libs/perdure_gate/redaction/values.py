@@ -2,12 +2,10 @@
 
 from typing import NamedTuple
 
+from perdure_contracts import limits
 from perdure_gate.redaction.escapes import unescaped
 from perdure_gate.redaction.finders import near
 from perdure_gate.redaction.finds import COVER, Find
-
-JUDGED_BYTES = 256
-"""A value is judged by this much of it, so that a text of nothing but names costs little."""
 
 _QUOTED = (
     r'(?:[bruN@]|\$(?=\x27))?(?:"""([^"\0]++)"""|"((?>[^"\\\n\0]++|\\.)*+)"'
@@ -62,7 +60,7 @@ class Value(NamedTuple):
     """For the rest of one that has no quotes."""
 
     def find(self, data: bytes, kind: str) -> Find:
-        if len(self.text) == JUDGED_BYTES and self.pattern:
+        if len(self.text) == limits.JUDGED_BYTES and self.pattern:
             whole = near(f"{self.pattern}++").match(data, self.start)
             return Find(self.start, whole.end() if whole else self.end, kind)
         is_escaped = b"\\" in self.text and data[self.start - 1] == ord('"')
@@ -78,17 +76,17 @@ def value_at(data: bytes, at: int, *, plain_backslashes: bool = False) -> Value 
         # A line may have been cut short before the closing quote.
         at += bool(near(r"""["']\w""").match(data, at))
         pattern = _BARE % (_ANY_BACKSLASH if plain_backslashes else _NO_ESCAPE)
-        bare = near(f"{pattern}{{1,{JUDGED_BYTES}}}+").match(data, at)
+        bare = near(f"{pattern}{{1,{limits.JUDGED_BYTES}}}+").match(data, at)
         if not bare:
             return None
-        text = bare[0] if len(bare[0]) == JUDGED_BYTES else _without_closers(bare[0])
+        text = bare[0] if len(bare[0]) == limits.JUDGED_BYTES else _without_closers(bare[0])
         value = Value(at, at + len(text), text, False, at + len(text), pattern)
     return None if is_stand_in(value.text) else value
 
 
 def rest_of_line(data: bytes, at: int) -> Value | None:
     """If it is one word, whatever signs are in it, and not a list of further settings."""
-    word = near(rf"""(?!["'`])[^\s\0]{{3,{JUDGED_BYTES - 1}}}+(?=[ \t]*+(?:[\r\n\0#]|\Z))""")
+    word = near(rf"""(?!["'`])[^\s\0]{{3,{limits.JUDGED_BYTES - 1}}}+(?=[ \t]*+(?:[\r\n\0#]|\Z))""")
     match = word.match(data, at)
     if not match or is_stand_in(match[0]) or near(r"[;&,][A-Za-z_]{4,}=").search(match[0]):
         return None
@@ -103,7 +101,7 @@ def _without_closers(text: bytes) -> bytes:
 
 def is_stand_in(text: bytes) -> bool:
     """A variable, a template's field, a blank to fill in, or what is redacted already."""
-    return COVER in text or bool(near(_STAND_IN).fullmatch(text, 0, JUDGED_BYTES))
+    return COVER in text or bool(near(_STAND_IN).fullmatch(text, 0, limits.JUDGED_BYTES))
 
 
 def is_keyword(text: bytes) -> bool:
@@ -111,7 +109,7 @@ def is_keyword(text: bytes) -> bool:
 
 
 def is_prose(text: bytes) -> bool:
-    return bool(near(_SMALL_WORD).search(text, 0, JUDGED_BYTES))
+    return bool(near(_SMALL_WORD).search(text, 0, limits.JUDGED_BYTES))
 
 
 def is_word(text: bytes) -> bool:
@@ -130,7 +128,7 @@ def is_code(text: bytes) -> bool:
 
 def is_random(text: bytes) -> bool:
     """Long, and with more changes of case, more digits or fewer vowels than words have."""
-    text = text[:JUDGED_BYTES]
+    text = text[: limits.JUDGED_BYTES]
     runs = near(_RUN).findall(text)
     letters = sum(map(len, runs))
     if letters < 12 or near(_NEVER_RANDOM).search(text):

@@ -50,6 +50,10 @@ class Rulebook:
         return bool(self._results.rules)
 
     @property
+    def may_redact_by_call(self) -> bool:
+        return any(rule.action == "redact" and rule.mode == "enforce" for rule in self._calls.rules)
+
+    @property
     def reads_score(self) -> bool:
         """If not, no model need score a result for it."""
         return self._results.reads_score

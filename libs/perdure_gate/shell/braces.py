@@ -11,12 +11,8 @@ _NUMBERS = re.compile(r"(0|[1-9][0-9]{0,8})\.\.(0|[1-9][0-9]{0,8})")
 _LETTERS = re.compile(r"[a-z]\.\.[a-z]|[A-Z]\.\.[A-Z]")
 
 
-class _TooHard(Exception):
-    pass
-
-
 def expand_braces(word: Word, found: Findings) -> list[Word]:
-    """Too many words, or a rare form of sequence, leave the word as it is and the call opaque."""
+    """A long sequence, or a rare form of one, stays as it is written and makes the call opaque."""
     if not any(isinstance(part, Text) and not part.quoted and "{" in part.text for part in word):
         return [word]
     pieces: Word = ()
@@ -27,11 +23,7 @@ def expand_braces(word: Word, found: Findings) -> list[Word]:
         else:
             pieces += (part,)
         found.spend(len(pieces) // 8)
-    try:
-        words = _expand(pieces, found)
-    except _TooHard:
-        found.opaque = True
-        return [word]
+    words = _expand(pieces, found)
     return [word] if words == [pieces] else words
 
 
@@ -40,19 +32,17 @@ def _expand(pieces: Word, found: Findings) -> list[Word]:
         if piece != _OPEN or (start == 0 and pieces[1:2] == (_CLOSE,)):
             continue
         found.spend(len(pieces))
-        if group := _group(pieces, start):
+        if group := _group(pieces, start, found):
             choices, end = group
             with found.deeper():
                 middles = [word for choice in choices for word in _expand(choice, found)]
                 tails = _expand(pieces[end:], found)
-            if len(middles) * len(tails) > limits.SHELL_BRACE_WORDS:
-                raise _TooHard
-            found.spend(len(middles) * len(tails))
+            found.spend(len(middles) * len(tails) * (1 + (start + len(pieces) - end) // 16))
             return [pieces[:start] + middle + tail for middle in middles for tail in tails]
     return [pieces]
 
 
-def _group(pieces: Word, start: int) -> tuple[list[Word], int] | None:
+def _group(pieces: Word, start: int, found: Findings) -> tuple[list[Word], int] | None:
     """The choices in the braces that open at `start`, and where they end."""
     choices: list[Word] = []
     depth, begun, dots = 0, start + 1, False
@@ -68,7 +58,10 @@ def _group(pieces: Word, start: int) -> tuple[list[Word], int] | None:
         elif piece == _CLOSE and choices:
             return [*choices, pieces[begun:at]], at + 1
         elif piece == _CLOSE and dots:
-            return _sequence(bare(pieces[begun:at])), at + 1
+            if sequence := _sequence(bare(pieces[begun:at])):
+                return sequence, at + 1
+            found.opaque = True
+            return None
         else:
             dots |= ".." in bare((piece,))
     return None
@@ -80,8 +73,8 @@ def _sequence(text: str) -> list[Word]:
     elif _LETTERS.fullmatch(text):
         first, last = ord(text[0]), ord(text[-1])
     else:
-        raise _TooHard
+        return []
     if abs(last - first) >= limits.SHELL_BRACE_WORDS:
-        raise _TooHard
+        return []
     step = 1 if first <= last else -1
     return [(Text(str(n) if numbers else chr(n)),) for n in range(first, last + step, step)]

@@ -14,6 +14,7 @@ from prometheus_client import Gauge
 from pydantic import TypeAdapter
 
 from perdure_contracts import limits
+from perdure_contracts.payloads import cut_mark
 from perdure_contracts.worker import (
     OUT_OF_MEMORY,
     Fetch,
@@ -56,6 +57,7 @@ class Worker(asyncio.Protocol):
         self.may_block = False
         """If set, silence counts against it only while it uses the CPU."""
         self.saw_secrets = False
+        self._output_bytes = 0
         """If set, its raw output is not for the service's log."""
         self.listeners: dict[int, Callable[[Unasked], None]] = {}
         self.exited = asyncio.Event()
@@ -176,6 +178,7 @@ class Worker(asyncio.Protocol):
     def _read_output(self) -> None:
         with contextlib.suppress(BlockingIOError):
             if data := os.read(self._fork.output, 1 << 16):
+                self._output_bytes += len(data)
                 self._output = (self._output + data)[-limits.WORKER_OUTPUT_BYTES :]
             else:
                 self._loop.remove_reader(self._fork.output)
@@ -190,14 +193,18 @@ class Worker(asyncio.Protocol):
             self._how, self.shared = self._how or "ended with the fork server", True
         elif self._how is None:
             self._how = self._describe(status)
-            output = "(withheld)" if self.saw_secrets else self._output.decode(errors="replace")
-            log.warning("Worker %s %s. Its last output: %s", self._fork.pid, self._how, output)
+            log.warning("Worker %s %s.", self._fork.pid, self._how, extra={"output": self._last()})
         self.exited.set()
         _WORKERS.dec()
         for reply in self._replies.values():
             if not reply.done():
                 reply.set_exception(self.lost())
         self._replies.clear()
+
+    def _last(self) -> str:
+        lost = self._output_bytes - len(self._output)
+        output = (cut_mark(lost) if lost else "") + self._output.decode(errors="replace")
+        return "(withheld)" if self.saw_secrets else output
 
     def _describe(self, status: int) -> str:
         if status == OUT_OF_MEMORY:

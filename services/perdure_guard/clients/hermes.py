@@ -45,7 +45,10 @@ class Hermes(Client):
     def prompt(self, seen: Sighting, reason: str) -> Answer:
         # Hermes remembers "always" under this key, which so covers this one call and no other.
         call = hashlib.sha256(as_text([seen.tool, seen.given]).encode()).hexdigest()[:16]
-        message = f"{reason} The call: {as_text(seen.given)[: limits.HOLD_PROMPT_CHARS]}"
+        shown, half = as_text(seen.given), limits.HOLD_PROMPT_CHARS // 2
+        if (hidden := len(shown) - 2 * half) > 0:
+            shown = f"{shown[:half]} [{hidden:,} MORE CHARACTERS ARE NOT SHOWN] {shown[-half:]}"
+        message = f"{reason} The call: {shown}"
         return Answer({"action": "approve", "message": message, "rule_key": f"perdure:{call}"})
 
     def replace(self, seen: Sighting, result: Any) -> Answer | None:

@@ -37,12 +37,14 @@ class Results:
     ) -> Screened:
         policy = await self.workspace.policy()
         call = self.callers.stamped(call, ticket.session, ticket.labels)
+        # A call with no tool is one that has been forgotten, and its verdict with it.
+        redact = ticket.verdict.redact or (not call.tool.name and policy.may_redact_by_call)
         found = await screening.screen(
             policy,
             call,
             result,
             self.workspace.redactor(),
-            redact=ticket.verdict.redact,
+            redact=redact,
             scorer=self.workspace.score,
         )
         await self.callers.act_on(call, found.verdict)

@@ -77,7 +77,6 @@ async def test_a_method_that_raises_fails_its_invocation(client):
         (("Mirror/..", "count"), "cannot name an agent"),
         (("Mirror/\udcff", "count"), "cannot name an agent"),
         (("Mirror/a", "../resume"), "not a method's name"),
-        (("Mirror/a", "count", {}, ""), "idempotency key"),
         (("Mirror/a", "echo", {"value": object()}), "cannot be sent"),
         (("Mirror/a", "echo", {"value": float("nan")}), "not JSON"),
     ],
@@ -85,6 +84,11 @@ async def test_a_method_that_raises_fails_its_invocation(client):
 async def test_a_wrong_call_says_what_to_write(client, call, words):
     with pytest.raises(perdure.RequestError, match=words):
         await client.invoke(*call)
+
+
+async def test_an_empty_key_is_refused(client):
+    with pytest.raises(perdure.RequestError, match="idempotency key"):
+        await client.invoke("Mirror/a", "count", key="")
 
 
 async def test_an_unknown_key_has_no_result(client):

@@ -1,6 +1,9 @@
+import secrets
+
 import pytest
 
 import perdure
+from perdure_contracts import limits
 
 WAYS = [
     ("exit", "exited with status 7"),
@@ -101,3 +104,15 @@ async def test_what_a_worker_cannot_have_done_never_reaches_the_log(worker, entr
     with pytest.raises(perdure.RequestError, match="its agent cannot have done"):
         await worker.call("evaluate", expression=f"{machine}._unlogged.append({issued})")
     assert await worker.log("start", "finish", "abandon") == []
+
+
+async def test_a_dead_workers_last_output_is_logged_without_a_secret_that_the_cut_went_through(
+    stack, remote
+):
+    token, words = "ghp_" + secrets.token_hex(18), secrets.token_hex(8)
+    output = f"{token} {words.rjust(limits.WORKER_OUTPUT_BYTES - 30)}"
+    with pytest.raises(perdure.RequestError, match="exited with status 3"):
+        await remote.deploy_code(f"import os; os.write(2, b'{output}'); os._exit(3)")
+    logged = (stack.home / "logs/executor-1.log").read_text()
+    assert words in logged
+    assert token[-20:] not in logged

@@ -63,15 +63,20 @@ def test_the_sdks_page_has_every_public_name():
 async def test_the_readmes_agent_charges_once_wherever_it_is_killed(app_of):
     payments = """
 class payments:
+    taken = {}
+
     async def charge(customer, cents, key):
-        return f"{customer} paid {cents} under {key}"
+        payments.taken[key] = cents
+        return "receipt"
 """
 
     async def scenario(app):
-        return [await app.invoke("Account/ada", "buy", {"cents": 5}) for _ in range(2)]
+        (taken := sys.modules["main"].payments.taken).clear()
+        counts = [await app.invoke("Account/ada", "buy", {"cents": cents}) for cents in (5, 7)]
+        return counts, sum(taken.values())
 
     app = app_of(payments, sample("README.md"), manifest="agents: {Account: {tools: {charge: }}}")
-    assert await app.crash_everywhere(scenario) == [1, 2]
+    assert await app.crash_everywhere(scenario) == ([1, 2], 12)
 
 
 async def test_an_agent_with_its_own_snapshot_format(app_of):
@@ -87,7 +92,7 @@ class Notes:
     app = app_of(head, indent(sample("docs/agents.md"), "    "))
     await app.invoke("Notes/a", "add", {"line": "one"})
     await app.crash("Notes/a")
-    assert app.log("Notes/a")[-1].kind == "snapshot"
+    assert app.log("Notes/a")[-1]["kind"] == "snapshot"
     assert await app.invoke("Notes/a", "add", {"line": "two"}) == ["one", "two"]
 
 

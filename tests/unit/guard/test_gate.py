@@ -1,6 +1,7 @@
 import asyncio
 import errno
 import json
+import re
 import threading
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from perdure_guard.gate import Gate
 from perdure_guard.hook import HINTS
 from perdure_guard.hooks import answering
 from perdure_guard.hooks.reading import Request
+from perdure_guard.mcp.guarded import Guarded
 from perdure_guard.sessions import session_id
 from tests.support.clients import CLIENTS, RULES, TOKEN
 from tests.support.waiting import eventually
@@ -203,6 +205,22 @@ async def test_a_hook_and_the_mcp_path_of_another_process_make_one_entry_each_wa
         ("call", ticket.call_id),
         ("result", ticket.call_id),
     ]
+
+
+async def test_the_result_of_a_forgotten_mcp_call_is_redacted_since_a_rule_may_have_said_so(
+    hooks, home
+):
+    server, answer = Guarded(home, hooks.gate, None, "shop"), {"result": {"note": TOKEN}}
+    known = await server.judge({"name": "lookup"}, "s")
+    assert await server.screen(known, answer, "s") is None
+    assert "[REDACTED:" in (await server.screen(None, answer, "s"))["result"]["note"]
+
+
+async def test_hermess_prompt_says_that_it_leaves_out_part_of_a_call(hooks):
+    hermes, padding = CLIENTS["hermes"], " " * limits.HOLD_PROMPT_CHARS
+    heard = await hooks.hear(hermes, hermes.call("s", "shell", f"deploy{padding}; destroy"))
+    assert heard.outcome == "asks"
+    assert re.search("deploy +.* NOT SHOWN.*; destroy", heard.reason)
 
 
 async def test_an_answer_to_a_prompt_does_not_last_and_is_swept_away(hooks, home, monkeypatch):

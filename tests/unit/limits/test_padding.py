@@ -34,7 +34,13 @@ def test_a_costly_script_may_run_and_does_not_hide_what_follows_it(name):
     assert BOOK.judge(shell(f"{COSTLY[name]}\ngit push -f")).rules == ("push",)
 
 
+@pytest.mark.parametrize("others", ["x{1..300}", "x," * 300, "{a..z}{a..z}", "{1..9..2}"])
+def test_a_choice_in_braces_is_seen_whatever_stands_beside_it(others):
+    assert BOOK.judge(shell(f"git push {{{others},-f}}")).rules == ("push",)
+
+
 UNREAD = {
+    "braces": shell("git push {-f,{a..z}{a..z}{a..z}}"),
     "characters": shell(f"# {'a' * 20_000}\ngit push -f"),
     "steps": shell("a;" * 5000 + "git push -f"),
     "doubling": shell("x=ab;" + "x=$x$x;" * 60 + "git push -f"),

@@ -21,13 +21,46 @@ def test_json_inside_json_is_cleaned_at_any_depth(layers):
     assert json.loads(cleaned)["kept"] == "yes"
 
 
+COOKIES = ["a=b", "a=b,c", 'a={"b":0}', 'a="b c"', "a=b; flag", f"{'a' * 100}=b"]
+
+
 @pytest.mark.parametrize(
-    "before", ["a=b; " * (limits.COOKIES + 1), f"a={'b' * 2 * limits.COOKIE_CHARS}; "], ids=len
+    "before",
+    [
+        *(f"{cookie}; " * count for cookie in COOKIES for count in (1, limits.COOKIES + 1)),
+        f"a={'b' * 2 * limits.COOKIE_CHARS}; ",
+    ],
+    ids=len,
 )
 def test_no_cookies_before_a_login_hide_it(before):
     cleaned = redactor.text(f"curl -H 'Cookie: {before}sid={VALUE}' example.com").value
     assert VALUE not in cleaned
     assert cleaned.endswith("]' example.com")
+
+
+@pytest.mark.parametrize("body", ["a" * 3000, "a; b\n" * 1000, '{\n  \\"a\\": 1\n}'], ids=len)
+@pytest.mark.parametrize("command", ["curl -d '{}' -u ann:{} example.com", 'mysql -e "{}" -p{}'])
+def test_a_password_is_found_after_any_body(command, body):
+    assert VALUE not in redactor.text(command.format(body, VALUE)).value
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Authorization:{gap}Basic {value}",
+        "password:{gap}{value}",
+        "password{gap}= {value}",
+        "{gap}- name: DB_PASSWORD\n{gap}  value: {value}",
+        "postgres://ann:a/{value}{value}{value}{value}{value}{value}@db",
+    ],
+)
+def test_a_secret_is_found_far_from_what_gives_it_away(text):
+    assert VALUE not in redactor.text(text.format(gap=" " * 100, value=VALUE)).value
+
+
+def test_what_is_too_large_to_redact_still_has_its_findings(monkeypatch):
+    monkeypatch.setattr(limits, "REDACTION_BYTES", 1000)
+    assert redactor.findings(f"{'a ' * 1000}password={VALUE}") == ("password", "too_large")
 
 
 def test_every_password_of_a_command_is_found():

@@ -73,10 +73,12 @@ def test_a_result_must_fit_its_annotation_json_and_the_limit(monkeypatch):
     def anything(): ...
 
     monkeypatch.setattr(limits, "VALUE_BYTES", 10)
+    monkeypatch.setattr(limits, "JSON_VALUES", 3)
     for function, value, said in [
         (pack, "many", "does not fit its annotation"),
         (anything, object(), "cannot be stored as JSON"),
         (anything, "x" * 10, "Keep the data elsewhere"),
+        (anything, [1, 2, 3], "values as JSON"),
     ]:
         with pytest.raises(BadValue, match=said):
             signature_of(function).encode_result(value)

@@ -98,7 +98,8 @@ async def test_the_card_guards_files_from_the_agent_and_its_tools(app, order):
     with pytest.raises(InvocationFailed, match=r"PermissionError.*may not write"):
         await order.use("stamp", {"path": "/terms.txt"})
     assert app.files("Order/a")["/terms.txt"] == b"No refunds.\n"
-    assert [e.resource for e in app.log("Order/a") if e.kind == "denial"] == ["/terms.txt"] * 2
+    denied = [entry["resource"] for entry in app.log("Order/a") if entry["kind"] == "denial"]
+    assert denied == ["/terms.txt"] * 2
 
 
 async def test_the_manifest_is_the_whole_environment_and_the_test_keeps_its_own(order):
@@ -118,9 +119,9 @@ async def test_the_clock_jumps_for_a_result_and_otherwise_only_when_told(app, or
     assert await order.nap(365 * 86400) == pytest.approx(365 * 86400)
     await app.send("Order/a", "nap", {"seconds": 60})
     await app.skip(59)
-    assert app.log("Order/a")[-1].kind == "begin"
+    assert app.log("Order/a")[-1]["kind"] == "begin"
     await app.skip(timedelta(seconds=1))
-    assert [entry.kind for entry in app.log("Order/a")[-2:]] == ["finish", "snapshot"]
+    assert [entry["kind"] for entry in app.log("Order/a")[-2:]] == ["finish", "snapshot"]
 
 
 async def test_progress_and_prints_appear_once_across_a_crash(app, capsys):
@@ -176,7 +177,7 @@ async def test_a_cancelled_invocation_cleans_up(app):
 
 
 async def test_schedules_fall_due_as_time_passes(app, order):
-    await app.schedule("Order/a", "note", {"text": "daily"}, "daily", cron="0 9 * * *")
+    await app.schedule("Order/a", "note", {"text": "daily"}, key="daily", cron="0 9 * * *")
     await app.send("Order/a", "note", {"text": "once"}, at=START + timedelta(days=1))
     await order.remind()
     await app.skip(timedelta(days=2))
