@@ -110,7 +110,7 @@ async def test_a_dead_workers_last_output_is_logged_without_a_secret_that_the_cu
     stack, remote
 ):
     token, words = "ghp_" + secrets.token_hex(18), secrets.token_hex(8)
-    output = f"{token} {words.rjust(limits.WORKER_OUTPUT_BYTES - 30)}"
+    output = f"{token} " + words.rjust(limits.WORKER_OUTPUT_BYTES - 30, ",")
     with pytest.raises(perdure.RequestError, match="exited with status 3"):
         await remote.deploy_code(f"import os; os.write(2, b'{output}'); os._exit(3)")
     logged = (stack.home / "logs/executor-1.log").read_text()
