@@ -13,6 +13,9 @@ from urllib.parse import quote, unquote
 from perdure_contracts import limits
 from perdure_contracts.problems import Code, Refusal
 
+NATS_ADMIN = "admin"
+"""May do everything. It is for backups and operators' tools, and no service logs in with it."""
+
 SHARDS = 256
 APP_NAME = rf"^[a-z][a-z0-9_-]{{0,{limits.APP_NAME_CHARS - 1}}}$"
 

@@ -22,9 +22,8 @@ from perdure_contracts import (
     streams,
 )
 from perdure_contracts.endpoints import RECONNECTED, Endpoint
+from perdure_contracts.names import NATS_ADMIN
 
-ADMIN = "admin"
-"""May do everything. It is for backups and operators' tools, and no service logs in with it."""
 INBOXES = "_INBOX"
 
 
@@ -168,7 +167,7 @@ RIGHTS = {
     ),
 }
 
-USERS = (*RIGHTS, ADMIN)
+USERS = (*RIGHTS, NATS_ADMIN)
 
 
 def inbox_prefix(user: str) -> str:
@@ -180,7 +179,7 @@ def nats_users(passwords: Mapping[str, str]) -> list[dict[str, Any]]:
     """`authorization.users`, for nats-server's configuration. Each of `USERS` needs a password."""
     return [
         {"user": user, "password": passwords[user]}
-        | ({} if user == ADMIN else {"permissions": _permissions(user, RIGHTS[user])})
+        | ({} if user == NATS_ADMIN else {"permissions": _permissions(user, RIGHTS[user])})
         for user in USERS
     ]
 

@@ -11,11 +11,11 @@ from nats.js.errors import KeyWrongLastSequenceError
 
 from perdure_bus.buckets import Bucket
 from perdure_contracts.base import now
-from perdure_contracts.http import IssuedToken
 from perdure_contracts.names import suggest
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.streams import TOKENS
 from perdure_contracts.tokens import TOKEN_NAME, Caller, Role, StoredToken, checked_token_name
+from perdure_contracts.views import IssuedToken
 
 BOOTSTRAP = Caller(name="admin", role=Role.ADMIN)
 """Whoever holds PERDURE_ADMIN_TOKEN."""

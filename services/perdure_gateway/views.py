@@ -7,21 +7,20 @@ from pydantic_core import from_json
 from perdure_contracts.entries import Entry, Report
 from perdure_contracts.executor_api import Inspection
 from perdure_contracts.holdings import INITIAL, HeldCard
-from perdure_contracts.http import (
-    BLOB_PATH,
+from perdure_contracts.http import BLOB_PATH, rfc3339
+from perdure_contracts.manifest import MANIFEST_FILE, Card
+from perdure_contracts.oplog_api import AgentSummary
+from perdure_contracts.payloads import Blob, Payload
+from perdure_contracts.revisions import Revision
+from perdure_contracts.tokens import Caller, Permission
+from perdure_contracts.views import (
     AgentView,
     AppView,
     BlobLink,
     EntryView,
     InspectionView,
     ScheduleView,
-    rfc3339,
 )
-from perdure_contracts.manifest import MANIFEST_FILE, Card
-from perdure_contracts.oplog_api import AgentSummary
-from perdure_contracts.payloads import Blob, Payload
-from perdure_contracts.revisions import Revision
-from perdure_contracts.tokens import Caller, Permission
 
 View = TypeVar("View", bound=AgentView)
 

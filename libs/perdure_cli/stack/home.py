@@ -17,7 +17,7 @@ from perdure_cli.stack.processes import Process
 from perdure_contracts import limits
 from perdure_contracts.base import Contract
 from perdure_contracts.local import CONNECTION_FILE
-from perdure_contracts.permissions import ADMIN
+from perdure_contracts.names import NATS_ADMIN
 from perdure_contracts.problems import Code, Refusal
 
 if TYPE_CHECKING:
@@ -201,7 +201,7 @@ class Home:
                 Code.UNAVAILABLE, f"No stack has run in {self.path}. Start one with `perdure up`."
             )
         urls = [nats_url(ports[name]) for name in names]
-        return NatsAccess(urls, ADMIN, self.secrets().nats_password)
+        return NatsAccess(urls, NATS_ADMIN, self.secrets().nats_password)
 
     def state(self) -> State:
         try:

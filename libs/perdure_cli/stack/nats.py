@@ -13,7 +13,7 @@ from perdure_cli.stack import files
 from perdure_cli.stack.ports import LOOPBACK
 from perdure_cli.stack.program import HERE, Program, Site
 from perdure_contracts import limits
-from perdure_contracts.permissions import ADMIN, USERS, nats_users
+from perdure_contracts.names import NATS_ADMIN
 
 _ROUTE_USER = "route"
 _LOGIN_SECONDS = 10
@@ -29,7 +29,7 @@ class Routes(NamedTuple):
 class Nats(Program):
     """`password` is the admin's. The other users' are derived from it, and do not reveal it."""
 
-    user = ADMIN
+    user = NATS_ADMIN
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class Nats(Program):
     @property
     def env(self) -> dict[str, str]:
         """How the admin reaches it."""
-        return self.env_of(ADMIN)
+        return self.env_of(NATS_ADMIN)
 
     def env_of(self, user: str) -> dict[str, str]:
         return {
@@ -61,7 +61,7 @@ class Nats(Program):
         }
 
     def password_of(self, user: str) -> str:
-        if user == ADMIN:
+        if user == NATS_ADMIN:
             return self.password
         return hmac.new(self.password.encode(), user.encode(), "sha256").hexdigest()
 
@@ -74,6 +74,9 @@ class Nats(Program):
             return False
 
     def configuration(self) -> dict[str, object]:
+        # Imported late: it brings every contract, and only the supervisor needs it.
+        from perdure_contracts.permissions import USERS, nats_users
+
         users = nats_users({user: self.password_of(user) for user in USERS})
         settings: dict[str, object] = {
             "listen": f"{self.site.host}:{self.port}",

@@ -14,11 +14,12 @@ from perdure_contracts.executor_api import (
     FileRequest,
     Listing,
 )
-from perdure_contracts.http import AGENT_PATH, AgentDetailView, AgentList, AgentView, InspectionView
+from perdure_contracts.http import AGENT_PATH
 from perdure_contracts.names import AgentId
 from perdure_contracts.oplog_api import LIST_AGENTS, SHOW_AGENT
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Permission
+from perdure_contracts.views import AgentDetailView, AgentList, AgentView, InspectionView
 from perdure_gateway.access import caller_of, may_reach, router_for
 from perdure_gateway.bodies import Download
 from perdure_gateway.cluster import cluster_of

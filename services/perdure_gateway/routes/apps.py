@@ -8,10 +8,10 @@ from fastapi import Query, Request
 from perdure_bus import rpc
 from perdure_contracts import limits
 from perdure_contracts.executor_api import DEPLOY, DeployRequest
-from perdure_contracts.http import AppList, AppView
 from perdure_contracts.names import APP_NAME, suggest
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Permission
+from perdure_contracts.views import AppList, AppView
 from perdure_gateway.access import caller_of, router_for
 from perdure_gateway.bodies import documented_body, read_body
 from perdure_gateway.cluster import cluster_of

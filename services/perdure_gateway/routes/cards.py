@@ -6,9 +6,10 @@ from http import HTTPStatus
 from fastapi import Request
 
 from perdure_contracts.executor_api import GRANT, REVOKE, GrantRequest, RevokeRequest
-from perdure_contracts.http import AGENT_PATH, KEY_HEADER, Granted
+from perdure_contracts.http import AGENT_PATH, KEY_HEADER
 from perdure_contracts.manifest import Card
 from perdure_contracts.tokens import Permission
+from perdure_contracts.views import Granted
 from perdure_gateway.access import caller_of, router_for
 from perdure_gateway.bodies import JSON, documented_body, read_json
 from perdure_gateway.cluster import cluster_of

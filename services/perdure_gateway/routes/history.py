@@ -8,11 +8,12 @@ from perdure_bus import rpc
 from perdure_contracts import limits
 from perdure_contracts.executor_api import AgentRequest
 from perdure_contracts.frames import BrokenChain
-from perdure_contracts.http import AGENT_PATH, BLOB_PATH, EntryList, HitList, HitView
+from perdure_contracts.http import AGENT_PATH, BLOB_PATH
 from perdure_contracts.oplog_api import CHECK_CHAIN, HISTORY, SEARCH, ChainReport, HistoryRequest
 from perdure_contracts.payloads import Blob
 from perdure_contracts.problems import Code, Refusal
 from perdure_contracts.tokens import Permission
+from perdure_contracts.views import EntryList, HitList, HitView
 from perdure_gateway.access import router_for
 from perdure_gateway.bodies import Download
 from perdure_gateway.cluster import cluster_of

@@ -6,7 +6,7 @@ from fastapi import Path, Query, Request
 
 from perdure_bus import rpc
 from perdure_contracts import limits
-from perdure_contracts.http import AGENT_PATH, InvocationList, TimelineView
+from perdure_contracts.http import AGENT_PATH
 from perdure_contracts.oplog_api import (
     LIST_INVOCATIONS,
     SHOW_TIMELINE,
@@ -14,6 +14,7 @@ from perdure_contracts.oplog_api import (
     TimelineQuery,
 )
 from perdure_contracts.tokens import Permission
+from perdure_contracts.views import InvocationList, TimelineView
 from perdure_gateway.access import router_for
 from perdure_gateway.cluster import cluster_of
 from perdure_gateway.queries import InvocationPosition, TimelinePosition

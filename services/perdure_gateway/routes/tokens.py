@@ -4,8 +4,8 @@ from http import HTTPStatus
 
 from fastapi import Request
 
-from perdure_contracts.http import IssuedToken, TokenList, TokenView
 from perdure_contracts.tokens import TOKEN_NAME, Caller, Permission, Role
+from perdure_contracts.views import IssuedToken, TokenList, TokenView
 from perdure_gateway.access import caller_of, router_for
 from perdure_gateway.bodies import JSON, documented_body, read_json
 from perdure_gateway.cluster import cluster_of

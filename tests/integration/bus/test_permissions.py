@@ -13,7 +13,8 @@ from perdure_bus.service import make_broker
 from perdure_bus.settings import NatsSettings
 from perdure_contracts import executor_api, streams
 from perdure_contracts.endpoints import Nothing
-from perdure_contracts.permissions import ADMIN, RIGHTS, USERS, inbox_prefix
+from perdure_contracts.names import NATS_ADMIN
+from perdure_contracts.permissions import RIGHTS, USERS, inbox_prefix
 from perdure_contracts.tokens import Role, StoredToken
 from tests.support.waiting import eventually
 
@@ -80,7 +81,7 @@ SUBSCRIBERS = {
 
 async def who_may(server, act, subjects):
     allowed = {subject: set() for subject in subjects}
-    for user in (GATEWAY, EXECUTOR, OPLOG, ADMIN):
+    for user in (GATEWAY, EXECUTOR, OPLOG, NATS_ADMIN):
         errors = []
 
         async def note(error, errors=errors):
@@ -102,7 +103,7 @@ async def who_may(server, act, subjects):
 
 @pytest.mark.parametrize(("act", "table"), [("publish", PUBLISHERS), ("subscribe", SUBSCRIBERS)])
 async def test_each_subject_is_open_to_its_own_services_and_the_admin(nats_server, act, table):
-    expected = {subject: {*services, ADMIN} for subject, services in table.items()}
+    expected = {subject: {*services, NATS_ADMIN} for subject, services in table.items()}
     assert await who_may(nats_server, act, table) == expected
 
 
@@ -137,7 +138,7 @@ async def test_a_service_sends_no_reply_to_a_subject_that_is_not_an_inbox(
         return Nothing()
 
     asked, seen = [], await nats.subscribe("oplog.>")
-    inbox = await nats.subscribe(f"{inbox_prefix(ADMIN)}.reply")
+    inbox = await nats.subscribe(f"{inbox_prefix(NATS_ADMIN)}.reply")
     async with broker_of(shared_nats, EXECUTOR) as (broker, client):
         if directly:
             await rpc.answer_directly(client, executor_api.NUDGE, nudged, executor="e")
@@ -155,7 +156,7 @@ async def test_a_service_sends_no_reply_to_a_subject_that_is_not_an_inbox(
 
 async def test_a_token_that_comes_as_the_reply_to_a_direct_get_is_no_token(shared_nats, storage):
     tokens = await Bucket.open(storage.jetstream, streams.TOKENS, StoredToken)
-    token = StoredToken(name="eve", role=Role.ADMIN, sha256="0" * 64, created_at=0)
+    token = StoredToken(name="eve", role=Role.NATS_ADMIN, sha256="0" * 64, created_at=0)
     async with broker_of(shared_nats, EXECUTOR) as (_, client):
         stored = await client.jetstream().publish("oplog.0.eve", token.model_dump_json().encode())
         query = json.dumps({"seq": stored.seq}).encode()

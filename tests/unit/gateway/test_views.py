@@ -1,10 +1,10 @@
 import pytest
 
 from perdure_contracts.entries import End, Sleep, Start
-from perdure_contracts.http import AgentView
 from perdure_contracts.oplog_api import AgentSummary
 from perdure_contracts.payloads import Blob
 from perdure_contracts.tokens import Caller
+from perdure_contracts.views import AgentView
 from perdure_gateway.views import agent_view, entry_view
 
 EPOCH = "1970-01-01T00:00:00.000000Z"
