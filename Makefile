@@ -15,13 +15,7 @@ demo: .venv/.runtime
 test: .venv/.dev servers
 	$(BIN)/python -m pytest -m "not full" $(PARALLEL)
 
-test-full: .venv/.dev .venv/.models servers
-	$(BIN)/python -m tests.support.mcp.programs
-	$(BIN)/python -m tests.k8s.programs
-	$(BIN)/python -m tests.support.tpm
-	$(BIN)/python -m tests.support.everyday_programs
-	$(BIN)/python -m tests.support.browser
-	$(BIN)/perdure sandbox build
+test-full: .venv/.models servers programs
 	$(BIN)/python -m pytest -m full $(PARALLEL)
 
 # In a real cluster, which KEEP=1 leaves running. docs/kubernetes.md says what it needs.
@@ -65,9 +59,17 @@ constraints:
 	cp "$$venv/pins" constraints.txt
 
 # Ahead of pytest, which would hide a download's progress and count it against a test's time.
-.PHONY: servers
-servers: .venv/.dev
+.PHONY: servers programs
+servers: .venv/.runtime
 	$(BIN)/python -m perdure_cli.servers
+
+programs: .venv/.dev
+	$(BIN)/python -m tests.support.mcp.programs
+	$(BIN)/python -m tests.k8s.programs
+	$(BIN)/python -m tests.support.tpm
+	$(BIN)/python -m tests.support.everyday_programs
+	$(BIN)/python -m tests.support.browser
+	$(BIN)/perdure sandbox build
 
 .venv/.runtime: pyproject.toml constraints.txt
 	sh .ci/make-venv .venv

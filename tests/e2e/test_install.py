@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -71,13 +72,6 @@ def from_wheel(folder, repository):
     return install(venv, wheel)
 
 
-def demo(perdure, cwd, env=os.environ, **options):
-    env = {name: value for name, value in env.items() if not name.startswith("PYTHON")}
-    result = run(perdure, "demo", "--json", cwd=cwd, env=env, **options)
-    assert json.loads(result.stdout)["ok"] is True
-    return result
-
-
 def test_the_wheel_holds_the_whole_console(from_wheel, folder):
     source = CHECKOUT / "services"
     console = [path for path in source.glob("perdure_gateway/console/**/*") if path.is_file()]
@@ -88,24 +82,27 @@ def test_the_wheel_holds_the_whole_console(from_wheel, folder):
     assert "perdure_gateway/console/vendor/LICENSES.txt" in held
 
 
-def test_the_wheel_runs_the_demo(from_wheel, tmp_path):
-    demo(from_wheel, tmp_path)
+def test_an_install_from_git_has_the_files_of_the_wheel(from_wheel, folder, repository):
+    def files_in(packages):
+        paths = (path for path in packages.glob("perdure*/**/*") if path.is_file())
+        kept = (path for path in paths if not re.search("__pycache__|dist-info", str(path)))
+        return {path.relative_to(packages): path.read_bytes() for path in kept}
+
+    venv, target = from_wheel.parents[1], folder / "from-git"
+    pip(venv, "install", "--no-deps", "--no-compile", "-t", target, f"git+{repository.as_uri()}")
+    (installed,) = venv.glob("lib/*/site-packages")
+    assert Path("perdure/__init__.py") in files_in(target)
+    assert files_in(target) == files_in(installed)
 
 
-def test_an_install_from_git_runs_the_demo(from_wheel, folder, repository, tmp_path):
-    venv = folder / "git-venv"  # It starts with the dependencies, which are the same.
-    run("cp", "--archive", from_wheel.parents[1], venv)
-    pip(venv, "uninstall", "--yes", "perdure")
-    assert not list(venv.glob("lib/*/site-packages/perdure*/*.py"))
-    demo(install(venv, f"git+{repository.as_uri()}"), tmp_path)
-
-
-def test_an_ordinary_user_with_an_empty_home_runs_the_demo(from_wheel, folder):
+def test_an_ordinary_user_with_an_empty_home_runs_the_wheels_demo(from_wheel, folder):
     home = folder / "user"
     home.mkdir(mode=0o700)
     user = {"user": ORDINARY_UID, "group": ORDINARY_UID, "extra_groups": []} if IS_ROOT else {}
     if IS_ROOT:
-        os.chown(home, ORDINARY_UID, ORDINARY_UID)
-    ours = ("PERDURE_", "XDG_", "TMPDIR")
+        run("chown", "-R", f"{ORDINARY_UID}:{ORDINARY_UID}", home, from_wheel.parents[1])
+    ours = ("PERDURE_", "XDG_", "TMPDIR", "PYTHON")
     env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
-    demo(from_wheel, home, {**env, "HOME": str(home), "PATH": "/usr/bin:/bin"}, **user)
+    env |= {"HOME": str(home), "PATH": "/usr/bin:/bin"}
+    result = run(from_wheel, "demo", "--json", cwd=home, env=env, **user)
+    assert json.loads(result.stdout)["ok"] is True

@@ -126,5 +126,5 @@ def _axe():
 
 
 if __name__ == "__main__":
-    chromium.launch_options()
+    chromium.launch_options(for_extension=True)
     _axe()

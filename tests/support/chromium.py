@@ -17,9 +17,10 @@ _FLAGS = (
 )
 
 
-def launch_options():
-    """For Playwright's `chromium.launch`."""
-    if program := shutil.which("chromium"):
+def launch_options(*, for_extension=False):
+    """For Playwright's `chromium.launch`. The headless shell is much the lighter."""
+    shell = None if for_extension else shutil.which("chromium-headless-shell")
+    if program := shell or shutil.which("chromium"):
         return {"executable_path": program, "args": list(_FLAGS)}
     root = unpacked()
     folders = ("lib/*-linux-gnu*", "usr/lib/*-linux-gnu*", "usr/lib/*-linux-gnu*/pulseaudio")

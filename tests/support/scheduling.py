@@ -33,6 +33,13 @@ class _Folder(pytest.Package):
         pass
 
 
+def pytest_ignore_collect(collection_path, config):
+    """Each worker would otherwise import every test module, to run a tenth of them."""
+    if config.option.markexpr == "full" and collection_path.match("test_*.py"):
+        return "mark.full" not in collection_path.read_text("utf-8") or None
+    return None
+
+
 def pytest_collect_directory(path, parent):
     return _Folder.from_parent(parent, path=path) if _shares_fixtures(path) else None
 

@@ -130,6 +130,8 @@ async def test_a_busy_stack_is_restored_on_three_nodes_and_from_there_on_one(new
             await eventually(saver_is_archived)
             assert "so keep it as" in (await asyncio.to_thread(first.cli, "backup", file)).stdout
             await account(remote, "too-late").call("add", cents=1)
+            for name in CLERKS:  # Their work from here on would only slow the rest.
+                await remote.complete(clerk(remote, name).id, "closing", b"true")
         everyone = await listed(first) - {"too-late"}
         assert "holds data" in first.cli("restore", file, check=False).stderr
         assert first.status().ready

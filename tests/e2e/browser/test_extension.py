@@ -38,7 +38,7 @@ def laptop(tmp_path_factory):
 
 @contextlib.asynccontextmanager
 async def browsing(laptop, extension=None):
-    options, sites = chromium.launch_options(), Sites()
+    options, sites = chromium.launch_options(for_extension=True), Sites()
     options["args"].append(f"--load-extension={extension or laptop.extension}")
     options["env"] = options.get("env", {}) | laptop.env
     async with async_playwright() as playwright:

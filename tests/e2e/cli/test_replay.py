@@ -1,4 +1,5 @@
 import asyncio
+import sys
 
 import pytest
 
@@ -106,7 +107,8 @@ def test_a_breakpoint_in_local_code_stops_with_the_real_clock_and_files(replay, 
         "        now = time.time(); breakpoint()\n        pass\n        return length",
     )
     typed = "p text[:5], time.time() > now, uuid.uuid4().version\nl\n"
-    done = replay(edit=stop, typed=f"{typed}p open('{tmp_path}/typed', 'w').close()\nn\nc\nq\n")
+    step = "n\n" * (1 if sys.version_info < (3, 13) else 2)  # Newer ones stop a line sooner.
+    done = replay(edit=stop, typed=f"{typed}p open('{tmp_path}/typed', 'w').close()\n{step}c\nq\n")
     assert "('large', True, 4)" in done.stdout
     assert "-> return length" in done.stdout
     assert "***" not in done.stdout  # How pdb marks an error.

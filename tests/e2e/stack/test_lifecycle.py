@@ -136,6 +136,7 @@ def test_a_port_that_was_taken_meanwhile_is_replaced(new_stack):
 
 def test_two_ups_at_once_start_one_stack(new_stack):
     stack = new_stack(start=False)
+    stack.skip_initdb()
     with ThreadPoolExecutor(2) as threads:
         first, second = threads.map(lambda _: stack.up(), range(2))
     assert first == second
@@ -151,6 +152,7 @@ def test_a_service_that_cannot_start_fails_up_with_its_log_and_leaves_nothing(ne
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stack_in_the_foreground_ends_with_its_command(new_stack, number):
     stack = new_stack(start=False)
+    stack.skip_initdb()
     with subprocess.Popen([*PERDURE, "up"], env=stack.env, stdout=subprocess.PIPE) as command:
         try:
             assert b"is ready" in command.stdout.readline()

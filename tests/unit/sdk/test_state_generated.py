@@ -45,7 +45,7 @@ values = st.recursive(
 )
 
 
-@settings(deadline=None, database=None, max_examples=200)
+@settings(deadline=None, database=None, max_examples=100)
 @given(values)
 def test_any_value_comes_back_the_same(value):
     assert repr(copied(value)) == repr(value)

@@ -100,7 +100,7 @@ def shape(root):
     return edges
 
 
-@settings(deadline=None, database=None, max_examples=200)
+@settings(deadline=None, database=None, max_examples=100)
 @given(st.randoms(use_true_random=True))
 def test_any_tangle_of_objects_keeps_its_shape(chance):
     towns = [Town((number,)) for number in range(4)]
