@@ -3,13 +3,19 @@
 import asyncio
 import itertools
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from perdure_contracts import limits
 
 _REFUSAL = f"A request's line and headers may take {limits.GATEWAY_HEAD_BYTES:,} bytes. Send fewer."
+
+
+class _Wait(NamedTuple):
+    since: float
+    unsent: int
+    """The bytes of its last answer that the caller had yet to take."""
 
 
 class Doorstep:
@@ -20,22 +26,26 @@ class Doorstep:
     ) -> None:
         self._room = room
         self._seconds = seconds
-        self._since: dict[asyncio.Transport, float] = {}
+        self._waits: dict[asyncio.Transport, _Wait] = {}
 
     def enter(self, transport: asyncio.Transport) -> None:
         self.leave(transport)
-        self._since[transport] = time.monotonic()
+        self._waits[transport] = _Wait(time.monotonic(), transport.get_write_buffer_size())
         # Not the newest, or those who send nothing could keep everyone else out.
-        if len(self._since) > self._room:
-            self._turn_away(next(iter(self._since)))
+        if len(self._waits) > self._room:
+            self._turn_away(next(iter(self._waits)))
 
     def leave(self, transport: asyncio.Transport) -> None:
-        self._since.pop(transport, None)
+        self._waits.pop(transport, None)
 
     def sweep(self) -> None:
         oldest = time.monotonic() - self._seconds
-        for late in list(itertools.takewhile(lambda each: self._since[each] < oldest, self._since)):
-            self._turn_away(late)
+        late = itertools.takewhile(lambda each: each[1].since < oldest, self._waits.items())
+        for transport, wait in list(late):
+            if 0 < transport.get_write_buffer_size() < wait.unsent:
+                self.enter(transport)
+            else:
+                self._turn_away(transport)
 
     def _turn_away(self, transport: asyncio.Transport) -> None:
         self.leave(transport)
@@ -78,5 +88,6 @@ class BoundedConnection(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         super().on_response_complete()
-        if self.cycle.response_complete and self in self.connections:  # Else another is queued.
+        # This is the newest request, which may have been queued behind the one that is answered.
+        if (self.cycle.response_complete or self.cycle.more_body) and self in self.connections:
             self._doorstep.enter(self.transport)

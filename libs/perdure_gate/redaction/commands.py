@@ -1,5 +1,6 @@
 """Passwords on the command lines of programs that take one without naming it."""
 
+import re
 from collections.abc import Iterator
 
 from perdure_contracts import limits
@@ -10,13 +11,15 @@ from perdure_gate.redaction.values import value_at
 
 _GAP = r"""(?: +(?:\\\r?\n *)?|["'], ?["']?)"""
 """Between the words of a command, whether it is a line or a list."""
-_OPTION = r"""-[\w-]*+(?:[ =](?:"(?>[^"\\\0]++|\\[^\0]?)*+(?:"|\Z)|'[^'\0]*+(?:'|\Z)))?"""
-"""With its value, if that is in quotes. It may be a request's body, of many lines."""
 _REST = (
-    rf"""(?>[^\n\0|;&"'\\-]++|{_OPTION}|(?<=[ =])(?:"[^"\n\0]*+"|'[^'\n\0]*+')"""
+    r"""(?>[^\n\0|;&"'\\]++|(?<=[ =])(?:"[^"\n\0]*+"|'[^'\n\0]*+')"""
     r"""|\\\r?\n|\\\\|\\(?!n)|["'])*+"""
 )
 """Of a command: past continued lines, and past whatever is in quotes."""
+_WITH_VALUE = r" -[\w-]{0,30}[A-Za-z][ =]"
+_QUOTED = r"""(?:"(?>[^"\\\0]++|\\[^\0]?)*+{0}|'[^'\0]*+{1})"""
+_OPEN_VALUE = _WITH_VALUE + _QUOTED.format(r"\Z", r"\Z")
+_WHOLE_VALUE = _WITH_VALUE + _QUOTED.format('"', "'") + "(?= )"
 _LOGIN = rf"(?:-[sSLkfvi]*[uUa]{_GAP}?|--(?:proxy-user|user|auth)(?:=|{_GAP}))"
 
 # Each is a program, and what comes last before the password.
@@ -36,21 +39,34 @@ _COMMANDS = (
     (r"ConvertTo-SecureString", r"""(?<=String )(?:-String )?["']"""),
     (r"curl|https?", rf"""{_LOGIN}["']?(?P<user>[\w.@+${{}}-]*):"""),
 )
-_AFTER_PROGRAM = r"""(?:\.exe)?(?: |["'],)"""
 _READS_PASSWORD = r"sudo -k?S\b|chpasswd|--password-stdin"
 
 
 def finders() -> Iterator[Finder]:
     programs = "|".join(program for program, _ in _COMMANDS)
-    yield Finder(rf"\b(?:{programs}){_AFTER_PROGRAM}", _command)
+    yield Finder(rf"""\b(?:{programs})(?:\.exe)?(?: |["'],)""", _command)
     piped = rf"\becho [^\n\x00|]+\|[^\n\x00|;&]*(?:{_READS_PASSWORD})"
     yield Finder(piped, _piped, cue=_READS_PASSWORD)
 
 
 def _command(data: bytes, start: int, end: int) -> Iterator[Find]:
-    name, option = next(each for each in _COMMANDS if near(rf"(?:{each[0]})\b").match(data, start))
-    last = _end_of_command(data, name, end - 1)
-    options = near(rf"""[ \t"']{option}""").finditer(data, end - 1, last)
+    option = next(option for name, option in _COMMANDS if near(rf"(?:{name})\b").match(data, start))
+    rest = _rest(data, end - 1)
+    yield from _passwords(data, option, rest)
+    # An option's value, such as a request's body, may be long and have many lines.
+    opened = near(_OPEN_VALUE).search(data, *rest.span())
+    if opened and (whole := near(_WHOLE_VALUE).match(data, opened.start())):
+        yield from _passwords(data, option, _rest(data, whole.end()))
+
+
+def _rest(data: bytes, at: int) -> re.Match[bytes]:
+    rest = near(_REST).match(data, at, at + limits.PASSWORD_REACH_BYTES)
+    assert rest
+    return rest
+
+
+def _passwords(data: bytes, option: str, rest: re.Match[bytes]) -> Iterator[Find]:
+    options = near(rf"""[ \t"']{option}""").finditer(data, *rest.span())
     false_starts = 0
     for match in options:
         value = value_at(data, match.end() - (data[match.end() - 1] in b"\"'"))
@@ -60,22 +76,9 @@ def _command(data: bytes, start: int, end: int) -> Iterator[Find]:
             yield Find(*match.span("user"), SECRET)  # Some APIs take their key as the user.
         elif (false_starts := false_starts + 1) > limits.PASSWORD_FALSE_STARTS:
             # Judging them all, for each program's name, would be slow.
-            if match.end() < last:
-                yield Find(match.end(), last, SECRET)
+            if match.end() < rest.end():
+                yield Find(match.end(), rest.end(), SECRET)
             return
-
-
-def _end_of_command(data: bytes, program: str, at: int) -> int:
-    """A long one ends where its program is named again, so that no text is read many times."""
-    reach = at + limits.PASSWORD_REACH_BYTES
-    rest = near(_REST).match(data, at, reach)
-    assert rest
-    if rest.end() < reach - len(b"\\\r\n"):
-        return rest.end()
-    again = near(rf"\b(?:{program}){_AFTER_PROGRAM}").search(data, at)
-    rest = near(_REST).match(data, at, max(reach, again.start()) if again else len(data))
-    assert rest
-    return rest.end()
 
 
 def _piped(data: bytes, start: int, end: int) -> Iterator[Find]:

@@ -10,6 +10,12 @@ from perdure_gate.redaction.values import value_at
 
 _SCHEME = r"(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws|splunk|oauth) ++"
 _IN_COOKIE = r"""[^\s\0;,"'\\]"""
+_NO_HEADER = r"""(?!(?i:cookie)["' ]*+[:=,])"""
+_ANY_COOKIE = (
+    rf"""[\w.-]++(?:=(?>"[^"\n\0;\\]*+"|[{{\[](?>{_NO_HEADER}[^\s\0;'\\])*+"""
+    rf"""|(?>{_NO_HEADER}[^\s\0;"'\\])*+))?; ?"""
+)
+"""With its separator. Browsers also send commas, quotes, JSON, and names that have no value."""
 _VALUE_FIELD = r""",\s*"value":"""
 _HEADER_SIGN = rf"""(?:["']\]? ?(?:{_VALUE_FIELD}|=>|[:=,])| ?[:=])[ \t]*\[?["']?"""
 _COOKIE_HEADER = rf"""(?:(?i:cookie){_HEADER_SIGN}| (?:-b|--cookie) ["']?)"""
@@ -17,7 +23,8 @@ _SQL = r"IDENTIFIED (?:WITH \w+ )?BY|(?:WITH|LOGIN|ENCRYPTED|(?:ROLE|USER) \w+) 
 
 
 def finders() -> Iterator[Finder]:
-    yield Finder(r"""://[^\s\x00/"\\]*[^\s\x00/"\\:]@|://[\w.+-]*:[^\s\x00"\\@]+@""", _url)
+    with_slash = r"""[\w.+-]*:(?:[^\s\x00"\\@]{1,80}|[\w+/=]+)"""
+    yield Finder(rf"""://(?:[^\s\x00/"\\]*[^\s\x00/"\\:]|{with_slash})@""", _url)
     yield Finder(rf"(?i)authorization{_HEADER_SIGN}\w", _authorization)
     yield Finder(r"\b[Bb]earer [\w.~+/-]{16}", _bearer)
     yield Finder(rf"{_COOKIE_HEADER}[\w.-]+=", _cookies)
@@ -69,19 +76,17 @@ def _cookies(data: bytes, start: int, end: int) -> Iterator[Find]:
     first = near(_COOKIE_HEADER).match(data, start)
     assert first
     at = first.end()
-    one = rf"""([\w.-]++)=(?:\\?")?({_IN_COOKIE}{{0,{limits.COOKIE_CHARS}}}+)({_IN_COOKIE})?"""
+    one = rf"""([\w.-]++)="?({_IN_COOKIE}{{0,{limits.COOKIE_CHARS}}}+)({_IN_COOKIE})?"""
     for _ in range(limits.COOKIES):
-        if cookie := near(one).match(data, at):
-            at = cookie.end()
-            if cookie[3] or _is_login(cookie[1], cookie[2]):  # What is too long to judge counts.
-                rest = near(f"{_IN_COOKIE}++").match(data, at)
-                at = rest.end() if rest else at
-                yield Find(cookie.start(2), at, SECRET)
-        # Browsers also send commas, quotes, whole JSON objects and names with no value.
-        if not (separator := near(r"[^\n\0;]*+; ?").match(data, at, at + limits.COOKIE_BYTES)):
+        cookie = near(one).match(data, at)
+        if cookie and (cookie[3] or _is_login(cookie[1], cookie[2])):  # Too long to judge counts.
+            rest = near(f"{_IN_COOKIE}++").match(data, cookie.end())
+            yield Find(cookie.start(2), (rest or cookie).end(), SECRET)
+        if not (whole := near(_ANY_COOKIE).match(data, at)):
             return
-        at = separator.end()
-    if (unjudged := near(rf"(?>[^\n\0;]*+; ?)*+{_IN_COOKIE}*+").match(data, at)) and unjudged[0]:
+        at = whole.end()
+    unjudged = near(rf"(?>{_ANY_COOKIE})*+(?:[\w.-]++={_IN_COOKIE}*+)?").match(data, at)
+    if unjudged and unjudged[0]:
         yield Find(at, unjudged.end(), SECRET)
 
 

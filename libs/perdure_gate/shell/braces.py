@@ -11,8 +11,12 @@ _NUMBERS = re.compile(r"(0|[1-9][0-9]{0,8})\.\.(0|[1-9][0-9]{0,8})")
 _LETTERS = re.compile(r"[a-z]\.\.[a-z]|[A-Z]\.\.[A-Z]")
 
 
+class _TooMany(Exception):
+    pass
+
+
 def expand_braces(word: Word, found: Findings) -> list[Word]:
-    """A long sequence, or a rare form of one, stays as it is written and makes the call opaque."""
+    """Sequences that give too many words, or have a rare form, stay and make the call opaque."""
     if not any(isinstance(part, Text) and not part.quoted and "{" in part.text for part in word):
         return [word]
     pieces: Word = ()
@@ -23,26 +27,34 @@ def expand_braces(word: Word, found: Findings) -> list[Word]:
         else:
             pieces += (part,)
         found.spend(len(pieces) // 8)
-    words = _expand(pieces, found)
+    try:
+        words = _expand(pieces, found, sequences=True)
+    except _TooMany:
+        words = _expand(pieces, found, sequences=False)
     return [word] if words == [pieces] else words
 
 
-def _expand(pieces: Word, found: Findings) -> list[Word]:
+def _expand(pieces: Word, found: Findings, *, sequences: bool) -> list[Word]:
     for start, piece in enumerate(pieces):
         if piece != _OPEN or (start == 0 and pieces[1:2] == (_CLOSE,)):
             continue
         found.spend(len(pieces))
-        if group := _group(pieces, start, found):
+        if group := _group(pieces, start, found, sequences=sequences):
             choices, end = group
             with found.deeper():
-                middles = [word for choice in choices for word in _expand(choice, found)]
-                tails = _expand(pieces[end:], found)
-            found.spend(len(middles) * len(tails) * (1 + (start + len(pieces) - end) // 16))
+                middles = [w for each in choices for w in _expand(each, found, sequences=sequences)]
+                tails = _expand(pieces[end:], found, sequences=sequences)
+            if sequences and len(middles) * len(tails) > limits.SHELL_BRACE_WORDS:
+                raise _TooMany
+            longest = start + max(map(len, middles)) + max(map(len, tails))
+            found.spend(len(middles) * len(tails) * (1 + longest // 16))
             return [pieces[:start] + middle + tail for middle in middles for tail in tails]
     return [pieces]
 
 
-def _group(pieces: Word, start: int, found: Findings) -> tuple[list[Word], int] | None:
+def _group(
+    pieces: Word, start: int, found: Findings, *, sequences: bool
+) -> tuple[list[Word], int] | None:
     """The choices in the braces that open at `start`, and where they end."""
     choices: list[Word] = []
     depth, begun, dots = 0, start + 1, False
@@ -58,7 +70,7 @@ def _group(pieces: Word, start: int, found: Findings) -> tuple[list[Word], int] 
         elif piece == _CLOSE and choices:
             return [*choices, pieces[begun:at]], at + 1
         elif piece == _CLOSE and dots:
-            if sequence := _sequence(bare(pieces[begun:at])):
+            if sequences and (sequence := _sequence(bare(pieces[begun:at]))):
                 return sequence, at + 1
             found.opaque = True
             return None

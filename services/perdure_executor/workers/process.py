@@ -57,7 +57,6 @@ class Worker(asyncio.Protocol):
         self.may_block = False
         """If set, silence counts against it only while it uses the CPU."""
         self.saw_secrets = False
-        self._output_bytes = 0
         """If set, its raw output is not for the service's log."""
         self.listeners: dict[int, Callable[[Unasked], None]] = {}
         self.exited = asyncio.Event()
@@ -68,6 +67,7 @@ class Worker(asyncio.Protocol):
         self._buffer = bytearray()
         self._outgoing: list[bytes] = []
         self._output = b""
+        self._output_bytes = 0
         self._replies: dict[int, asyncio.Future[FromWorker]] = {}
         self._ids = itertools.count(1)
         self._how: str | None = None

@@ -10,8 +10,9 @@ from typing import BinaryIO
 from pydantic import ValidationError
 
 from perdure_contracts import limits
-from perdure_contracts.base import Contract
+from perdure_contracts.base import Contract, now
 from perdure_contracts.problems import Refusal
+from perdure_contracts.record import Event
 from perdure_guard.browser import prompts
 from perdure_guard.browser.prompts import Answer, Prompt
 from perdure_guard.home import GuardHome
@@ -24,7 +25,8 @@ _PIECE_CHARS = 256 * limits.KIB
 """A browser takes no message over 1 MB, and escaping can double a piece."""
 _UNREADABLE = "perdure: The guard cannot read this prompt. Run `perdure guard pair` again."
 _FAULT = "perdure: The guard has a fault, and could not check this prompt."
-_TOO_MUCH = "perdure: This prompt is too large for the guard to check. Send less."
+_TOO_LARGE = "perdure: This prompt is too large for the guard to check. Send less."
+_TOO_SLOW = "perdure: The guard could not check this prompt in time. Send it again."
 
 
 class _Message(Contract):
@@ -71,7 +73,7 @@ def _message_in(data: bytes) -> _Message:
 
 async def _answer(gate: OwnGate, message: _Message) -> Answer:
     if message.is_too_large:
-        return Answer(outcome="refuse", reason=_TOO_MUCH)
+        return await _refused_unchecked(gate, _TOO_LARGE)
     if message.prompt is None:
         return Answer(outcome="send")
     # Or the extension would give up, and leave all that it waits for to the failure mode.
@@ -83,8 +85,17 @@ async def _answer(gate: OwnGate, message: _Message) -> Answer:
         return Answer(outcome="refuse", reason=_UNREADABLE)
     except (OSError, Refusal) as error:
         if deadline.expired():
-            return Answer(outcome="refuse", reason=_TOO_MUCH)
+            return await _refused_unchecked(gate, _TOO_SLOW)
         return Answer(outcome="unchecked", reason=str(error))
     except Exception as error:  # noqa: BLE001 - a fault that a prompt causes is no way round a rule
         log.error("A prompt met a %s.", type(error).__name__)  # Its text may quote the prompt.
         return Answer(outcome="refuse", reason=_FAULT)
+
+
+async def _refused_unchecked(gate: OwnGate, reason: str) -> Answer:
+    event = Event(kind="session", action="unchecked", at=now(), source="browser", text=reason)
+    try:
+        await gate.note(event)
+    except (OSError, Refusal) as error:
+        log.error("A refused prompt was not recorded: %s", error)
+    return Answer(outcome="refuse", reason=reason)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+from unittest import mock
 
 import pytest
 
@@ -69,6 +70,23 @@ async def test_a_request_that_never_ends_is_dropped_and_a_slow_answer_is_not(sen
         assert await (await call(sent)).is_dropped()
         site.let_go.set()
         assert [await waiting.is_answered(), await waiting.is_answered()] == [True, True]
+
+
+async def test_nor_is_one_kept_that_was_queued_behind_another():
+    async with serving(Doorstep(seconds=1)) as (_, call):
+        caller = await call(GET % b"" + POST % b"" + b"x")
+        assert await caller.is_answered()
+        assert await caller.is_dropped()
+
+
+def test_a_caller_that_is_still_taking_its_answer_stays_until_it_stops():
+    doorstep, transport = Doorstep(seconds=-1), mock.Mock()
+    transport.get_write_buffer_size.return_value = 1000
+    doorstep.enter(transport)
+    transport.get_write_buffer_size.return_value = 999
+    for aborts in (0, 1):
+        doorstep.sweep()
+        assert transport.abort.call_count == aborts
 
 
 async def test_a_body_that_ends_after_its_refusal_does_not_keep_the_connection():

@@ -45,9 +45,10 @@ async def test_only_an_outage_leaves_a_prompt_to_the_failure_mode(
     assert await outcomes_of(home, "Hello") == [outcome]
 
 
-async def test_a_prompt_that_is_too_large_is_refused_and_the_next_is_read(home, monkeypatch):
+async def test_a_prompt_that_is_too_large_is_refused_and_the_next_is_read(hooks, home, monkeypatch):
     monkeypatch.setattr(limits, "HOOK_PAYLOAD_BYTES", 200)
     assert await outcomes_of(home, "a" * 3 * limits.MIB, "Hello") == ["refuse", "send"]
+    assert "too large" in (await hooks.record("session"))[0]["text"]
 
 
 async def test_a_prompt_that_is_not_judged_in_time_is_refused(home, monkeypatch):

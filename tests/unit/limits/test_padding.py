@@ -12,6 +12,7 @@ DEEPER = limits.SHELL_DEPTH + 5
 
 COSTLY = {
     "loops": "for a in {1..200}; do for b in {1..200}; do echo $a $b; done; done",
+    "sequences": "touch 10.0.{0..255}.{1..254}",
     "nested loops": "for a in 1 2 3 4 5 6 7 8 9; do " * 6 + "echo $a; " + "done; " * 6,
     "branches": "".join(f"cd {n};" for n in range(60)) + "echo $PWD a b c;" * 50,
     "recursion": "f() { f; f; }; f",
@@ -40,7 +41,7 @@ def test_a_choice_in_braces_is_seen_whatever_stands_beside_it(others):
 
 
 UNREAD = {
-    "braces": shell("git push {-f,{a..z}{a..z}{a..z}}"),
+    "braces": shell("git push {-f," + "{a,b}" * 20 + "}"),
     "characters": shell(f"# {'a' * 20_000}\ngit push -f"),
     "steps": shell("a;" * 5000 + "git push -f"),
     "doubling": shell("x=ab;" + "x=$x$x;" * 60 + "git push -f"),

@@ -63,6 +63,26 @@ def test_what_is_too_large_to_redact_still_has_its_findings(monkeypatch):
     assert redactor.findings(f"{'a ' * 1000}password={VALUE}") == ("password", "too_large")
 
 
+def test_each_of_several_headers_on_a_line_is_read():
+    cookies = [f"sid={VALUE}1", "a={}", f"sid={VALUE}2", f"a=b; sid={VALUE}3"]
+    assert VALUE not in str(redactor.value([{"cookie": each} for each in cookies]).value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"out": "Set-Cookie: theme=dark\r\n\r\n" + "a=1;\n" * 200, "note": "a; b"}),
+        json.dumps({"cookie": "theme=dark", "script": "a=1;" * 200}),
+        "git checkout -b fix=1 && make; author=Jonathan",
+        "Run mysql -e 'source x.sql to load it.\n" + "mkdir -p build\n" * 9 + "Don't stop.",
+        f"http://localhost:3000,http://example.com/{'a/' * 50}node_modules/@scope/x",
+    ],
+    ids=len,
+)
+def test_a_header_or_a_command_does_not_take_in_the_text_after_it(text):
+    assert redactor.text(text).value == text
+
+
 def test_every_password_of_a_command_is_found():
     options = "".join(f" -u ann:{VALUE}{n} example.com --next" for n in range(10))
     assert VALUE not in redactor.text(f"curl{options}").value
