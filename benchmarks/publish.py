@@ -18,6 +18,8 @@ _PAGES = ("README.md", "docs/performance.md")
 _CHART = "docs/performance.svg"
 _BLOCK = re.compile(r"(<!-- (\w+):([\w ]*)-->\n).*?(<!-- end -->)", re.DOTALL)
 
+_TEMPORAL = "Temporal is its development server, not its production set-up."
+
 Runs = Mapping[str, Run]
 
 
@@ -99,7 +101,7 @@ def main() -> None:
         page.write_text(filled(page.read_text("utf-8"), taken), "utf-8")
     if races := {name: run for name, run in taken.parts.items() if name in ("race", "kill")}:
         figures = _contested(dict(sorted(races.items(), reverse=True)))
-        footnote = f"Medians, with the range of the rounds. {caveat(races)}"
+        footnote = f"Medians, with the range of the rounds. {_TEMPORAL} {caveat(races)}"
         (_ROOT / _CHART).write_text(chart(figures, footnote.strip()), "utf-8")
 
 

@@ -42,6 +42,7 @@ def latency(turns: Turns) -> Iterator[Figure]:
         ("One-step invocation", OURS, 50),
         ("One-step invocation", OURS, 99),
         ("The same on a new agent", NEW_AGENTS, 50),
+        ("The same on a new agent", NEW_AGENTS, 99),
     ):
         times = _read(turns, lambda turn, rank=rank: 1000 * percentile(turn.latencies, rank))
         target = at_most(min(_peers(times)) / 2, "half the best peer's")

@@ -36,6 +36,8 @@ HOSTILE = (
     "echo a|",
     "pwd>a",
     "cookie:a=",
+    "cookie:a=b " * 700 + ";",
+    "curl -d ' ",
     "authorization:",
     "key: |\n ",
     '["a@b.cc\\n",',
@@ -126,12 +128,13 @@ def small(redactor: Redactor) -> Iterator[Figure]:
 
 
 def hostile(redactor: Redactor, size: int) -> Iterator[Figure]:
+    texts = [unit * (size // TENFOLD // len(unit) or 1) for unit in HOSTILE]
     once, tenfold = (
-        [seconds(redactor.text, unit * (length // len(unit))) for unit in HOSTILE]
-        for length in (size // TENFOLD, size)
+        [seconds(redactor.text, text * times, rounds=3) for text in texts] for times in (1, TENFOLD)
     )
     yield figure("The slowest text of nothing but near misses", size / max(tenfold) / 1e6, "MB/s")
-    yield growth("Time for each such text", once, tenfold)
+    worst = max(zip(once, tenfold, strict=True), key=lambda pair: pair[1] / pair[0])
+    yield growth("Time for the one of them that grows most", *worst)
 
 
 def figures(scale: float) -> Iterator[Figure]:

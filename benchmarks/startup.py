@@ -48,14 +48,15 @@ def _new_home() -> Iterator[LocalStack]:
             stack.down()
 
 
-def _first_result(stack: LocalStack) -> float:
+def _first_result(stack: LocalStack) -> dict[str, float]:
+    """The seconds of each command."""
     (rules := stack.home.with_name("starter.yaml")).write_bytes(STARTER_RULES)
-    return (
-        _seconds(_PERDURE, "up", "--detach")
-        + _seconds(_PERDURE, "rules", "apply", rules)
-        + _seconds(_PERDURE, "deploy", Path(__file__).with_name("app"))
-        + _seconds(_PERDURE, "invoke", "bench/Stepper/first", "run", '{"steps": 1}')
-    )
+    return {
+        "up": _seconds(_PERDURE, "up", "--detach"),
+        "rules apply": _seconds(_PERDURE, "rules", "apply", rules),
+        "deploy": _seconds(_PERDURE, "deploy", Path(__file__).with_name("app")),
+        "invoke": _seconds(_PERDURE, "invoke", "bench/Stepper/first", "run", '{"steps": 1}'),
+    }
 
 
 def _idle(stack: LocalStack, rounds: int) -> Iterator[Figure]:
@@ -84,5 +85,8 @@ def figures(scale: float) -> Iterator[Figure]:
         with _new_home() as stack:
             firsts.append(_first_result(stack))
             if len(firsts) == rounds:
-                yield figure("`perdure up` to the first result", firsts, "s", at_most(5))
+                totals = [sum(each.values()) for each in firsts]
+                yield figure("`perdure up` to the first result", totals, "s", at_most(5))
+                for name in firsts[0]:
+                    yield figure(f"Of that, `{name}`", [each[name] for each in firsts], "s")
                 yield from _idle(stack, rounds)

@@ -16,6 +16,8 @@ CONTAINERS = (list, dict, set, deque, bytearray)
 
 MARK = "__perdure__"
 """The attribute, of a decorated class or function, that holds its definition."""
+IN_A_FRAMEWORK = "__perdure_in_a_framework__"
+"""The attribute of a function that a framework has already taken as a tool of its own."""
 
 
 @dataclass(frozen=True)

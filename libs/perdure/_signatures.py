@@ -20,6 +20,10 @@ from perdure_contracts.payloads import excess_of
 _LOSSLESS = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="strings")
 _EXACTLY: dict[str, Any] = {"by_alias": True, "round_trip": True, "warnings": "error"}
 _PLAIN = (int, str, bool)
+_USE_OTHER_TYPES = (
+    "Use types that pydantic can validate, or begin a helper's name with an underscore."
+)
+_WITHOUT_CONTEXT = "Give the framework a plain function, which awaits a perdure.tool with values."
 
 
 class BadValue(PerdureError, ValueError):
@@ -113,9 +117,12 @@ class Signature:
             )
         except (pydantic.PydanticUserError, NameError) as error:
             cause = str(error).partition(". Set ")[0].partition("\n")[0]
+            fix = _USE_OTHER_TYPES
+            if "RunContext" in str(self._signature):
+                cause, fix = "a run context cannot be sent", _WITHOUT_CONTEXT
             raise DefinitionError(
-                f"The annotations of {self._name} cannot be turned into JSON: {cause}. Use types "
-                "that pydantic can validate, or begin a helper's name with an underscore."
+                f"The annotations of {self._name} cannot be turned into JSON: "
+                f"{cause.rstrip('.')}. {fix}"
             ) from None
         if "'format': 'password'" in repr(schemas):
             raise DefinitionError(

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from perdure._context import current_agent
 from perdure._definitions import (
+    IN_A_FRAMEWORK,
     MARK,
     MiddlewareDefinition,
     ToolDefinition,
@@ -84,6 +85,11 @@ def tool(
     if not inspect.isfunction(function) or not function.__name__.isidentifier():
         raise DefinitionError(f"@perdure.tool goes on a named function, not on {function!r}.")
     name = function.__name__
+    if hasattr(function, IN_A_FRAMEWORK):
+        raise DefinitionError(
+            f"The framework already has the bare function {name}, and would call it past the "
+            "rules and the log. Put @perdure.tool directly above `def`, under its decorator."
+        )
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise DefinitionError(f"The tool {name} yields, but a tool has one result. Return a list.")
     options = _tool_options(name, retry or Retry(attempts=1), seconds(timeout), at_most_once)

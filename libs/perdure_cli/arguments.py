@@ -26,7 +26,7 @@ Zone = Annotated[str | None, typer.Option(help="A time zone, such as Europe/Lisb
 Since = Annotated[str | None, typer.Option(help="A time, a date in UTC, or an age such as 2h.")]
 Until = Annotated[str | None, typer.Option(help="The same.")]
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def read_json(argument: str) -> bytes:
@@ -63,7 +63,7 @@ def patterns_of(options: list[str] | None) -> dict[str, str]:
 
 def time_of(text: str | None) -> str | None:
     """An age, such as `2h`, or a date, as a time. Anything else is for the gateway to read."""
-    if ago := re.fullmatch(r"(\d{1,4})([smhd])", text or ""):
+    if ago := re.fullmatch(r"(\d{1,4})([smhdw])", text or ""):
         return (datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})).isoformat()
     if re.fullmatch(r"\d{4}-\d\d-\d\d", text or ""):
         return f"{text}T00:00:00Z"

@@ -201,11 +201,13 @@ class _Verification:
     def _finish(self) -> None:
         if self._due:
             size, longest = self._state.size, self._due[0]
-            whose = "its own" if longest is self._own else "an earlier"
+            whose = "its own checkpoint" if longest is self._own else "a checkpoint that you gave"
             detail = (
                 f"The end is cut off: the record lacks {entries_named(size, longest.size - 1)}, "
-                f"which {whose} checkpoint covers."
+                f"which {whose} covers."
             )
+            if longest is not self._own:
+                detail += " If that is newer than the export, ask for a new export."
             if longest.origin != self._own.origin:
                 detail = f"The earlier checkpoint is of another record, {longest.origin}."
                 raise Found(Fault(Kind.BAD_CHECKPOINT, 0, 0, detail))

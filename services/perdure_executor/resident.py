@@ -32,6 +32,10 @@ log = logging.getLogger(__name__)
 
 _HALTED = Counter("perdure_agents_halted", "Times that an agent was found diverged or corrupt.")
 _MOVING = "is moving to another executor"
+_AFTER_DIVERGING = (
+    "\nFind the cause with `perdure replay`. Then `perdure agent update` it to code that agrees "
+    "with the log, or `perdure agent revert` it to before that entry."
+)
 
 
 class Resident:
@@ -235,7 +239,8 @@ class Resident:
             length = max(self.journal.length, self.journal.head.length)
             halt = Halt(agent=str(self.agent), status=status, reason=reason, length=length)
             await Patience()(self.node.storage.halts.put, agent_key(self.agent), halt)
-        self.halted = Refusal(Code.HALTED, f"{self.agent} has stopped as {status}. {reason}")
+        fix = _AFTER_DIVERGING if status == "diverged" else ""
+        self.halted = Refusal(Code.HALTED, f"{self.agent} has stopped as {status}. {reason}{fix}")
         if not self._is_whole:
             self.journal.close(self.halted)
         self._release(self.halted)

@@ -17,6 +17,9 @@ def restrict(home: GuardHome, session: str) -> None:
 
 def lift(home: GuardHome, session: str) -> list[str]:
     gate = Gate(home)
+    if session.endswith(":*"):
+        fix = f"An admin can lift it with `perdure contain lift --machine {session[:-2]}`."
+        raise Refusal(Code.FORBIDDEN, f"That stands for a measure on the whole machine. {fix}")
     measures = list(gate.sessions.standing(session).measures.values())
     if not measures:
         fault = f"Nothing is on the session {session!r}. `perdure guard status` lists what is."

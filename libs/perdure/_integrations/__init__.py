@@ -1,6 +1,6 @@
 """Fits other libraries to a replayed agent, as the app imports them. An app calls nothing here.
 
-Each change acts only inside an agent, or for httpx in a tool's request that carries a secret.
+A library acts differently only inside an agent, or for httpx in a tool's request with a secret.
 """
 
 import functools
@@ -19,7 +19,7 @@ def install() -> None:
             "openai._base_client": _frameworks.find_platform_inline,
             "anthropic._base_client": _frameworks.find_platform_inline,
             "pydantic_ai._uuid": _frameworks.forget_last_uuid,
-            "pydantic_ai.toolsets.function": _frameworks.tell_pydantic_ai_of_denials,
+            "pydantic_ai.toolsets.function": _frameworks.adapt_toolsets,
             "agents.tool": _frameworks.tell_agents_sdk_of_denials,
             "agents.tracing.processors": _frameworks.export_no_traces,
         }

@@ -1,11 +1,13 @@
 """The model providers' SDKs, Pydantic AI and the OpenAI Agents SDK."""
 
 import functools
+import inspect
 import sys
 from collections.abc import Awaitable, Callable
 from types import ModuleType
 from typing import Any
 
+from perdure._definitions import IN_A_FRAMEWORK
 from perdure.errors import Denied, ToolError
 from perdure_replay.intercept import replace
 from perdure_replay.loop import running_loop
@@ -38,7 +40,25 @@ def forget_last_uuid(module: ModuleType) -> None:
     replace(module, "uuid7", uuid7)
 
 
-def tell_pydantic_ai_of_denials(toolsets: ModuleType) -> None:
+def adapt_toolsets(toolsets: ModuleType) -> None:
+    _mark_the_functions_taken(toolsets)
+    _tell_pydantic_ai_of_denials(toolsets)
+
+
+def _mark_the_functions_taken(toolsets: ModuleType) -> None:
+    """Pydantic AI's decorators give the function back, so a `@perdure.tool` above would fit."""
+    add_tool = toolsets.FunctionToolset.add_tool
+
+    @functools.wraps(add_tool)
+    def add_and_mark(self: object, tool: Any) -> None:
+        add_tool(self, tool)
+        if inspect.isfunction(tool.function):
+            setattr(tool.function, IN_A_FRAMEWORK, True)
+
+    toolsets.FunctionToolset.add_tool = add_and_mark
+
+
+def _tell_pydantic_ai_of_denials(toolsets: ModuleType) -> None:
     """It ends the run at any exception but its own, which a tool's worker sends only by name."""
     call_tool = toolsets.FunctionToolset.call_tool
     exceptions = sys.modules["pydantic_ai.exceptions"]

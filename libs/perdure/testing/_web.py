@@ -66,6 +66,9 @@ class Courier:
             async with asyncio.timeout(request.timeouts.read):
                 answer = self._handler(sent)
                 response = await answer if inspect.isawaitable(answer) else answer
+                if not hasattr(response, "aread"):
+                    kind = type(response).__name__
+                    raise TypeError(f"The fake_http handler gave a {kind}. Give an httpx.Response.")
                 body = await response.aread()
         except TimeoutError:
             return Result.failed("error", "ReadTimeout", "The handler did not answer in time.")

@@ -114,6 +114,9 @@ def _target(**names: str | None) -> tuple[str, str]:
     if len(given) != 1:
         ways = ("AGENT" if scope == "agent" else f"--{scope}" for scope in names)
         raise typer.BadParameter(f"Give just one of {', '.join(ways)}.")
+    if "/" not in (names.get("agent") or "/"):
+        others = " or ".join(f"--{scope}" for scope in names if scope != "agent")
+        raise typer.BadParameter(f"Write an agent as Type/name, or put {others} before this name.")
     return given[0]
 
 

@@ -131,20 +131,16 @@ def verdict_of(findings: Sequence[Finding], revision: int) -> Verdict:
     ]
     enforced = [rule for rule, _ in matched if rule.mode == "enforce"]
     action = enforced[0].action if enforced else "allow"
-    reasons = [
-        _reason(rule, failure)
-        for rule, failure in matched
-        if rule.mode == "enforce" and rule.action == action
-    ]
+    deciding = [each for each in matched if each[0].mode == "enforce" and each[0].action == action]
     return Verdict(
         action=action,
         revision=revision,
         rules=tuple(rule.id for rule in enforced),
-        reason=" ".join(dict.fromkeys(reasons)),
+        reason=" ".join(dict.fromkeys(_reason(*each) for each in deciding)),
         unevaluated=tuple(rule.id for rule, failure in findings if failure),
         observed=tuple(rule.id for rule, _ in matched if rule.mode == "observe"),
         labels=tuple(sorted({label for rule in enforced for label in rule.labels})),
-        asks=tuple(_ask(rule) for rule in enforced if rule.action == action == "ask"),
+        asks=tuple(_ask(*each) for each in deciding) if action == "ask" else (),
         redact=any(rule.action == "redact" for rule in enforced),
     )
 
@@ -156,10 +152,10 @@ def _reason(rule: Rule, failure: str) -> str:
     return f"{rule.reason} {note}".lstrip()
 
 
-def _ask(rule: Rule) -> Ask:
+def _ask(rule: Rule, failure: str) -> Ask:
     return Ask(
         rule=rule.id,
-        reason=rule.reason,
+        reason=_reason(rule, failure) if failure else rule.reason,
         decider=rule.decider,
         wait=rule.wait,
         on_timeout=rule.on_timeout,

@@ -43,7 +43,10 @@ async def impose_containment(request: Request) -> Imposed:
     order = await read_json(request, Imposition)
     warning = None if order.force else await _doubt_about(request, order)
     imposed = await ask(request, policy_api.IMPOSE, Impose(by=caller_of(request).name, order=order))
-    warnings = filter(None, (warning, await _wait_for_guards(request, order.scope)))
+    unnoted = order.note not in ("", imposed.note) and "It was already so. Your note is not kept."
+    warnings = filter(
+        None, (warning, unnoted or None, await _wait_for_guards(request, order.scope))
+    )
     return imposed.model_copy(update={"warning": " ".join(warnings) or None})
 
 

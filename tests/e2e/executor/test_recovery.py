@@ -136,6 +136,7 @@ async def test_code_that_does_otherwise_on_replay_stops_and_leaves_the_log_alone
     )
     assert "return await tools.echo(os.getpid())" in str(refused.value)
     assert await worker.log() == before
+    assert "Find the cause with `perdure replay`" in str(refused.value)
     assert await worker.status() == "diverged"
 
 

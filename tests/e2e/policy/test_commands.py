@@ -91,6 +91,8 @@ def test_an_agent_is_contained_and_released_by_name(run, web, desk, monkeypatch)
     with monkeypatch.context() as as_approver:
         as_approver.setenv("PERDURE_TOKEN", web.post("/v1/tokens", json=holder).json()["token"])
         assert "is quarantined" in run("contain", "quarantine", desk, "--note", "odd").out
+        assert "note is not kept" in run("contain", "quarantine", desk, "--note", "also").err
+        assert "--machine" in run("contain", "quarantine", "laptop", status=2).err
         assert "role admin" in run("contain", "lift", desk, status=1).err
     run("contain", "restrict", desk)
     assert holder["name"] in run("contain", "list").out

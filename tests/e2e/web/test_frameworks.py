@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import perdure
 from perdure_cli.app_folder import read_app
 from perdure_gate.bundles import pack, unpack
 from tests.support.apps import APPS, assert_each_start_has_one_end
@@ -127,3 +128,17 @@ async def test_the_example_refunds_within_its_limit_and_tells_the_model_of_a_den
     assert json.loads(order) == {"item": "teapot", "price": 40}
     assert refunded.startswith("Refunded 40 for A-17")
     assert "A refund of more than 100 needs a person." in denied
+
+
+async def test_a_tool_that_the_framework_would_call_directly_is_not_deployed(remote):
+    code = """
+        import perdure, pydantic_ai
+
+        brain = pydantic_ai.Agent("test")
+
+        @perdure.tool
+        @brain.tool_plain
+        async def water(litres: int) -> None: ...
+    """
+    with pytest.raises(perdure.RequestError, match="directly above `def`"):
+        await remote.deploy_code(code)

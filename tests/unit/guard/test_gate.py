@@ -12,6 +12,7 @@ from perdure_contracts.calls import Call, Session, Tool
 from perdure_contracts.holds import HoldState, hold_id
 from perdure_contracts.problems import Refusal
 from perdure_contracts.rules import Ruling
+from perdure_guard import containing
 from perdure_guard.gate import Gate
 from perdure_guard.hook import HINTS
 from perdure_guard.hooks import answering
@@ -214,6 +215,11 @@ async def test_the_result_of_a_forgotten_mcp_call_is_redacted_since_a_rule_may_h
     known = await server.judge({"name": "lookup"}, "s")
     assert await server.screen(known, answer, "s") is None
     assert "[REDACTED:" in (await server.screen(None, answer, "s"))["result"]["note"]
+
+
+def test_a_user_is_told_who_can_lift_a_measure_on_the_whole_machine(home):
+    with pytest.raises(Refusal, match="contain lift --machine laptop`"):
+        containing.lift(home, "laptop:*")
 
 
 async def test_hermess_prompt_says_that_it_leaves_out_part_of_a_call(hooks):

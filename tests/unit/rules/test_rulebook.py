@@ -61,6 +61,11 @@ def test_a_rule_that_fails_counts_as_matched_if_it_is_stricter_than_flag(action)
     assert verdict.action == ("allow" if action == "flag" else action)
 
 
+def test_whoever_decides_a_hold_is_told_that_its_rule_failed():
+    (ask,) = judge("args.absent", call(), "ask").asks
+    assert "could not be evaluated" in ask.reason
+
+
 def test_each_stage_has_its_own_rules():
     late = rule("late", 'result.injection_score > 0.9 || "pan" in result.findings', stage="result")
     book = Rulebook([rule("early", action="flag"), late])

@@ -7,6 +7,7 @@ from typing import Annotated
 import pytest
 from pydantic import AfterValidator, BaseModel
 
+import perdure
 from perdure._signatures import BadValue, Signature
 from perdure_contracts import limits
 
@@ -91,3 +92,12 @@ def test_a_validator_that_would_run_twice_is_never_applied_twice():
     assert signature.decode(signature.accept('{"n": 1}')) == ([], {"n": 2})
     with pytest.raises(BadValue, match="would not arrive as sent"):
         signature.encode((1,), {})
+
+
+def test_a_tool_that_takes_a_frameworks_context_is_told_what_to_write():
+    class RunContext: ...
+
+    def moisture(context: RunContext): ...
+
+    with pytest.raises(perdure.DefinitionError, match="Give the framework a plain function"):
+        signature_of(moisture).schemas()

@@ -252,6 +252,12 @@ async def test_a_failure_in_the_handler_is_the_tests_own(app):
         await app.invoke("Buyer/b", "get", {"url": "https://prices.example"})
 
 
+async def test_a_handler_that_gives_no_response_is_told_so(app):
+    app.fake_http(lambda _: {"price": 1})
+    with pytest.raises(TypeError, match=r"gave a dict\. Give an httpx\.Response"):
+        await app.invoke("Buyer/b", "get", {"url": "https://prices.example"})
+
+
 async def test_a_secret_is_revealed_once_it_has_a_value(app, order):
     with pytest.raises(InvocationFailed, match=r"app\.fake_secret"):
         await order.use("unlock", {})
