@@ -156,7 +156,7 @@ async def test_a_service_sends_no_reply_to_a_subject_that_is_not_an_inbox(
 
 async def test_a_token_that_comes_as_the_reply_to_a_direct_get_is_no_token(shared_nats, storage):
     tokens = await Bucket.open(storage.jetstream, streams.TOKENS, StoredToken)
-    token = StoredToken(name="eve", role=Role.NATS_ADMIN, sha256="0" * 64, created_at=0)
+    token = StoredToken(name="eve", role=Role.ADMIN, sha256="0" * 64, created_at=0)
     async with broker_of(shared_nats, EXECUTOR) as (_, client):
         stored = await client.jetstream().publish("oplog.0.eve", token.model_dump_json().encode())
         query = json.dumps({"seq": stored.seq}).encode()
