@@ -89,12 +89,12 @@ class Bench:
     async def caught_up(self) -> None:
         """Until the index and the record hold every step so far. There must have been one."""
         await self.indexed()
-        query = record_api.Query(kind="call", tool="step", limit=1)
+        query = record_api.Query(tool="step", verdict="allow", limit=1)
         while not (
             page := await Patience()(rpc.ask, self._nats, record_api.SEARCH, query)
         ).is_current:
             pass
-        assert page.entries, "The record holds no step."
+        assert page.entries, "The record holds no step that was allowed."
         assert page.entries[0].event["verdict"].get("revision"), "No rules judged that step."
 
     async def messages_during(self, work: Awaitable[object]) -> int:
