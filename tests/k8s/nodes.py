@@ -14,6 +14,14 @@ from tests.k8s import images, programs
 # Each checkout has its own.
 NAME = f"perdure-k8s-{zlib.crc32(bytes(programs.ROOT)):08x}"
 STATE = Path(tempfile.gettempdir(), NAME)
+# A file of each Debian package that a cluster without Docker needs.
+_PACKAGE_OF = {
+    **{name: name for name in ("buildah", "mmdebstrap", "containerd", "runc")},
+    **{name: name for name in ("iptables", "conntrack", "openssl")},
+    "/usr/lib/cni/bridge": "containernetworking-plugins",
+    "ip": "iproute2",
+    "gcc": "gcc libc6-dev",
+}
 
 
 def choose():
@@ -81,6 +89,11 @@ class Bare(Node):
         self.images = {"perdure": images.PERDURE, **images.STAND_INS}
 
     def up(self):
+        if missing := [package for file, package in _PACKAGE_OF.items() if not shutil.which(file)]:
+            raise SystemExit(
+                "The cluster needs Docker and kind, or else, as root: "
+                f"apt-get install {' '.join(missing)}"
+            )
         programs.kubectl()  # The tests need it, and on the node nothing can be downloaded.
         archives = images.build_without_a_registry()
         self._script("up").check_returncode()
