@@ -1,6 +1,7 @@
 """Lets pdb stop inside an agent, with the real clock, files and terminal at its prompt."""
 
 import asyncio
+import bdb
 import contextvars
 import functools
 import pdb
@@ -26,6 +27,8 @@ def _outside(method: Callable[..., Any]) -> Callable[..., Any]:
         asyncio._set_running_loop(None)
         try:
             return contextvars.Context().run(method, *args, **kwargs)
+        except SystemExit:  # How `quit` ends from Python 3.14, which would pass for the agent's.
+            raise bdb.BdbQuit from None
         finally:
             asyncio._set_running_loop(loop)
 
