@@ -27,6 +27,9 @@ _OUTPUTS = [
 ]
 _MESSAGES = [*specimens(FromWorker), {"kind": "turn", "outputs": _OUTPUTS}]
 _MESSAGES += [{"kind": "turn", "outputs": [output]} for output in _OUTPUTS]
+_ENDLESS = {"method": "GET", "url": "https://a.example", "headers": [], "body": ""}
+_ENDLESS |= {"timeouts": {"read": float("inf")}}
+_MESSAGES += [{"id": 1, "kind": "requested", "request": _ENDLESS}]
 WORDS = "webhook agent error " + " ".join(each["kind"] for each in _MESSAGES + _OUTPUTS)
 SEEDS = [json.dumps(message).encode() for message in _MESSAGES]
 
@@ -42,7 +45,8 @@ def check(data):
         except ValidationError:
             continue
         [again] = take_messages(bytearray(message.encode()))
-        assert _FROM_WORKER.validate_json(again).encode() == message.encode()
+        # Not as they are sent, which leaves out None: an endless time-out comes back as none.
+        assert _FROM_WORKER.validate_json(again).model_dump_json() == message.model_dump_json()
         _vet(message)
 
 
