@@ -3,6 +3,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 # More workers than cores, since many tests wait for a timer or an election.
 PARALLEL := --numprocesses 3
+# It fails if a process is still there 30 s after the last test.
+PYTEST := $(BIN)/python -m tests.support.leftovers 30 $(BIN)/python -m pytest $(PARALLEL)
 
 # Tests start hundreds of Python processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -13,10 +15,10 @@ demo: .venv/.runtime
 	$(BIN)/perdure demo
 
 test: .venv/.dev servers
-	$(BIN)/python -m pytest -m "not full" $(PARALLEL)
+	$(PYTEST) -m "not full"
 
 test-full: .venv/.models servers programs
-	$(BIN)/python -m pytest -m full $(PARALLEL)
+	$(PYTEST) -m full
 
 # In a real cluster, which KEEP=1 leaves running. docs/kubernetes.md says what it needs.
 k8s-test: .venv/.dev
