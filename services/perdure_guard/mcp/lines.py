@@ -12,13 +12,14 @@ from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from perdure_contracts import limits
+from perdure_contracts.crowding import is_crowded
 
 LONGEST = limits.MCP_MESSAGE_BYTES + len(b"\r")
 _END_BYTES = 200
 
 
 class Overlong(NamedTuple):
-    """All that is kept of a line past the limit. Its id is usually at one end or the other."""
+    """All that is kept of a line past a limit. Its id is usually at one end or the other."""
 
     head: bytes
     tail: bytes
@@ -40,6 +41,8 @@ async def lines(reader: asyncio.StreamReader) -> AsyncIterator[bytes | Overlong]
         if head:
             yield Overlong(head, (tail + line[-_END_BYTES:])[-_END_BYTES:])
             head = b""
+        elif is_crowded(line):
+            yield Overlong(line[:_END_BYTES], line[-_END_BYTES:])
         elif line and not line.isspace():
             # In JSON it is spacing, but Python's readers would begin another message there.
             yield line.removesuffix(b"\n").removesuffix(b"\r").replace(b"\r", b" ")

@@ -10,10 +10,15 @@ import re
 from typing import Any, NoReturn
 
 from perdure_contracts import limits, mcp
+from perdure_contracts.crowding import TOO_MANY, is_crowded
 from perdure_contracts.mcp import ErrorCode, Fault, Json
 
 Key = str | int | float
 """A request's id, in the form in which answers are matched to it."""
+
+TOO_LARGE = (
+    f"is larger than the guard can check: over {limits.MCP_MESSAGE_BYTES:,} bytes, or {TOO_MANY}"
+)
 
 _ENVELOPE = frozenset({"jsonrpc", "id", "method", "params", "result", "error"})
 _OF_A_CALL = frozenset({"name", "arguments", "task", "_meta"})
@@ -22,6 +27,8 @@ _INTEGER = re.compile(r"-?[0-9]{1,30}")
 
 def from_client(raw: bytes) -> Json | list[Json]:
     """A message or a batch. Anything that is open to two readings is a `Fault`."""
+    if is_crowded(raw):
+        raise invalid(f"The message holds {TOO_MANY}. Send less.")
     try:
         body: Json | list[Json] = _STRICT.decode(raw.decode())
     except (ValueError, RecursionError) as error:
@@ -54,6 +61,8 @@ def from_server(raw: bytes) -> tuple[Json | list[Json], bytes] | None:
 
 
 def loosely(raw: bytes) -> Any:
+    if is_crowded(raw):
+        return None
     try:
         return json.loads(raw.decode("utf-8-sig", "replace"), strict=False)
     except (ValueError, RecursionError):

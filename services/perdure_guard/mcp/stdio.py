@@ -14,10 +14,10 @@ from perdure_contracts import limits, mcp
 from perdure_contracts.mcp import Json
 from perdure_guard.mcp import messages
 from perdure_guard.mcp.lines import Overlong, lines, standard_streams
+from perdure_guard.mcp.messages import TOO_LARGE
 from perdure_guard.mcp.order import InOrder
 from perdure_guard.mcp.relay import Passed, Relay, Stopped
 
-_TOO_LARGE = f"is larger than {limits.MCP_MESSAGE_BYTES:,} bytes, which perdure's guard can check"
 _ID = rb'"id"\s*:\s*(-?[1-9]\d{0,29}|0|"[ !#-\[\]-~]*")\s*'
 _LEADING_ID = re.compile(rb'\s*\{(?:\s*"\w+"\s*:\s*"[^"]*"\s*,)*\s*' + _ID + b",")
 _TRAILING_ID = re.compile(rb",\s*" + _ID + rb'(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$')
@@ -64,7 +64,7 @@ class Bridge:
 
     async def _forward(self, server: Server, line: bytes | Overlong) -> None:
         if isinstance(line, Overlong):
-            fault = messages.invalid(f"The message {_TOO_LARGE}. Send less.")
+            fault = messages.invalid(f"The message {TOO_LARGE}. Send less.")
             self._tell(fault.answer({"id": _id_of(line)}))
             await self._relay.note_unchecked(str(fault))
             return
@@ -102,12 +102,12 @@ class Bridge:
             print(line[: limits.NOTE_CHARS].decode(errors="replace"), file=sys.stderr)
 
     def _refuse_overlong(self, line: Overlong) -> None:
-        reason = f"The server's answer {_TOO_LARGE}. Ask for less."
+        reason = f"The server's answer {TOO_LARGE}. Ask for less."
         key = messages.key_of(_id_of(line))
         for request in self._relay.sent():
             if messages.key_of(request.request["id"]) == key and b'"method"' not in line.head:
                 self._tell(self._relay.fail(Passed(request.request, [request]), reason))
-        print(f"A message from the server {_TOO_LARGE}, and was dropped.", file=sys.stderr)
+        print(f"A message from the server {TOO_LARGE}, and was dropped.", file=sys.stderr)
 
     def lose(self, reason: str) -> None:
         for message in self._relay.lose_server(reason):

@@ -9,6 +9,7 @@ from http import HTTPStatus
 from urllib.parse import urljoin, urlsplit
 
 from perdure_contracts import limits, mcp
+from perdure_contracts.crowding import is_crowded
 from perdure_guard.decisions import Gating
 from perdure_guard.home import GuardHome
 from perdure_guard.loopback import events
@@ -17,6 +18,7 @@ from perdure_guard.loopback.inbound import JSON, Declined, Inbound
 from perdure_guard.loopback.upstream import Answer, Unreachable, Upstream
 from perdure_guard.mcp.catalogue import Catalogue, digest
 from perdure_guard.mcp.guarded import Guarded
+from perdure_guard.mcp.messages import TOO_LARGE
 from perdure_guard.mcp.oauth import Authoriser
 from perdure_guard.mcp.relay import Passed, Relay, Stopped
 from perdure_guard.mcp.reviving import Reviver
@@ -121,6 +123,8 @@ class _Exchange:
 
     async def _whole(self, answer: Answer) -> bytes:
         body = await answer.body(limits.MCP_MESSAGE_BYTES)
+        if is_crowded(body):
+            raise self._too_large()
         screened = await self._relay.from_server(body)
         has_result = any(request.brings_result for request in self._passed.opened)
         if screened is None and body and has_result and answer.status < HTTPStatus.BAD_REQUEST:
@@ -135,25 +139,29 @@ class _Exchange:
                 for event in splitter.feed(chunk):
                     await self._inbound.write(await self._screened(event))
                 if len(splitter.rest) > limits.MCP_MESSAGE_BYTES + limits.INLINE_BYTES:
-                    self._can_resume = False  # The same event would only come again.
-                    raise Unreachable(
-                        f"The server's answer is larger than {limits.MCP_MESSAGE_BYTES:,} bytes."
-                    )
+                    raise self._too_large()
+            # Some clients take an event that the end of the stream has cut short.
+            last = await self._screened(bytes(splitter.rest))
         except Unreachable as error:
             if self._can_resume or not (told := self._relay.fail(self._passed, str(error))):
                 raise
             await self._inbound.end(events.with_data([], mcp.encode(told)))
         else:
-            # Some clients take an event that the end of the stream has cut short.
-            await self._inbound.end(await self._screened(bytes(splitter.rest)))
+            await self._inbound.end(last)
 
     async def _screened(self, event: bytes) -> bytes:
         fields = events.fields_of(event)
         self._can_resume |= any(name == b"id" for name, _ in fields)
         if not (data := events.data_of(fields)) or data.isspace():
             return event
+        if is_crowded(data):
+            raise self._too_large()
         screened = await self._relay.from_server(data)
         return event if screened is data else events.with_data(fields, screened or b"")
+
+    def _too_large(self) -> Unreachable:
+        self._can_resume = False  # The same event would only come again.
+        return Unreachable(f"The server's answer {TOO_LARGE}. Ask for less.")
 
 
 @functools.lru_cache(limits.MCP_SESSIONS)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from perdure_contracts import limits
+from perdure_contracts.crowding import is_crowded
 from perdure_guard.loopback import events
 
 READABLE_ENCODINGS = ("gzip", "deflate", "identity")
@@ -34,7 +35,8 @@ class Copy:
 
     def values(self, keys: list[bytes]) -> Iterator[Any]:
         """The JSON in it: its events, the items of its array, or itself. `keys` are taken out."""
-        body = self._decoded()
+        if is_crowded(body := self._decoded()):
+            return
         for key in keys:
             body = body.replace(key, b"[key]")
         texts = [body]

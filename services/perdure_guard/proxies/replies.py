@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from perdure_contracts.crowding import is_crowded
 from perdure_contracts.mcp import Json, part
 from perdure_contracts.record import Usage
 
@@ -27,7 +28,7 @@ class Asked:
         if not (text := "".join(self.pieces)):
             return self.whole
         with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(text)
+            return text if is_crowded(text) else json.loads(text)
         return text
 
 

@@ -11,6 +11,7 @@ import openai
 import pytest
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
+from perdure_contracts import limits
 from perdure_guard import routes
 from perdure_guard.loopback import upstream as upstream_module
 from tests.integration.mcp import provider_answers as answers
@@ -177,6 +178,17 @@ async def test_traffic_passes_unchanged_and_unbuffered_both_ways(gate, sightings
     assert b"".join(body) == b'{ "a": 1.50 }'
     assert (answer.status_code, answer.headers["x-id"], got) == (207, "1", b"data: {\xff")
     assert (await exchanges(gate))[0]["redaction"]["absent"] == ["/details/response"]
+
+
+async def test_a_body_of_too_many_values_passes_and_is_not_read(gate, upstream, web, monkeypatch):
+    async def provider(request):
+        return JSONResponse({"choices": []})
+
+    monkeypatch.setattr(limits, "JSON_VALUES", 1000)
+    upstream.respond = provider
+    await web.post(proxy_for(gate, "openai", upstream.url), json={"rows": [0] * 1000})
+    assert len(json.loads(upstream.requests[0].content)["rows"]) == 1000
+    assert (await exchanges(gate))[0]["redaction"]["absent"] == ["/details/request"]
 
 
 async def test_a_key_that_the_provider_quotes_back_is_not_stored(gate, upstream, web, tmp_path):

@@ -249,6 +249,20 @@ async def test_a_stream_that_breaks_ends_with_an_error_unless_it_can_be_resumed(
         await web.post(url, json=call(1, "ls"), headers=SESSION)
 
 
+async def test_too_many_values_are_refused_both_ways(web, url, upstream, monkeypatch):
+    monkeypatch.setattr(limits, "JSON_VALUES", 1000)
+    refused = await web.post(url, json=call(1, "ls", rows=[0] * 1000))
+    assert ("Send less" in refused.text, upstream.requests) == (True, [])
+    crowded = as_bytes({"jsonrpc": "2.0", "id": 1, "result": {"rows": [0] * 1000}})
+    for answer in (
+        Response(crowded),
+        *(stream([b"data: " + crowded, end]) for end in ("", "\n\n")),
+    ):
+        upstream.respond = always(answer)
+        got = (await web.post(url, json=call(1, "ls"))).text.removeprefix("data: ")
+        assert "Ask for less" in error_text(json.loads(got))
+
+
 @pytest.mark.full
 async def test_64_mib_pass_both_ways_and_no_more(web, url, upstream):
     def of_size(message, size=limits.MCP_MESSAGE_BYTES):

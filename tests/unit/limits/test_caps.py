@@ -58,7 +58,7 @@ REFUSALS = {
     ("call", "calls.jsonl"): {"deep JSON": "nested too deep", "huge": "A call may take"},
     ("hook", "payload"): {"deep JSON": "nested more than 100", "huge": "more than 64 MiB"}
     | _CROWDED,
-    ("mcp", "message"): {"deep JSON": "while decoding a JSON array"},
+    ("mcp", "message"): {"deep JSON": "while decoding a JSON array"} | _CROWDED,
     ("body", "body"): {"deep JSON": "recursion limit", "huge": "this route's limit"} | _CROWDED,
 }
 

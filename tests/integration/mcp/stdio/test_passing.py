@@ -99,6 +99,14 @@ async def test_cancelling_a_slow_call_does_not_disturb_a_fast_one(client):
     assert as_bytes(cancellation("slow")) in await client.heard_by_server()
 
 
+async def test_too_many_values_are_refused_both_ways_by_their_id(client, monkeypatch):
+    monkeypatch.setattr(limits, "JSON_VALUES", 1000)
+    too_many = await client.ask(call(1, "ls", rows=[0] * 1000))
+    assert (too_many["id"], "Send less" in too_many["error"]["message"]) == (1, True)
+    crowded = as_bytes({"jsonrpc": "2.0", "id": 2, "result": {"rows": [0] * 1000}}).decode()
+    assert "Ask for less" in error_text(await client.ask(call(2, "say", lines=[crowded])))
+
+
 @pytest.mark.full
 @pytest.mark.timeout(600)
 async def test_64_mib_pass_both_ways_and_more_is_refused_by_its_id(client):
