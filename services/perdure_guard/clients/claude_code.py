@@ -56,6 +56,9 @@ class ClaudeCode(Client):
             answer = self.replace(seen, [{"type": "text", "text": reason}] if is_blocks else reason)
         else:
             answer = self.replace(seen, _emptied(seen.result, reason))
+        if answer and not seen.payload:
+            # It was not read, so its shape is unknown. All that surely works is to end the turn.
+            answer = merged(answer, {"continue": False, "stopReason": reason})
         return answer and merged(answer, {"decision": "block", "reason": reason})
 
 

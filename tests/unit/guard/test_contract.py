@@ -58,6 +58,13 @@ async def test_the_same_rules_hold_for_each_of_a_clients_tools(hooks, client):
     assert {(each["source"], each["client"]) for each in entries} == {("hook", client.name)}
 
 
+async def test_claude_code_is_stopped_at_a_result_that_cannot_be_read(hooks):
+    deep = "[" * 200 + "]" * 200
+    payload = f'{{"hook_event_name": "PostToolUse", "tool_name": "Read", "tool_response": {deep}}}'
+    out = await hooks.said(CLIENTS["claude-code"], ("", payload.encode()))
+    assert (out["continue"], "nested more than 100" in out["stopReason"]) == (False, True)
+
+
 async def test_a_denial_holds_by_its_json_alone_and_after_a_stray_line(hooks, client):
     answer = await hooks.answer(client.name, *client.call("s", "shell", "git push --force"))
     out = json.dumps(answer.out)
