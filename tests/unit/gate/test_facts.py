@@ -59,6 +59,7 @@ def test_a_patch_names_each_of_its_files():
         ({"prompt": "Compare https://a.example, and (http://[::1]:80/)."}, ["a.example", "::1"]),
         ({"url": "https://a.example\\@b.example/"}, ["a.example", "b.example"]),
         ({"url": "https://%61。example/"}, ["a.example"]),
+        ({"url": "https://a" + "\xad" * 300 + "b\u200b.%C2%ADⓔxample/"}, ["ab.example"]),
         ({"url": "a.example/b", "db_host": "c.example:5432"}, ["a.example", "c.example"]),
         ({"to": "ann@a.example"}, []),
     ],
