@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from perdure_cli import output
+from perdure_cli import exporting, output
 from perdure_cli.commands import browser, enrolment
 from perdure_cli.guard import run
 from perdure_cli.output import AsJson
@@ -93,12 +93,15 @@ def log(
     limit: Annotated[int, typer.Option(min=1, help="How many entries.")] = 100,
     export: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write all of it, for `perdure record verify`."),
+        typer.Option(
+            metavar="FILE", help="Write it all to a new file, for `perdure record verify`."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the newest entries of this machine's signed record."""
     if export:
+        exporting.refuse_if_taken(export)
         key = run("export", file=str(export.absolute()))
         output.say(json.dumps({"key": key}) if as_json else f"Wrote {export}. Its key is {key}.")
     elif as_json:

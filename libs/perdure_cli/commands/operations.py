@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from perdure_cli import output
+from perdure_cli import output, resuming
 from perdure_cli.output import AsJson
 from perdure_cli.remote import Agent, ask
 from perdure_cli.updates import Move, Outcome, failures
@@ -38,9 +38,8 @@ def interrupt(agent: Agent) -> None:
 
 @commands.command()
 def resume(agent: Agent) -> None:
-    """Let an agent that has stopped go on."""
-    ask(lambda api: api.resume(agent))
-    output.say(f"{agent} is resumed.")
+    """Let an agent that has stopped go on, and see whether it does."""
+    output.say(ask(lambda api: resuming.resume(api, agent)))
 
 
 @commands.command()

@@ -1,7 +1,6 @@
 """perdure record: the signed account of what agents did."""
 
 import asyncio
-import contextlib
 import json
 import sys
 from collections.abc import AsyncIterator, Iterator
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
-from perdure_cli import output, verification
+from perdure_cli import exporting, output, verification
 from perdure_cli.arguments import Since, Until, time_of
 from perdure_cli.commands import record_keys
 from perdure_cli.output import AsJson
@@ -106,7 +105,7 @@ def show(index: Index, as_json: AsJson = False) -> None:
 @record.command()
 def export(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="Or - for standard output.")
+        Path | None, typer.Argument(metavar="[FILE]", help="A new file, or - for standard output.")
     ] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Write a table for a spreadsheet.")] = False,
     otlp: Annotated[
@@ -155,12 +154,12 @@ def export(
         sent = ask(lambda api: collector.send(destination, pages(api)))
         output.say(f"Entries sent: {sent:,}.")
     elif as_csv:
-        with _replacing(file) as written:
+        with exporting.creating(file) as written:
             ask(lambda api: write_table(api, written))
     elif start or agent or any(filters.values()):
         raise typer.BadParameter("Only the whole record can be verified. To filter, add --csv.")
     else:
-        with _replacing(file) as written:
+        with exporting.creating(file) as written:
             written.writelines(_exported())
 
 
@@ -210,22 +209,6 @@ def correct(
 ) -> None:
     """Add an entry that corrects an earlier one, which stays as it is."""
     _print(ask(lambda api: _routes(api).correct(index, text)), as_json)
-
-
-@contextlib.contextmanager
-def _replacing(file: Path) -> Iterator[BinaryIO]:
-    """What is there stays until the new export is whole."""
-    if str(file) == "-":
-        yield sys.stdout.buffer
-        return
-    draft = file if file.exists() and not file.is_file() else file.with_name(f".{file.name}.part")
-    try:
-        with draft.open("wb") as written:
-            yield written
-        draft.replace(file)
-    finally:
-        if draft != file:
-            draft.unlink(missing_ok=True)
 
 
 def _exported() -> Iterator[bytes]:

@@ -151,9 +151,11 @@ def test_a_token_has_its_role_until_it_is_revoked(stack, cli):
     assert "revoked" in cli("agent", "list", **as_viewer).stderr
 
 
-def test_an_agent_that_has_stopped_says_why_and_can_be_resumed(cli, agent):
+def test_an_agent_that_has_stopped_says_why_and_so_does_a_resume_that_fails(cli, agent):
     result = cli("invoke", agent, "shatter", check=False)
     assert result.returncode == 1
     assert "perdure agent resume" in result.stderr
-    cli("agent", "resume", agent)
+    again = cli("agent", "resume", agent, check=False)
+    assert (again.returncode, again.stdout) == (1, "")
+    assert "is parked again" in again.stderr
     assert "resume" in [entry["kind"] for entry in lines(cli("oplog", agent, "--json"))]

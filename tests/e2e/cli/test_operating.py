@@ -9,6 +9,22 @@ from tests.support.waiting import until
 
 READ_HOME = "env(?agent) @ ?agent : read : HOME"
 NO_WRITES = "filesystem(?agent) @ ?agent : write : /workspace/**"
+FICKLE = """
+import os
+import perdure
+
+SEEN = []
+
+@perdure.tool
+async def echo(text: str) -> str:
+    return text
+
+@perdure.agent
+class Fickle:
+    async def count(self) -> str:
+        SEEN.append(os.getpid())
+        return await echo(str(SEEN))
+"""
 
 
 @pytest.fixture
@@ -66,10 +82,27 @@ def test_a_queued_invocation_is_cancelled_by_key_and_the_running_one_without(run
 def test_an_agent_is_interrupted_resumed_and_deleted(run, desk):
     run("agent", "interrupt", desk)
     until(lambda: run("agent", "show", desk, "--json").json["status"] == "interrupted")
-    run("agent", "resume", desk)
+    assert run("agent", "resume", desk).out == f"{desk} is resumed, and is idle.\n"
     assert run("invoke", desk, "note").json == ["a", "x"]
     run("agent", "delete", desk)
     assert "was deleted" in run("oplog", desk, status=1).err
+
+
+def test_resuming_an_agent_that_diverges_again_says_so_and_what_to_do(run, tmp_path):
+    app = f"fickle-{fresh_name()}"
+    (tmp_path / "perdure.yaml").write_text(
+        f"app: {app}\nmodules: [fickle]\nagents: {{Fickle: {{tools: {{echo: {{}}}}}}}}"
+    )
+    (tmp_path / "fickle.py").write_text(FICKLE)
+    run("deploy", tmp_path)
+    run("invoke", agent := f"{app}/Fickle/f", "count")
+    run("agent", "interrupt", agent)
+    for _ in range(2):
+        said = run("agent", "resume", agent, status=1)
+        assert said.out == ""
+        assert f"{agent} has stopped as diverged" in said.err
+        assert "perdure replay" in said.err
+    assert run("agent", "show", agent, "--json").json["status"] == "diverged"
 
 
 def test_an_agent_is_forked_and_reverted(run, desk):
