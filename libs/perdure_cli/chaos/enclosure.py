@@ -14,9 +14,9 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from perdure._api import Document
 from perdure.errors import PerdureError
 from perdure_cli.chaos.options import Options
+from perdure_cli.chaos.report import Report
 from perdure_cli.chaos.targets import Lacks, Power
 from perdure_cli.chaos.targets.machine import find_ip
 from perdure_cli.stack.forks import python_command
@@ -56,7 +56,7 @@ def _fault_of(command: Sequence[str]) -> str | None:
     )
 
 
-def run_enclosed(options: Options, folder: Path, lacks: Lacks) -> Document:
+def run_enclosed(options: Options, folder: Path, lacks: Lacks) -> Report:
     order = _Order(options=options, folder=folder, lacks=list(lacks.items())).model_dump_json()
     network = [] if Power.NETWORK in lacks else ["--net"]
     with subprocess.Popen(
@@ -74,10 +74,11 @@ def run_enclosed(options: Options, folder: Path, lacks: Lacks) -> Document:
             inside.wait()
     if not said:
         raise Refusal(Code.INTERNAL, f"The run {describe_exit(inside.returncode)}, with no report.")
-    answer: Document = json.loads(said)
+    answer = json.loads(said)
     if "refusal" in answer:
         raise Refusal(Code.UNAVAILABLE, answer["refusal"])
-    return answer
+    report: Report = answer
+    return report
 
 
 def _outlast(run: int) -> None:
@@ -100,6 +101,7 @@ def main() -> None:
     from perdure_cli.chaos.targets.scratch import scratch_stack
 
     order = _Order.model_validate_json(sys.argv[1])
+    answer: Report | dict[str, str]
     try:
         answer = run_against(scratch_stack(order.folder, dict(order.lacks)), order.options)
     except (PerdureError, Refusal, OSError) as error:

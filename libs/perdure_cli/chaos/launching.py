@@ -3,11 +3,11 @@
 import tempfile
 from pathlib import Path
 
-from perdure._api import Document
 from perdure_cli import output, servers
 from perdure_cli.chaos import enclosure
 from perdure_cli.chaos.faults import FAULTS, choose
 from perdure_cli.chaos.options import Options
+from perdure_cli.chaos.report import Report
 from perdure_cli.chaos.run import run_against
 from perdure_cli.chaos.targets import Power
 from perdure_cli.chaos.targets.kubernetes import namespace
@@ -18,7 +18,7 @@ from perdure_cli.stack.files import remove_tree
 from perdure_contracts.local import home_path
 
 
-def launch(options: Options) -> Document:
+def launch(options: Options) -> Report:
     if options.app and options.script:
         own_workload(options.app, options.script)  # Its faults are reported before anything starts.
     if options.local:
@@ -28,7 +28,7 @@ def launch(options: Options) -> Document:
     return _run_on_scratch(options)
 
 
-def _run_on_scratch(options: Options) -> Document:
+def _run_on_scratch(options: Options) -> Report:
     lacks = enclosure.probe()
     names = choose(options.only, options.without, lacks).on
     if not any(Power.NETWORK in FAULTS[name].needs for name in names):

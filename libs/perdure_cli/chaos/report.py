@@ -1,18 +1,48 @@
 """From a history to a verdict."""
 
 from collections import Counter
+from typing import TypedDict
 
-from perdure._api import Document
 from perdure_cli.chaos.checks import Check, any_app
 from perdure_cli.chaos.history import History
 from perdure_contracts import limits
 
 
-def judge(history: History, own_checks: dict[str, Check]) -> list[Document]:
+class Checked(TypedDict):
+    name: str
+    ok: bool
+    count: int
+    violations: list[str]
+
+
+class Tally(TypedDict):
+    faults: dict[str, int]
+    invocations: int
+    logged: int
+    entries: int
+    effects: int
+    repeated_effects: int
+    longest_wait: float
+
+
+class Report(Tally):
+    """What `perdure chaos --json` prints."""
+
+    ok: bool
+    error: str | None
+    seed: int
+    command: str
+    checks: list[Checked]
+    faults_off: dict[str, str]
+    evidence: str | None
+    seconds: float
+
+
+def judge(history: History, own_checks: dict[str, Check]) -> list[Checked]:
     checks = any_app.CHECKS | own_checks
     for fault in sorted({injection.fault for injection in history.injections}):
         checks |= any_app.CHECKS_OF_FAULTS.get(fault, {})
-    results = []
+    results: list[Checked] = []
     for name, check in checks.items():
         found = list(check(history))
         shown = found[: limits.CHAOS_SHOWN_VIOLATIONS]
@@ -20,7 +50,7 @@ def judge(history: History, own_checks: dict[str, Check]) -> list[Document]:
     return results
 
 
-def tally(history: History) -> Document:
+def tally(history: History) -> Tally:
     answered = [operation for operation in history.operations if operation.acknowledged]
     waits = (one.ended - one.began for one in history.operations if one.ended is not None)
     return {

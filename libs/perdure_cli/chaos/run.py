@@ -25,7 +25,7 @@ from perdure_cli.chaos.gathering import Gatherer
 from perdure_cli.chaos.history import Effect, History, Injection, Rebuild
 from perdure_cli.chaos.nemesis import Nemesis
 from perdure_cli.chaos.options import Options
-from perdure_cli.chaos.report import judge, tally
+from perdure_cli.chaos.report import Report, judge, tally
 from perdure_cli.chaos.targets import Power, Target
 from perdure_cli.chaos.waiting import NotYet, patiently
 from perdure_cli.chaos.workloads import Bank, is_logged, own_workload
@@ -37,8 +37,8 @@ _RATE = 60
 _SECONDS_A_FAULT = 1.6
 
 
-def run_against(opening: AbstractAsyncContextManager[Target], options: Options) -> Document:
-    async def run() -> Document:
+def run_against(opening: AbstractAsyncContextManager[Target], options: Options) -> Report:
+    async def run() -> Report:
         async with opening as target, target.connect() as api:
             return await Run(target, api, options).perform()
 
@@ -66,7 +66,7 @@ class Run:
         self._gatherer = Gatherer(api, self._workload, self._history)
         self._auditor = Auditor(api, self._history)
 
-    async def perform(self) -> Document:
+    async def perform(self) -> Report:
         for name, why in self._choice.off.items():
             output.complain(f"{name} is off: {why}.")
         await self._drive(await self._deploy())
@@ -150,13 +150,13 @@ class Run:
             show = partial(self._api.show_agent, damage.attempt.agent)
             damage.status = (await patiently(show, seconds))["status"]
 
-    async def _conclude(self, error: str | None) -> Document:
+    async def _conclude(self, error: str | None) -> Report:
         options, checks = self._options, judge(self._history, self._workload.checks)
         ok = error is None and all(check["ok"] for check in checks)
         folder = options.evidence
         if not (ok or folder):
             folder = Path(tempfile.mkdtemp(prefix="perdure-evidence-"))
-        report = {
+        report: Report = {
             "ok": ok,
             "error": error,
             "seed": options.seed,
@@ -164,7 +164,7 @@ class Run:
             "checks": checks,
             **tally(self._history),
             "faults_off": self._choice.off,
-            "evidence": folder and str(folder),
+            "evidence": str(folder) if folder else None,
             "seconds": round(self._driver.now(), 1),
         }
         if folder:

@@ -13,7 +13,7 @@ from perdure_contracts import limits
 from perdure_contracts.problems import Refusal
 
 if TYPE_CHECKING:
-    from perdure._api import Document
+    from perdure_cli.chaos.report import Report
 
 commands = typer.Typer()
 
@@ -103,7 +103,7 @@ def _names(lists: list[str] | None) -> list[str]:
     return names
 
 
-def _print(report: "Document") -> None:
+def _print(report: "Report") -> None:
     off = [(name, f"off: {why}") for name, why in report["faults_off"].items()]
     output.say("")
     output.print_table(("Fault", "Injected"), [*report["faults"].items(), *off])

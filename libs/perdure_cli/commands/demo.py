@@ -10,7 +10,7 @@ import typer
 from perdure_cli import output
 
 if TYPE_CHECKING:
-    from perdure._api import Document
+    from perdure_cli.mission.running import Report
 
 commands = typer.Typer()
 
@@ -99,7 +99,7 @@ def _run(app: Path, folder: Path, as_json: bool) -> None:
         raise typer.Exit(1)
 
 
-def _print(report: "Document") -> None:
+def _print(report: "Report") -> None:
     from perdure_cli.mission.running import CAVEAT
     from perdure_contracts.mission import REPLAY_FILE
 

@@ -1,12 +1,19 @@
 """What must be true of the evidence."""
 
 from collections.abc import Callable
+from typing import TypedDict
 
 from perdure._api import Document
 from perdure_cli.mission.evidence import CABLE, KEY, LEDGER, MARKER, SEAL, Evidence
 
 Finding = tuple[bool, str]
 """Whether the check holds, and what was seen."""
+
+
+class Checked(TypedDict):
+    name: str
+    ok: bool
+    saw: str
 
 
 def _entries(log: list[Document], kind: str, **fields: object) -> list[Document]:
@@ -94,8 +101,8 @@ CHECKS: dict[str, Callable[[Evidence], Finding]] = {
 }
 
 
-def run_checks(evidence: Evidence) -> list[Document]:
-    results = []
+def run_checks(evidence: Evidence) -> list[Checked]:
+    results: list[Checked] = []
     for name, check in CHECKS.items():
         try:
             ok, saw = check(evidence)

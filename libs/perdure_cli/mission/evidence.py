@@ -1,6 +1,7 @@
 """What a run of the mission saw. The checks look at nothing else."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ class Evidence:
     times: dict[str, Instant] = field(default_factory=dict)
     """Of what no log holds: `up`, `killed` and `restarted`."""
 
-    def save(self, folder: Path, report: Document) -> list[str]:
+    def save(self, folder: Path, report: Mapping[str, object]) -> list[str]:
         """Return the names of the files."""
         logs = {"oplog-before": self.log_before, "oplog-after": self.log_after}
         for name, log in logs.items():

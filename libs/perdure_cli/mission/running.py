@@ -5,11 +5,11 @@ import signal
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import TypedDict
 
-from perdure._api import Document
 from perdure.errors import PerdureError
 from perdure_cli.app_folder import read_app
-from perdure_cli.mission.checks import run_checks
+from perdure_cli.mission.checks import Checked, run_checks
 from perdure_cli.mission.steps import Audience, Mission
 from perdure_cli.mission.story import Story
 from perdure_cli.stack import LocalStack
@@ -26,7 +26,18 @@ CAVEAT = (
 )
 
 
-def run_mission(app: Path, folder: Path, audience: Audience) -> Document:
+class Report(TypedDict):
+    """What `perdure demo --json` prints."""
+
+    ok: bool
+    error: str | None
+    checks: list[Checked]
+    note: str
+    evidence: str
+    seconds: float
+
+
+def run_mission(app: Path, folder: Path, audience: Audience) -> Report:
     """Run it, save its evidence in `folder`, and return its report."""
     story, error = Story(app), None
     scratch = Path(tempfile.mkdtemp(prefix="perdure-demo-"))
@@ -39,7 +50,7 @@ def run_mission(app: Path, folder: Path, audience: Audience) -> Document:
         _clear_up(mission.stack, folder)
     checks, note = run_checks(mission.evidence), CAVEAT.replace("\n", " ")
     run = story.ending(mission.evidence, checks, error, note)
-    report = {
+    report: Report = {
         "ok": run.state == "passed",
         "error": error,
         "checks": checks,

@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from perdure._api import Document
+from perdure_cli.mission.checks import Checked
 from perdure_cli.mission.evidence import CABLE, KEY, LEDGER, MARKER, Evidence
 from perdure_contracts.base import SECOND, Instant, now
 from perdure_contracts.http import rfc3339
@@ -56,7 +57,7 @@ class Story:
             }
         )
 
-    def ending(self, seen: Evidence, checks: list[Document], error: str | None, note: str) -> Run:
+    def ending(self, seen: Evidence, checks: list[Checked], error: str | None, note: str) -> Run:
         passed = sum(check["ok"] for check in checks)
         run = self.so_far(seen, "passed" if passed == len(checks) and not error else "failed")
         title = f"{passed} of {len(checks)} checks pass"
