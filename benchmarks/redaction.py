@@ -40,6 +40,9 @@ HOSTILE = (
     "curl -d ' ",
     "authorization:",
     "key: |\n ",
+    "password: | #",
+    "curl -d '\n' ",
+    "login a ",
     '["a@b.cc\\n",',
 )
 ENTRY = {

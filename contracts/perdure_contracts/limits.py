@@ -2,6 +2,9 @@
 
 One that a user would look up has a row in docs/limits.md. Any other has a comment on its line,
 which says what it bounds or what happens past it. A test demands one or the other, and not both.
+
+What a format fixes, such as a host name's length, and a batch that only sets a pace, stand beside
+their code.
 """
 
 KIB = 1024
@@ -112,17 +115,15 @@ ARGUMENT_VALUES = 200_000
 # Redaction
 REDACTION_BYTES = 64 * MIB
 REDACTION_WINDOW_BYTES = 4 * MIB  # A longer text is searched a window at a time.
-REDACTION_VALUE_BYTES = 128 * KIB
+REDACTION_VALUE_BYTES = 128 * KIB  # A window looks this far ahead, and grows if a value runs on.
 REDACTION_BEHIND_BYTES = 16 * KIB  # What is searched again of the window before.
 REDACTION_DEPTH = 8
 JUDGED_BYTES = 256
-ANNOUNCEMENT_BYTES = 256
+ANNOUNCEMENT_BYTES = 256  # What the search of a block takes in of the next.
 REMEMBERED_FIELD_NAMES = 4096  # A cache of what a name says about its value.
 REMEMBERED_ESCAPES = 256  # A cache of what a run of escapes stands for.
 COOKIES = 50
 COOKIE_CHARS = 256
-PASSWORD_REACH_BYTES = 2 * KIB
-PASSWORD_FALSE_STARTS = 3
 REDACTION_PATTERNS = 100
 REDACTION_PATTERN_CHARS = 1000
 REDACTION_KIND_CHARS = 40  # A placeholder's kind. A pattern with a longer name is refused.

@@ -14,7 +14,9 @@ _BOLD = r"\*\*: |:\*\* "
 _SIGN = rf"""["']?\]?(?:{_TYPE}|{_BOLD}|[ \t]*(?::=|=>|\?=|[:=]))"""
 _ANCHOR = r"(?<=: )(?:&[\w-]++|!!str) ++"
 _WRAPPER = rf"""[ \t]*+(?:\{{\s*+"value": ?|(?:Secret(?:Str)?|Some)\((?=["'])|{_ANCHOR})?"""
-_BLOCK_HEADER = r" ++[|>][+-]?(?: ++#[^\n]{0,200}+| *+\r?)\n(?=( ++)\S)"
+_COMMENT = r"#(?>[^\n|>]++|[|>](?![+-]? ++#))*+"
+"""It stops at another header, or a line of them would be read once for each."""
+_BLOCK_HEADER = rf" ++[|>][+-]?(?: ++{_COMMENT}| *+\r?)\n(?=( ++)\S)"
 _NEXT_LINE = r" *+\r?\n( ++)(?:- )?"
 
 
@@ -48,7 +50,7 @@ def _assignment(data: bytes, start: int, end: int) -> Iterator[Find]:
 
 def _default(data: bytes, at: int, name: Name) -> Iterator[Find]:
     """A shell's or Compose's, as in `${PASSWORD:-hunter2}`."""
-    match = near(r"(?:(?<=:)-|(?<=:=))([^\s\0{}]{3,200}+)\}").match(data, at)
+    match = near(r"(?:(?<=:)-|(?<=:=))([^\s\0{}]{3,}+)\}").match(data, at)
     if match and not values.is_stand_in(match[1]):
         value = Value(*match.span(1), match[1], False, match.end())
         if is_secret(data, name._replace(sign=b" "), value):

@@ -1,9 +1,7 @@
 """Passwords on the command lines of programs that take one without naming it."""
 
-import re
 from collections.abc import Iterator
 
-from perdure_contracts import limits
 from perdure_gate.redaction import values
 from perdure_gate.redaction.finders import Finder, near
 from perdure_gate.redaction.finds import PASSWORD, SECRET, Find
@@ -43,47 +41,47 @@ _READS_PASSWORD = r"sudo -k?S\b|chpasswd|--password-stdin"
 
 
 def finders() -> Iterator[Finder]:
-    programs = "|".join(program for program, _ in _COMMANDS)
-    yield Finder(rf"""\b(?:{programs})(?:\.exe)?(?: |["'],)""", _command)
+    yield from (_Command(program, option) for program, option in _COMMANDS)
     piped = rf"\becho [^\n\x00|]+\|[^\n\x00|;&]*(?:{_READS_PASSWORD})"
-    yield Finder(piped, _piped, cue=_READS_PASSWORD)
+    yield Finder(piped, _piped, cue=_READS_PASSWORD, is_long=True)
 
 
-def _command(data: bytes, start: int, end: int) -> Iterator[Find]:
-    option = next(option for name, option in _COMMANDS if near(rf"(?:{name})\b").match(data, start))
-    rest = _rest(data, end - 1)
-    yield from _passwords(data, option, rest)
-    # An option's value, such as a request's body, may be long and have many lines.
-    opened = near(_OPEN_VALUE).search(data, *rest.span())
-    if opened and (whole := near(_WHOLE_VALUE).match(data, opened.start())):
-        yield from _passwords(data, option, _rest(data, whole.end()))
+class _Command(Finder):
+    """Reads a command to its end, however far, and goes on from there: no part is read twice."""
 
+    def __init__(self, program: str, option: str) -> None:
+        self._option = rf"""[ \t"']{option}"""
+        super().__init__(rf"""\b(?:{program})(?:\.exe)?(?: |["'],)""", self._passwords)
 
-def _rest(data: bytes, at: int) -> re.Match[bytes]:
-    rest = near(_REST).match(data, at, at + limits.PASSWORD_REACH_BYTES)
-    assert rest
-    return rest
+    def _visit(self, data: bytes, start: int, end: int, finds: list[Find]) -> int:
+        at = end - 1
+        while rest := near(_REST).match(data, at):
+            finds += self._passwords(data, *rest.span())
+            # An option's value, such as a request's body, may have many lines.
+            opened = near(_OPEN_VALUE).search(data, *rest.span())
+            if not opened or not (value := near(_WHOLE_VALUE).match(data, opened.start())):
+                break
+            if inner := near(self.pattern).search(data, rest.end(), value.end()):
+                finds += self._passwords(data, inner.end() - 1, value.end())
+            at = value.end()
+        assert rest
+        return max(end, rest.end())
 
-
-def _passwords(data: bytes, option: str, rest: re.Match[bytes]) -> Iterator[Find]:
-    options = near(rf"""[ \t"']{option}""").finditer(data, *rest.span())
-    false_starts = 0
-    for match in options:
-        value = value_at(data, match.end() - (data[match.end() - 1] in b"\"'"))
-        if value and not value.text.startswith((b"-", b",")):
-            yield value.find(data, PASSWORD)
-        elif match.lastgroup and values.is_random(user := match["user"]) and b"$" not in user:
-            yield Find(*match.span("user"), SECRET)  # Some APIs take their key as the user.
-        elif (false_starts := false_starts + 1) > limits.PASSWORD_FALSE_STARTS:
-            # Judging them all, for each program's name, would be slow.
-            if match.end() < rest.end():
-                yield Find(match.end(), rest.end(), SECRET)
-            return
+    def _passwords(self, data: bytes, start: int, end: int) -> Iterator[Find]:
+        while match := near(self._option).search(data, start, end):
+            start = match.end()
+            value = value_at(data, start - (data[start - 1] in b"\"'"))
+            if value and not value.text.startswith((b"-", b",")):
+                yield (find := value.find(data, PASSWORD))
+                start = max(start, find.end)
+            elif match.lastgroup and values.is_random(user := match["user"]) and b"$" not in user:
+                yield Find(*match.span("user"), SECRET)  # Some APIs take their key as the user.
 
 
 def _piped(data: bytes, start: int, end: int) -> Iterator[Find]:
     before = near(r"""echo ++(?:-n ++)?(?:["']?[\w.-]++:(?=.*chpasswd))?""").match(data, start, end)
     assert before
-    value = value_at(data, before.end())
-    if value and near(r"""["']? *\|""").match(data, value.after):
-        yield value.find(data, PASSWORD)
+    if value := value_at(data, before.end()):
+        find = value.find(data, PASSWORD)
+        if near(r"""["']? *\|""").match(data, max(value.after, find.end)):
+            yield find

@@ -19,7 +19,7 @@ _SETTER = r"\b(?:define|setdefault|[gG]etenv|environ\.get|env|put|set|[gs]etProp
 def finders() -> Iterator[Finder]:
     yield Finder(rf"{ENDING}(?:{_VALUE_FIELD})", _field_pair)
     opened = rf"{ENDING}{_TAG_END}[^<\s]"
-    yield Finder(rf"{opened}[^<\n]*</", _element, cue=opened)
+    yield Finder(rf"{opened}[^<\n]*(?:</|\z)", _element, cue=opened, is_long=True)
     yield Finder(rf"""(?:[\s"']-|--|[a-z]-|set [a-z_]+){ENDING}(?: +[^\s-]|["'], ?["'])""", _option)
     yield Finder(rf"(?:{_DIRECTIVE})\w*{ENDING} +\S|\b(?:requirepass|masterauth) \S", _directive)
     yield Finder(rf"""{_SETTER}[\w.-]*{TELLING_ENDING}["'], ?["']""", _argument)
@@ -35,7 +35,7 @@ def _field_pair(data: bytes, start: int, end: int) -> Iterator[Find]:
 
 
 def _element(data: bytes, start: int, end: int) -> Iterator[Find]:
-    named = name_at(data, start, _TAG_END)
+    named = data.endswith(b"</", start, end) and name_at(data, start, _TAG_END)
     if named and near(r'(?:<(?:\w+:)?| (?:name|key)=")\Z').search(named[0].before):
         name, at = named
         end -= len("]]></" if name.sign.endswith(b"[") else "</")

@@ -8,7 +8,7 @@ from typing import Any
 import re2
 
 from perdure_contracts import limits
-from perdure_gate.redaction.finds import Find
+from perdure_gate.redaction.finds import STRETCH, Find
 from perdure_gate.sieve import Sieve, re2_options
 
 Reader = Callable[[bytes, int, int], Iterable[Find]]
@@ -17,7 +17,8 @@ proportion to what it finds."""
 
 _BLOCK_BYTES = 4 * limits.KIB
 _BLOCK_END = r'[\n\0]|",|\\n'
-"""No value is matched across one of these, though the words that announce a value may be."""
+"""Only the few words that announce a value are matched across one, unless a finder `is_long`."""
+_BLANK = b" \t\r\n"
 _SHORT_MATCH_BYTES = 40
 
 
@@ -31,11 +32,20 @@ def options(*, utf8: bool = False) -> Any:
     return re2_options(limits.PATTERN_BYTES, utf8=utf8)
 
 
+def is_blank(data: bytes) -> bool:
+    """So nearly that a name on one side of it could announce a value on the other."""
+    return len(data.translate(None, _BLANK)) < limits.ANNOUNCEMENT_BYTES // 4
+
+
 class Finder:
-    def __init__(self, pattern: str, read: Reader, *, cue: str | None = None) -> None:
+    def __init__(
+        self, pattern: str, read: Reader, *, cue: str | None = None, is_long: bool = False
+    ) -> None:
         """`cue` is a smaller pattern, which matches wherever `pattern` does."""
         self.cue = (cue or pattern).encode()
         self.pattern = pattern
+        self.is_long = is_long
+        """A match may span blocks, though not lines, so the whole of a cue's line is searched."""
         self._read = read
 
     @functools.cached_property
@@ -48,13 +58,17 @@ class Finder:
             start, end = match.span()
             if start >= until:
                 break
-            if found := list(self._read(data, start, end)):
-                finds += found
-                at = max(start + 1, found[-1].end)
-            else:
-                # A near miss may overlap the real thing, as a year before a card's number does.
-                at = start + 1 if end - start <= _SHORT_MATCH_BYTES else end
+            at = self._visit(data, start, end, finds)
+            if 2 * (at - start) > limits.REDACTION_BEHIND_BYTES:
+                finds.append(Find(start, at, STRETCH))
         return at
+
+    def _visit(self, data: bytes, start: int, end: int, finds: list[Find]) -> int:
+        if found := list(self._read(data, start, end)):
+            finds += found
+            return max(start + 1, found[-1].end)
+        # A near miss may overlap the real thing, as a year before a card's number does.
+        return start + 1 if end - start <= _SHORT_MATCH_BYTES else end
 
 
 class Finders:
@@ -79,15 +93,22 @@ class Finders:
         reached: dict[int, int] = {}
         for start, end, cues in sifted:
             for index in cues:
-                at = max(start, reached.get(index, 0))
-                reached[index] = self.finders[index].find(data, at, end, finds)
+                finder, at = self.finders[index], reached.get(index, 0)
+                if at < end:
+                    first, until = _lines(data, at, start, end) if finder.is_long else (start, end)
+                    reached[index] = max(until, finder.find(data, max(first, at), until, finds))
         return finds
 
 
+def _lines(data: bytes, earliest: int, start: int, end: int) -> tuple[int, int]:
+    return data.rfind(b"\n", earliest, start) + 1, data.find(b"\n", end - 1) + 1 or len(data)
+
+
 def _blocks(data: bytes) -> Iterator[tuple[int, int]]:
-    start = 0
-    while start < len(data):
-        boundary = near(_BLOCK_END).search(data, start + _BLOCK_BYTES)
-        end = boundary.end() if boundary else len(data)
-        yield start, end
-        start = end
+    start = end = 0
+    while boundary := near(_BLOCK_END).search(data, end + _BLOCK_BYTES):
+        end = boundary.end()
+        if not is_blank(data[end : end + limits.ANNOUNCEMENT_BYTES]):
+            yield start, end
+            start = end
+    yield start, len(data)

@@ -13,6 +13,8 @@ PLACEHOLDER = re.compile(rf"\[REDACTED:({KIND}):([0-9a-f]{{{TAG_DIGITS}}})\]")
 PASSWORD, SECRET, STORED_SECRET = "password", "secret", "stored_secret"
 VAGUE = (PASSWORD, SECRET)
 """Known only by what stands before them. They yield to a kind that is known by its own shape."""
+STRETCH = ""
+"""The kind of what is not replaced, but was read as one from far back. No window ends in it."""
 
 WALL = b"\0"
 """Stands between texts that are searched together. No find crosses it."""

@@ -23,16 +23,16 @@ _SQL = r"IDENTIFIED (?:WITH \w+ )?BY|(?:WITH|LOGIN|ENCRYPTED|(?:ROLE|USER) \w+) 
 
 
 def finders() -> Iterator[Finder]:
-    with_slash = r"""[\w.+-]*:(?:[^\s\x00"\\@]{1,80}|[\w+/=]+)"""
+    with_slash = r"""[\w.+-]*:(?:[^\s\x00"\\@]{1,80}|[\w+/=]+|\d*[A-Za-z][^\s\x00"\\@]+)"""
     yield Finder(rf"""://(?:[^\s\x00/"\\]*[^\s\x00/"\\:]|{with_slash})@""", _url)
     yield Finder(rf"(?i)authorization{_HEADER_SIGN}\w", _authorization)
     yield Finder(r"\b[Bb]earer [\w.~+/-]{16}", _bearer)
     yield Finder(rf"{_COOKIE_HEADER}[\w.-]+=", _cookies)
-    yield Finder(r"\w:[^\s\x00\"']+@tcp\(", _before_host, cue=r"@tcp\(")  # Go's MySQL driver
+    yield Finder(r"\w:[^\s\x00\"']+@tcp\(", _before_host, cue=r"@tcp\(", is_long=True)  # Go's
     yield Finder(r"(?:jdbc:oracle:[a-z]+:|sqlplus )\w+/[^\s\x00\"']+@", _before_host)
     yield Finder(rf"""(?i:{_SQL}) ["']|PASSWORD '""", _statement)
     yield Finder(r"""(?:\bauth=|BasicAuth)\([\w"'.@-]+, ?["']""", _statement)
-    yield Finder(r"\blogin [^\s]{1,80}\s{1,20}password \S", _statement)  # As in .netrc
+    yield Finder(r"\blogin \S+\s+password \S", _statement)  # As in .netrc
     yield Finder(r"(?i)pass(?:word|phrase|code) (?:is|was|to):? \S", _sentence)
     yield Finder(r"""(?i)[\[(]["']x-[a-z-]{0,30}(?:key|token|secret)["'], ?["']""", _statement)
 

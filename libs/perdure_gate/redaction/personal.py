@@ -11,7 +11,7 @@ EMAIL, PHONE, CARD, IBAN, SSN = KINDS = ("email", "phone", "card_number", "iban"
 # between an address and the words around it.
 _LEAD, _TRAIL = r"[\xc3-\xc5\xce-\xd1]", r"[\x80-\xbf]"
 _MAILBOX_BACKWARDS = rf"(?:[\w.+-]|{_TRAIL}{_LEAD}|(?<=[A-Za-z])'(?=[A-Za-z](?!\w*[(=]))){{1,64}}"
-_DOMAIN = rf"(?:(?>[0-9A-Za-z-]|{_LEAD}{_TRAIL}){{1,63}}+\.){{1,8}}([A-Za-z]{{2,24}}+)(?![\w(])"
+_DOMAIN = rf"(?:(?>[0-9A-Za-z-]|{_LEAD}{_TRAIL}){{1,63}}+\.){{1,126}}([A-Za-z]{{2,24}}+)(?![\w(])"
 _NOT_DOMAINS = (
     r"png|jpe?g|gif|svg|webp|avif|ico|css|[cm]?js|tsx?|json|ya?ml|txt|html|lock|patch|tgz|gz|"
     r"service|socket|timer|target|slice"

@@ -118,7 +118,7 @@ class Redactor:
         if len(data) > limits.REDACTION_WINDOW_BYTES:
             stream = Stream(self._search, self._tag, place)
             return stream.whole(data), tuple(sorted(stream.kinds))
-        if not (finds := self._search(data, place)):
+        if not (finds := self._search(data, place).finds):
             return data, ()
         kinds: set[str] = set()
         data, _ = replaced(data, finds, self._tag, kinds, 0, len(data))

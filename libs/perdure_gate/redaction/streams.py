@@ -4,10 +4,10 @@ import codecs
 from collections.abc import Callable, Iterable, Iterator
 
 from perdure_contracts import limits
-from perdure_gate.redaction.finders import near
+from perdure_gate.redaction.finders import is_blank, near
 from perdure_gate.redaction.finds import Find, merged
 from perdure_gate.redaction.framing import Place
-from perdure_gate.redaction.search import Search
+from perdure_gate.redaction.search import Found, Search
 
 Tag = Callable[[str, bytes], bytes]
 """The placeholder for a kind and a value."""
@@ -33,6 +33,15 @@ def replaced(
     return b"".join([*parts, view[start:end]]), max(start, end)
 
 
+def _can_end(data: bytes, end: int, found: Found) -> bool:
+    """Whether the next window, which keeps only a little of this one, would miss nothing."""
+    return not (
+        any(find.start < end and find.end > len(data) - _EDGE_BYTES for find in found.finds)
+        or any(each.start < end < each.end for each in found.stretches)
+        or is_blank(data[max(0, end - limits.REDACTION_BEHIND_BYTES) : end])
+    )
+
+
 class Stream:
     """Feed it chunks, then close it. Each step returns the bytes that are settled."""
 
@@ -44,7 +53,7 @@ class Stream:
         self._held = bytearray()
         self._given = 0
         self._put_off = 0
-        """How much was held when a find ran on to the end of it."""
+        """How much was held when the window could not end."""
 
     def feed(self, chunk: bytes) -> bytes:
         return b"".join(self._windows(chunk))
@@ -73,13 +82,12 @@ class Stream:
 
     def _settle(self, end: int, *, may_wait: bool = False) -> bytes:
         data = bytes(self._held)
-        finds = self._search(data, self._place)
-        runs_on = (find.start < end and find.end > len(data) - _EDGE_BYTES for find in finds)
-        if may_wait and len(data) <= limits.REDACTION_BYTES and any(runs_on):
+        found = self._search(data, self._place)
+        if may_wait and len(data) <= limits.REDACTION_BYTES and not _can_end(data, end, found):
             self._put_off = len(data)
             return b""
         self._put_off = 0
-        settled, self._given = replaced(data, finds, self._tag, self.kinds, self._given, end)
+        settled, self._given = replaced(data, found.finds, self._tag, self.kinds, self._given, end)
         # Some of what has been given out is searched again, since it may announce a value.
         if (dropped := self._given - limits.REDACTION_BEHIND_BYTES) > 0:
             if data[dropped - 1] == ord("\\"):  # Half of an escape must not go.

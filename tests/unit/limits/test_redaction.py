@@ -38,24 +38,56 @@ def test_no_cookies_before_a_login_hide_it(before):
     assert cleaned.endswith("]' example.com")
 
 
-@pytest.mark.parametrize("body", ["a" * 3000, "a; b\n" * 1000, '{\n  \\"a\\": 1\n}'], ids=len)
+@pytest.mark.parametrize("body", ["a" * 30_000, "a; b\n" * 1000, '{\n  \\"a\\": 1\n}'], ids=len)
 @pytest.mark.parametrize("command", ["curl -d '{}' -u ann:{} example.com", 'mysql -e "{}" -p{}'])
 def test_a_password_is_found_after_any_body(command, body):
     assert VALUE not in redactor.text(command.format(body, VALUE)).value
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Authorization:{gap}Basic {value}",
-        "password:{gap}{value}",
-        "password{gap}= {value}",
-        "{gap}- name: DB_PASSWORD\n{gap}  value: {value}",
-        "postgres://ann:a/{value}{value}{value}{value}{value}{value}@db",
-    ],
-)
-def test_a_secret_is_found_far_from_what_gives_it_away(text):
-    assert VALUE not in redactor.text(text.format(gap=" " * 100, value=VALUE)).value
+GAP, HEADERS, BODIES = " " * 6000, "-H 'a: b' \\\n  " * 500, "-d '{\n  a; b\n}' " * 500
+FAR = {
+    "header": f"Authorization:{GAP}Basic {VALUE}",
+    "setting": f"password{GAP}={GAP}{VALUE}",
+    "next line": f"password:\n{GAP}{VALUE}",
+    "fields": f"{GAP}- name: DB_PASSWORD\n{GAP}  value: {VALUE}",
+    "fields in JSON": f'{{"name": "DB_PASSWORD",\n{GAP}"value":{GAP}"{VALUE}"}}',
+    "list": "api_key:\n" + "".join(f"  - {n}{VALUE}\n" for n in range(300)),
+    "phrase": 'password = "' + f"{VALUE} " * 400 + '"',
+    "element": "<password>" + f'"{VALUE}",' * 300 + "</password>",
+    "URL": f"postgres://ann:a/{VALUE * 400}@db",
+    "URL with signs": f"postgres://ann:{VALUE * 20}/!a-@db",
+    "default": f"${{DB_PASSWORD:-{VALUE * 50}}}",
+    "comment": f"password: | # {'a > b ' * 100}\n  {VALUE}",
+    "netrc": f"machine db login {'a' * 100}{GAP}password {VALUE}",
+    "options": f"curl {HEADERS}-u ann:{VALUE} example.com",
+    "bodies": f"curl {BODIES}-u ann:{VALUE} example.com",
+    "in a body": f"curl -d 'a\ncurl -u ann:{VALUE} b\n' example.com",
+    "after a namesake": f"curl -d 'use curl here; or not' {HEADERS}-u ann:{VALUE} example.com",
+    "pipe": f"echo {VALUE * 100} | sudo -S ls",
+}
+
+
+def placed(text):
+    """So that each part of it comes to lie across the end of a block."""
+    return ("a b\n" * lines + text + "\nc d" * 1500 for lines in (0, *range(700, 1100, 37), 1021))
+
+
+@pytest.mark.parametrize("name", FAR)
+def test_a_secret_is_found_far_from_what_gives_it_away(name):
+    for text in placed(FAR[name]):
+        assert VALUE not in redactor.text(text).value
+
+
+@pytest.mark.parametrize("escape", [str, json.dumps])
+@pytest.mark.parametrize("name", sorted(FAR.keys() - {"URL", "pipe"}))
+def test_the_end_of_a_window_does_not_part_them(name, escape, monkeypatch):
+    texts = [escape(text) for text in placed(FAR[name])]
+    whole = [redactor.text(text).value for text in texts]
+    monkeypatch.setattr(limits, "REDACTION_WINDOW_BYTES", 3000)
+    monkeypatch.setattr(limits, "REDACTION_VALUE_BYTES", 1000)
+    monkeypatch.setattr(limits, "REDACTION_BEHIND_BYTES", 600)
+    assert [redactor.text(text).value for text in texts] == whole
+    assert VALUE not in "".join(whole)
 
 
 def test_what_is_too_large_to_redact_still_has_its_findings(monkeypatch):
@@ -88,7 +120,7 @@ def test_every_password_of_a_command_is_found():
     assert VALUE not in redactor.text(f"curl{options}").value
 
 
-@pytest.mark.parametrize("empty", range(limits.PASSWORD_FALSE_STARTS + 3))
+@pytest.mark.parametrize("empty", [0, 1, 100])
 def test_no_logins_without_a_password_hide_one_that_has_it(empty):
     options = "-u ann: example.com --next " * empty
     cleaned = redactor.text(f"curl {options}-u bob:{VALUE} example.com; echo done").value
