@@ -5,6 +5,7 @@ import ctypes
 import os
 import signal
 import sys
+import time
 
 import psutil
 
@@ -21,7 +22,11 @@ def run(command, patience):
     signal.signal(signal.SIGTERM, lambda number, _: os.kill(child, number))
     while (ended := os.wait())[0] != child:
         pass
-    psutil.wait_procs(psutil.Process().children(), patience)
+    deadline = time.monotonic() + patience
+    while children := psutil.Process().children():
+        gone, _ = psutil.wait_procs(children, max(0, deadline - time.monotonic()))
+        if not gone:  # One that has ended may have left orphans of its own.
+            break
     left = psutil.Process().children(recursive=True)
     for process in left:
         with contextlib.suppress(psutil.NoSuchProcess):
