@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import unicodedata
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -15,9 +14,11 @@ NO_HOME = "~"
 _URL = re.compile(r"""(?<=[A-Za-z0-9])://([^\s/?#"'<>`]*)""")
 _FILE_URL = re.compile(r"file:(?://[^/]*)?(/[^?#]*)", re.IGNORECASE)
 _HOST = re.compile(r"\[([0-9a-fA-F:.]++)[^\]]*+\]|([\w.%\u3002\uff0e\uff61-]+)")
+_WIDE_HOST = re.compile(r"((?:[\w.%-]|[^\s\0-\x7f])*\w)")
+"""IDNA also takes marks and symbols, which in prose would end a name."""
 _UNSEEN = re.compile(
-    r"[\xad\u034f\u115f\u1160\u17b4\u17b5\u1806\u180b-\u180f\u200b-\u200d\u2060-\u2064\u206a-\u206f"
-    r"\u3164\ufe00-\ufe0f\ufeff\uffa0\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0100-\U000e01ef]"
+    r"[\xad\u034f\u1806\u180b-\u180f\u200b-\u200d\u2060-\u2064\u206a-\u206f\ufe00-\ufe0f\ufeff"
+    r"\U000e0100-\U000e01ef]"
 )
 """What IDNA drops from a name, such as a soft hyphen."""
 _DRIVE = re.compile(r"/?([A-Za-z]:)[/\\]")
@@ -53,8 +54,11 @@ def _normal(path: str) -> str:
 
 def note_host(authority: str, found: Findings) -> None:
     """From `user@host:port`, or any part of it that has the host."""
-    if match := _HOST.match(_as_resolved(authority.rpartition("@")[2])):
-        host = _as_resolved(unquote(match[1] or match[2])).lower()
+    name = _seen(authority.rpartition("@")[2])
+    narrow = match[1] or match[2] if (match := _HOST.match(name)) else ""
+    wide = None if name.isascii() else _WIDE_HOST.match(name)
+    for spelt in (narrow, wide[1]) if wide and len(wide[1]) > len(narrow) else (narrow,):
+        host = _seen(unquote(spelt)).lower()
         if not host.isascii() and len(host) < 256:
             with suppress(UnicodeError):
                 host = host.encode("idna").decode()
@@ -62,13 +66,8 @@ def note_host(authority: str, found: Findings) -> None:
             found.hosts[host] = None
 
 
-def _as_resolved(name: str) -> str:
-    """A piece at a time, since sorting a long run of accents takes the square of its length."""
-    if name.isascii():
-        return name
-    name = _UNSEEN.sub("", name)
-    pieces = (name[at : at + 64] for at in range(0, len(name), 64))
-    return "".join(unicodedata.normalize("NFKC", piece) for piece in pieces)
+def _seen(name: str) -> str:
+    return name if name.isascii() else _UNSEEN.sub("", name)
 
 
 def note_urls(text: str, found: Findings) -> None:
