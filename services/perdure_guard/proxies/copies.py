@@ -1,6 +1,7 @@
 """The copy of a body that is kept as it passes, and reading it afterwards."""
 
 import contextlib
+import itertools
 import json
 import zlib
 from collections.abc import Iterator
@@ -44,7 +45,8 @@ class Copy:
             splitter = events.Splitter()
             whole = [*splitter.feed(body), bytes(splitter.rest)]
             texts = [events.data_of(events.fields_of(event)) for event in whole]
-        for text in texts:
+        # A stray quote in one event hides the values of the next from the count of the whole.
+        for text in itertools.filterfalse(is_crowded, texts):
             with contextlib.suppress(ValueError, RecursionError):
                 value = json.loads(text)
                 yield from value if isinstance(value, list) else (value,)
