@@ -115,7 +115,7 @@ ARGUMENT_VALUES = 200_000
 # Redaction
 REDACTION_BYTES = 64 * MIB
 REDACTION_WINDOW_BYTES = 4 * MIB  # A longer text is searched a window at a time.
-REDACTION_VALUE_BYTES = 128 * KIB  # A window looks this far ahead, and grows if a value runs on.
+REDACTION_VALUE_BYTES = 128 * KIB
 REDACTION_BEHIND_BYTES = 16 * KIB  # What is searched again of the window before.
 REDACTION_DEPTH = 8
 JUDGED_BYTES = 256

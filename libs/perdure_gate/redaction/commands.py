@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from perdure_contracts import limits
 from perdure_gate.redaction import values
 from perdure_gate.redaction.finders import Finder, near
-from perdure_gate.redaction.finds import PASSWORD, SECRET, Find
+from perdure_gate.redaction.finds import PASSWORD, SECRET, WALL, Find
 from perdure_gate.redaction.values import value_at
 
 _GAP = r"""(?: +(?:\\\r?\n *)?|["'], ?["']?)"""
@@ -14,6 +15,12 @@ _REST = (
     r"""|\\\r?\n|\\\\|\\(?!n)|["'])*+"""
 )
 """Of a command: past continued lines, and past whatever is in quotes."""
+_REST_IN_JSON = (
+    r"""(?>[^\n\0|;&"'\\]++|(?<=[ =])(?:"[^"\n\0]*+"(?!:)|'[^'\n\0]*+')"""
+    r"""|\\[\\"]|\\(?!n)|'|"(?!:))*+"""
+)
+"""The same, but it ends at the next key."""
+_OPENS_STRING = r"""(?:"[:,] ?|[\[\\])"\Z"""
 _WITH_VALUE = r" -[\w-]{0,30}[A-Za-z][ =]"
 _QUOTED = r"""(?:"(?>[^"\\\0]++|\\[^\0]?)*+{0}|'[^'\0]*+{1})"""
 _OPEN_VALUE = _WITH_VALUE + _QUOTED.format(r"\Z", r"\Z")
@@ -54,8 +61,8 @@ class _Command(Finder):
         super().__init__(rf"""\b(?:{program})(?:\.exe)?(?: |["'],)""", self._passwords)
 
     def _visit(self, data: bytes, start: int, end: int, finds: list[Find]) -> int:
-        at = end - 1
-        while rest := near(_REST).match(data, at):
+        at, grammar = end - 1, near(_REST_IN_JSON if _is_in_json(data, start) else _REST)
+        while rest := grammar.match(data, at):
             finds += self._passwords(data, *rest.span())
             # An option's value, such as a request's body, may have many lines.
             opened = near(_OPEN_VALUE).search(data, *rest.span())
@@ -73,15 +80,25 @@ class _Command(Finder):
             value = value_at(data, start - (data[start - 1] in b"\"'"))
             if value and not value.text.startswith((b"-", b",")):
                 yield (find := value.find(data, PASSWORD))
-                start = max(start, find.end)
+                start = start if value.is_quoted else max(start, find.end)
             elif match.lastgroup and values.is_random(user := match["user"]) and b"$" not in user:
                 yield Find(*match.span("user"), SECRET)  # Some APIs take their key as the user.
 
 
+def _is_in_json(data: bytes, at: int) -> bool:
+    """By the last quote before it on its line."""
+    quote = data.rfind(b'"', max(0, at - limits.REDACTION_BEHIND_BYTES), at)
+    opens = quote > 0 and near(_OPENS_STRING).search(data, max(0, quote - 3), quote + 1)
+    return bool(opens) and data.find(b"\n", quote, at) < 0 and data.find(WALL, quote, at) < 0
+
+
 def _piped(data: bytes, start: int, end: int) -> Iterator[Find]:
-    before = near(r"""echo ++(?:-n ++)?(?:["']?[\w.-]++:(?=.*chpasswd))?""").match(data, start, end)
-    assert before
-    if value := value_at(data, before.end()):
-        find = value.find(data, PASSWORD)
-        if near(r"""["']? *\|""").match(data, max(value.after, find.end)):
-            yield find
+    """The first `echo` may be another command's, and the last may be a word of the password."""
+    account = r"""(?:["']?[\w.-]++:(?=.*chpasswd))?"""
+    for echo in sorted({start, data.rfind(b"echo ", start, data.index(b"|", start))}):
+        before = near(rf"echo ++(?:-n ++)?{account}").match(data, echo, end)
+        assert before
+        if value := value_at(data, before.end()):
+            find = value.find(data, PASSWORD)
+            if near(r"""["']? *\|""").match(data, max(value.after, find.end)):
+                yield find

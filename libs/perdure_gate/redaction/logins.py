@@ -23,7 +23,7 @@ _SQL = r"IDENTIFIED (?:WITH \w+ )?BY|(?:WITH|LOGIN|ENCRYPTED|(?:ROLE|USER) \w+) 
 
 
 def finders() -> Iterator[Finder]:
-    with_slash = r"""[\w.+-]*:(?:[^\s\x00"\\@]{1,80}|[\w+/=]+|\d*[A-Za-z][^\s\x00"\\@]+)"""
+    with_slash = r"""[\w.+-]*:(?:[^\s\x00"\\@]{1,80}|[\w+/=]+|\d*[A-Za-z][^\s\x00"\\@:]+)"""
     yield Finder(rf"""://(?:[^\s\x00/"\\]*[^\s\x00/"\\:]|{with_slash})@""", _url)
     yield Finder(rf"(?i)authorization{_HEADER_SIGN}\w", _authorization)
     yield Finder(r"\b[Bb]earer [\w.~+/-]{16}", _bearer)

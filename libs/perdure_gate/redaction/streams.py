@@ -33,13 +33,23 @@ def replaced(
     return b"".join([*parts, view[start:end]]), max(start, end)
 
 
-def _can_end(data: bytes, end: int, found: Found) -> bool:
-    """Whether the next window, which keeps only a little of this one, would miss nothing."""
-    return not (
-        any(find.start < end and find.end > len(data) - _EDGE_BYTES for find in found.finds)
-        or any(each.start < end < each.end for each in found.stretches)
-        or is_blank(data[max(0, end - limits.REDACTION_BEHIND_BYTES) : end])
+def _safe_end(data: bytes, end: int, found: Found) -> int:
+    """No later than `end`, and where the next window, which keeps little, misses nothing."""
+    behind = limits.REDACTION_BEHIND_BYTES // 2
+    while end > 0 and is_blank(data[max(0, end - behind) : end]):
+        end -= behind
+    # A value's closing quote may be yet to come.
+    last_line = data.rfind(b"\n") + 1
+    opened = {at + 1 for quote in b"\"'`" if (at := data.rfind(quote, last_line)) >= 0}
+    unfinished = (
+        (find.start, len(data))
+        for find in found.finds
+        if find.end > len(data) - _EDGE_BYTES or find.start in opened
     )
+    for start, stop in sorted([*unfinished, *(each[:2] for each in found.stretches)], reverse=True):
+        if start < end < stop:
+            end = start
+    return end
 
 
 class Stream:
@@ -53,7 +63,7 @@ class Stream:
         self._held = bytearray()
         self._given = 0
         self._put_off = 0
-        """How much was held when the window could not end."""
+        """What the next window takes in besides. It doubles, so that the time stays linear."""
 
     def feed(self, chunk: bytes) -> bytes:
         return b"".join(self._windows(chunk))
@@ -83,10 +93,9 @@ class Stream:
     def _settle(self, end: int, *, may_wait: bool = False) -> bytes:
         data = bytes(self._held)
         found = self._search(data, self._place)
-        if may_wait and len(data) <= limits.REDACTION_BYTES and not _can_end(data, end, found):
-            self._put_off = len(data)
-            return b""
-        self._put_off = 0
+        room = limits.REDACTION_BYTES - len(data)
+        safe = max(self._given, _safe_end(data, end, found)) if may_wait and room >= 0 else end
+        self._put_off, end = max(0, min(2 * (end - safe), end - safe + room)), safe
         settled, self._given = replaced(data, found.finds, self._tag, self.kinds, self._given, end)
         # Some of what has been given out is searched again, since it may announce a value.
         if (dropped := self._given - limits.REDACTION_BEHIND_BYTES) > 0:

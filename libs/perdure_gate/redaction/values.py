@@ -11,8 +11,6 @@ _QUOTED = (
     r'(?:[bruN@]|\$(?=\x27))?(?:"""([^"\0]++)"""|"((?>[^"\\\n\0]++|\\.)*+)"'
     r"|'((?>[^'\\\n\0]++|\\.|'')*+)'|`([^`\n\0]*+)`)"
 )
-_OPEN = r"""[bruN@$]?(?:"{3}([^"\0]++)|["'`]([^\n\0]++))(?=\0?\Z)"""
-"""Its closing quote may lie beyond the end of a window."""
 # It ends where another setting begins, and at a quote that could close a string around it.
 _BARE = (
     r"""(?>[^\s\0"'`\\&;,<]|(?<=[^\s=:(\[{,])["'`](?=\w)|<(?!/)"""
@@ -74,8 +72,6 @@ def value_at(data: bytes, at: int, *, plain_backslashes: bool = False) -> Value 
     if quoted := near(_QUOTED).match(data, at):
         group = quoted.lastindex or 0
         value = Value(*quoted.span(group), quoted[group], True, quoted.end())
-    elif len(data) - at > limits.REDACTION_VALUE_BYTES and (rest := near(_OPEN).match(data, at)):
-        value = Value(*rest.span(1 if rest[1] else 2), rest[1] or rest[2], True, rest.end())
     else:
         # A line may have been cut short before the closing quote.
         at += bool(near(r"""["']\w""").match(data, at))

@@ -63,6 +63,9 @@ FAR = {
     "bodies": f"curl {BODIES}-u ann:{VALUE} example.com",
     "in a body": f"curl -d 'a\ncurl -u ann:{VALUE} b\n' example.com",
     "after a namesake": f"curl -d 'use curl here; or not' {HEADERS}-u ann:{VALUE} example.com",
+    "second echo": f'echo "Logging in" && echo {VALUE} | docker login -u me --password-stdin',
+    "joined quotes": f"""curl -d '{{"a":"'$A'","b":1}}' {HEADERS}-u ann:{VALUE}""",
+    "words": json.dumps({"argv": ["curl", *["-d", '{"a":1}'] * 500, "-u", f"ann:{VALUE}"]}),
     "pipe": f"echo {VALUE * 100} | sudo -S ls",
 }
 
@@ -105,6 +108,8 @@ def test_each_of_several_headers_on_a_line_is_read():
     [
         json.dumps({"out": "Set-Cookie: theme=dark\r\n\r\n" + "a=1;\n" * 200, "note": "a; b"}),
         json.dumps({"cookie": "theme=dark", "script": "a=1;" * 200}),
+        json.dumps({"db": "mysql", "rows": [1, 2], "cmd": "find . -print"}),
+        json.dumps({"a": "use mysql here", "cmd": "find . -print"}, separators=(",", ":")),
         "git checkout -b fix=1 && make; author=Jonathan",
         "Run mysql -e 'source x.sql to load it.\n" + "mkdir -p build\n" * 9 + "Don't stop.",
         f"http://localhost:3000,http://example.com/{'a/' * 50}node_modules/@scope/x",
@@ -144,3 +149,18 @@ def test_a_secret_that_is_longer_than_a_window_goes_whole(secret, monkeypatch):
     monkeypatch.setattr(limits, "REDACTION_VALUE_BYTES", 1000)
     assert redactor.text(text).value == whole
     assert VALUE not in whole
+
+
+def test_a_quote_that_is_never_closed_takes_in_only_a_word():
+    rows = [{"name": f"this is the row {n}"} for n in range(6000)]
+    cleaned = redactor.value({"log": f"password='{VALUE}", "rows": rows}).value
+    assert (VALUE in cleaned["log"], cleaned["rows"]) == (False, rows)
+
+
+def test_a_stream_of_long_commands_holds_back_no_more_than_a_window(monkeypatch):
+    monkeypatch.setattr(limits, "REDACTION_WINDOW_BYTES", 30_000)
+    monkeypatch.setattr(limits, "REDACTION_VALUE_BYTES", 10_000)
+    line, stream, held = f"curl {HEADERS * 2}example.com\n".encode(), redactor.stream(), 0
+    for _ in range(50):
+        held += len(line) - len(stream.feed(line))
+        assert held < 3 * limits.REDACTION_WINDOW_BYTES
