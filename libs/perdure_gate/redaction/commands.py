@@ -17,7 +17,7 @@ _REST = (
 """Of a command: past continued lines, and past whatever is in quotes."""
 _REST_IN_JSON = (
     r"""(?>[^\n\0|;&"'\\]++|(?<=[ =])(?:"[^"\n\0]*+"(?!:)|'[^'\n\0]*+')"""
-    r"""|\\[\\"]|\\(?!n)|'|"(?!:))*+"""
+    r"""|\\\r?\n|\\[\\"]|\\(?!n)|'|"(?!:))*+"""
 )
 """The same, but it ends at the next key."""
 _OPENS_STRING = r"""(?:"[:,] ?|[\[\\])"\Z"""

@@ -65,6 +65,7 @@ FAR = {
     "after a namesake": f"curl -d 'use curl here; or not' {HEADERS}-u ann:{VALUE} example.com",
     "second echo": f'echo "Logging in" && echo {VALUE} | docker login -u me --password-stdin',
     "joined quotes": f"""curl -d '{{"a":"'$A'","b":1}}' {HEADERS}-u ann:{VALUE}""",
+    "in a script": f'sh -c "echo \\"a\\"; curl {HEADERS}-u ann:{VALUE}"',
     "words": json.dumps({"argv": ["curl", *["-d", '{"a":1}'] * 500, "-u", f"ann:{VALUE}"]}),
     "pipe": f"echo {VALUE * 100} | sudo -S ls",
 }
