@@ -23,9 +23,10 @@ def run(command, patience):
     while (ended := os.wait())[0] != child:
         pass
     deadline = time.monotonic() + patience
+    # One that ends may leave orphans of its own, so the children are listed anew.
     while children := psutil.Process().children():
         gone, _ = psutil.wait_procs(children, max(0, deadline - time.monotonic()))
-        if not gone:  # One that has ended may have left orphans of its own.
+        if not gone:
             break
     left = psutil.Process().children(recursive=True)
     for process in left:

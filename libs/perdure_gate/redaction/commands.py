@@ -10,16 +10,12 @@ from perdure_gate.redaction.values import value_at
 
 _GAP = r"""(?: +(?:\\\r?\n *)?|["'], ?["']?)"""
 """Between the words of a command, whether it is a line or a list."""
-_REST = (
-    r"""(?>[^\n\0|;&"'\\]++|(?<=[ =])(?:"[^"\n\0]*+"|'[^'\n\0]*+')"""
-    r"""|\\\r?\n|\\\\|\\(?!n)|["'])*+"""
+_WORDS = (
+    r"""(?>[^\n\0|;&"'\\]++|(?<=[ =])(?:"[^"\n\0]*+"{0}|'[^'\n\0]*+')"""
+    r"""|\\\r?\n|\\[\\"]|\\(?!n)|'|"{0})*+"""
 )
-"""Of a command: past continued lines, and past whatever is in quotes."""
-_REST_IN_JSON = (
-    r"""(?>[^\n\0|;&"'\\]++|(?<=[ =])(?:"[^"\n\0]*+"(?!:)|'[^'\n\0]*+')"""
-    r"""|\\\r?\n|\\[\\"]|\\(?!n)|'|"(?!:))*+"""
-)
-"""The same, but it ends at the next key."""
+_REST, _REST_IN_JSON = _WORDS.format(""), _WORDS.format("(?!:)")
+"""Of a command: past continued lines and whatever is in quotes, but in JSON not past a key."""
 _OPENS_STRING = r"""(?:"[:,] ?|[\[\\])"\Z"""
 _WITH_VALUE = r" -[\w-]{0,30}[A-Za-z][ =]"
 _QUOTED = r"""(?:"(?>[^"\\\0]++|\\[^\0]?)*+{0}|'[^'\0]*+{1})"""

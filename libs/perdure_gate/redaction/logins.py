@@ -28,7 +28,8 @@ def finders() -> Iterator[Finder]:
     yield Finder(rf"(?i)authorization{_HEADER_SIGN}\w", _authorization)
     yield Finder(r"\b[Bb]earer [\w.~+/-]{16}", _bearer)
     yield Finder(rf"{_COOKIE_HEADER}[\w.-]+=", _cookies)
-    yield Finder(r"\w:[^\s\x00\"']+@tcp\(", _before_host, cue=r"@tcp\(", is_long=True)  # Go's
+    # As Go's MySQL driver has it.
+    yield Finder(r"\w:[^\s\x00\"']+@tcp\(", _before_host, cue=r"@tcp\(", is_long=True)
     yield Finder(r"(?:jdbc:oracle:[a-z]+:|sqlplus )\w+/[^\s\x00\"']+@", _before_host)
     yield Finder(rf"""(?i:{_SQL}) ["']|PASSWORD '""", _statement)
     yield Finder(r"""(?:\bauth=|BasicAuth)\([\w"'.@-]+, ?["']""", _statement)

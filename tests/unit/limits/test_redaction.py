@@ -56,6 +56,7 @@ FAR = {
     "element": "<password>" + f'"{VALUE}",' * 300 + "</password>",
     "URL": f"postgres://ann:a/{VALUE * 400}@db",
     "URL with signs": f"postgres://ann:{VALUE * 20}/!a-@db",
+    "address": f"{VALUE}@{'a.' * 20}com",
     "default": f"${{DB_PASSWORD:-{VALUE * 50}}}",
     "comment": f"password: | # {'a > b ' * 100}\n  {VALUE}",
     "netrc": f"machine db login {'a' * 100}{GAP}password {VALUE}",
