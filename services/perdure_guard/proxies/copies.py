@@ -1,7 +1,6 @@
 """The copy of a body that is kept as it passes, and reading it afterwards."""
 
 import contextlib
-import itertools
 import json
 import zlib
 from collections.abc import Iterator
@@ -44,9 +43,10 @@ class Copy:
         if self._is_stream:
             splitter = events.Splitter()
             whole = [*splitter.feed(body), bytes(splitter.rest)]
-            texts = [events.data_of(events.fields_of(event)) for event in whole]
-        # A stray quote in one event hides the values of the next from the count of the whole.
-        for text in itertools.filterfalse(is_crowded, texts):
+            data = (events.data_of(events.fields_of(event)) for event in whole)
+            # A stray quote in one event hides the values of the next from the count of the whole.
+            texts = [each for each in data if not is_crowded(each)]
+        for text in texts:
             with contextlib.suppress(ValueError, RecursionError):
                 value = json.loads(text)
                 yield from value if isinstance(value, list) else (value,)

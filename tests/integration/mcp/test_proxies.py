@@ -191,6 +191,18 @@ async def test_a_body_of_too_many_values_passes_and_is_not_read(gate, upstream, 
     assert (await exchanges(gate))[0]["redaction"]["absent"] == ["/details/request"]
 
 
+async def test_an_event_of_too_many_values_is_not_read_either(gate, upstream, web, monkeypatch):
+    sent = f': "\n\ndata: {json.dumps({"rows": [0] * 1000})}\n\n'
+
+    async def provider(request):
+        return Response(sent, media_type="text/event-stream")
+
+    monkeypatch.setattr(limits, "JSON_VALUES", 1000)
+    upstream.respond = provider
+    assert (await web.post(proxy_for(gate, "openai", upstream.url), json={"a": 1})).text == sent
+    assert (await exchanges(gate))[0]["redaction"]["absent"] == ["/details/response"]
+
+
 async def test_a_key_that_the_provider_quotes_back_is_not_stored(gate, upstream, web, tmp_path):
     async def respond(request):
         return JSONResponse({"error": {"message": f"{KEY} is wrong."}}, 401)
