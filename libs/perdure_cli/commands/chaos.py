@@ -84,8 +84,10 @@ def chaos(
     if evidence:
         evidence.mkdir(parents=True, exist_ok=True)
     # They unwind as Ctrl-C does, which wakes what is frozen and ends what was started.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    # For SIGINT, asyncio cancels the run. A KeyboardInterrupt raised in a callback, uvloop drops.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     report = launch(options)
     (output.print_json if as_json else _print)(report)
     if not report["ok"]:
